@@ -1,0 +1,1 @@
+"""The bounded plain text that a denoiser sees."""

@@ -1,0 +1,1 @@
+"""Grammars, edit regions and validity."""

@@ -1,0 +1,113 @@
+"""Every language we know, as rows of data."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+BUNDLE = "tree_sitter_languages"
+
+
+@dataclass(frozen=True)
+class Language:
+    id: str  # the LSP language id
+    extensions: tuple[str, ...] = ()
+    grammar: tuple[str, str] | None = None  # (module, function), or (BUNDLE, the grammar's name)
+    aliases: tuple[str, ...] = ()
+    filenames: tuple[str, ...] = ()
+    line_comment: str = ""
+    indent: str = "    "  # used when the file shows none of its own
+    quotes: str = "\"'"
+    block_ends: tuple[str, ...] = ("}",)  # what may close a block that was just opened
+    checker: str = "tree-sitter"  # or "cpython"
+
+
+def _wheel(name: str, function: str = "language") -> tuple[str, str]:
+    return f"tree_sitter_{name}", function
+
+
+def _bundled(
+    language_id: str, extensions: str, comment: str, grammar: str = "", aliases: str = ""
+) -> Language:
+    return Language(
+        language_id,
+        tuple(extensions.split()),
+        (BUNDLE, grammar or language_id),
+        tuple(aliases.split()),
+        line_comment=comment,
+        quotes='"',
+    )
+
+
+PLAIN_TEXT = Language("plaintext", (".txt",), aliases=("text",), quotes="", block_ends=())
+
+# fmt: off
+LANGUAGES = (
+    Language("python", (".py", ".pyi", ".pyw"), _wheel("python"), ("py",), line_comment="#", block_ends=(),
+             checker="cpython"),
+    Language("javascript", (".js", ".mjs", ".cjs", ".jsx"), _wheel("javascript"),
+             ("js", "jsx", "javascriptreact"), line_comment="//", indent="  ", quotes="\"'`"),
+    Language("typescript", (".ts", ".mts", ".cts"), _wheel("typescript", "language_typescript"), ("ts",),
+             line_comment="//", indent="  ", quotes="\"'`"),
+    Language("typescriptreact", (".tsx",), _wheel("typescript", "language_tsx"), ("tsx",),
+             line_comment="//", indent="  ", quotes="\"'`"),
+    Language("go", (".go",), _wheel("go"), ("golang",), line_comment="//", indent="\t", quotes="\"'`"),
+    Language("rust", (".rs",), _wheel("rust"), ("rs",), line_comment="//", quotes='"'),
+    Language("java", (".java",), _wheel("java"), line_comment="//"),
+    Language("c", (".c", ".h"), _wheel("c"), line_comment="//"),
+    Language("cpp", (".cpp", ".cc", ".cxx", ".hpp", ".hh", ".hxx"), _wheel("cpp"), ("c++",),
+             line_comment="//"),
+    Language("csharp", (".cs",), _wheel("c_sharp"), ("cs", "c-sharp", "c_sharp"), line_comment="//"),
+    Language("json", (".json", ".jsonc"), _wheel("json"), ("jsonc",), indent="  ", quotes='"'),
+    Language("jsonl", (".jsonl", ".ndjson"), _wheel("json"), ("jsonlines", "ndjson"), quotes='"'),
+    Language("yaml", (".yaml", ".yml"), _wheel("yaml"), ("yml", "dockercompose"), line_comment="#",
+             indent="  ", block_ends=()),
+    Language("toml", (".toml",), _wheel("toml"), line_comment="#", block_ends=()),
+    Language("shellscript", (".sh", ".bash"), _wheel("bash"), ("sh", "bash"), (".bashrc", ".bash_profile"),
+             line_comment="#", indent="  ", block_ends=(":; fi", ":; done", "esac", ":; }")),
+    Language("lua", (".lua",), _wheel("lua"), line_comment="--", indent="  ",
+             block_ends=("end", "until true")),
+    Language("ruby", (".rb", ".rake"), _wheel("ruby"), ("rb",), ("Gemfile", "Rakefile"), line_comment="#",
+             indent="  ", block_ends=("end",)),
+    Language("php", (".php",), _wheel("php", "language_php"), line_comment="//"),
+    _bundled("kotlin", ".kt .kts", "//"),
+    _bundled("scala", ".scala .sc", "//"),
+    _bundled("haskell", ".hs", "--"),
+    _bundled("sql", ".sql", "--"),
+    _bundled("html", ".html .htm", ""),
+    _bundled("css", ".css", ""),
+    _bundled("commonlisp", ".lisp", ";", aliases="lisp"),
+    _bundled("dot", ".dot .gv", "//"),
+    _bundled("elisp", ".el", ";", aliases="emacs-lisp"),
+    _bundled("elixir", ".ex .exs", "#"),
+    _bundled("elm", ".elm", "--"),
+    _bundled("erlang", ".erl .hrl", "%"),
+    _bundled("fortran", ".f90 .f95 .f03", "!"),
+    _bundled("hack", ".hack", "//"),
+    _bundled("hcl", ".hcl .tf", "#", aliases="terraform"),
+    _bundled("julia", ".jl", "#"),
+    _bundled("objective-c", ".m", "//", "objc", "objc"),
+    _bundled("ocaml", ".ml", ""),
+    _bundled("perl", ".pl .pm", "#"),
+    _bundled("ql", ".ql .qll", "//"),
+    _bundled("r", ".r", "#"),
+    Language("dockerfile", (".dockerfile",), (BUNDLE, "dockerfile"), (), ("Dockerfile",), "#"),
+    Language("gomod", (), (BUNDLE, "gomod"), ("go.mod",), ("go.mod",), "//", "\t"),
+    Language("makefile", (".mk",), (BUNDLE, "make"), ("make",), ("Makefile", "GNUmakefile"), "#", "\t"),
+    # Any text is valid prose, so a grammar would check nothing.
+    Language("markdown", (".md", ".markdown"), aliases=("md",), indent="  ", quotes="", block_ends=()),
+    Language("restructuredtext", (".rst",), aliases=("rst",), quotes="", block_ends=()),
+    PLAIN_TEXT,
+)
+# fmt: on
+
+_BY_ID = {name: row for row in LANGUAGES for name in (row.id, *row.aliases)}
+_BY_FILE = {name: row for row in LANGUAGES for name in (*row.extensions, *row.filenames)}
+
+
+def language_for_id(language_id: str) -> Language:
+    """An id that we do not know gets a row with no grammar: it is completed, but unchecked."""
+    return _BY_ID.get(language_id.lower()) or Language(language_id)
+
+
+def language_for_path(path: str | PurePath) -> Language | None:
+    path = PurePath(path)
+    return _BY_FILE.get(path.name) or _BY_FILE.get(path.suffix.lower())
