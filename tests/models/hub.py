@@ -1,0 +1,70 @@
+"""A model hub on loopback, with one repository, that fails in the ways a test asks for."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HUB_ID = "toy/dream"
+_COMMIT = "1" * 40
+
+
+class Hub(ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
+        self.fetched, self.user_agents = [], set()
+        self.faults = {}  # file name -> "cut" or "corrupt", for each of its next transfers
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    def entry(self, name):
+        content = self.files[name]
+        git_id = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        entry = {"type": "file", "path": name, "size": len(content), "oid": git_id}
+        if name.endswith(".safetensors"):
+            entry["lfs"] = {
+                "oid": hashlib.sha256(content).hexdigest(),
+                "size": len(content),
+                "pointerSize": 1,
+            }
+        return entry
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, path = self.server, self.path.partition("?")[0]
+        name = path.rpartition("/")[2]
+        hub.user_agents.add(self.headers["User-Agent"])
+        if HUB_ID not in path:
+            self._send(b"", 404, {"X-Error-Code": "RepoNotFound"})
+        elif "/tree/" in path:
+            self._send(json.dumps([hub.entry(name) for name in hub.files]).encode())
+        elif path.startswith("/api/"):
+            self._send(json.dumps({"id": HUB_ID, "sha": _COMMIT}).encode())
+        else:
+            entry, content, fault = hub.entry(name), hub.files[name], None
+            if self.command == "GET":
+                hub.fetched.append(name)
+                fault = hub.faults[name].pop() if hub.faults.get(name) else None
+            if fault == "corrupt":
+                content = content[:-1] + bytes([content[-1] ^ 1])
+            headers = {"ETag": entry.get("lfs", entry)["oid"], "X-Repo-Commit": _COMMIT}
+            self._send(content, 200, headers, len(content) // 2 if fault == "cut" else None)
+
+    do_HEAD = do_GET
+
+    def _send(self, content, status=200, headers=(), sent=None):
+        self.send_response(status)
+        for header in {"Content-Length": str(len(content)), **dict(headers)}.items():
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(content[:sent])
+
+    def log_message(self, *_):
+        pass

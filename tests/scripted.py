@@ -1,0 +1,70 @@
+"""A denoiser that says what a test tells it to."""
+
+import math
+import time
+
+from spanfill.engine.diffusion.interface import Candidate, FillResult, ModelInfo, Score, never
+from spanfill.engine.errors import Cancelled, InputError
+
+
+class ScriptedDenoiser:
+    """`fillings` are texts, (text, probability) pairs, Candidates, or a function from a request to those.
+
+    `score` maps (canvas, text) to a log probability. By default a filling is likelier than any other text.
+    With `reply`, a text or a function from a request to one, it can chat. It counts each word as a token.
+    """
+
+    info = ModelInfo("scripted", "cpu", "float32")
+
+    def __init__(self, *fillings, score=None, steps=1, step_seconds=0.0, reply=None):
+        if reply is not None:
+            self.info = ModelInfo("scripted", "cpu", "float32", can_chat=True)
+        self._reply = reply
+        self._fillings, self._score = fillings, score
+        self._steps, self._step_seconds = steps, step_seconds
+        self.requests = []
+        self.steps_run = 0
+
+    def fill(self, requests, cancelled=never):
+        self.requests += requests
+        self._run_steps(cancelled)
+        return [FillResult(self._candidates(request), self._steps) for request in requests]
+
+    def score(self, requests, cancelled=never):
+        def of(canvas, text):
+            if self._score:
+                return self._score(canvas, text)
+            return -1.0 if text in self._fillings else -10.0
+
+        return [[Score(of(request.canvas, text)) for text in request.texts] for request in requests]
+
+    def chat(self, request, cancelled=never):
+        if self._reply is None:
+            raise InputError("the model scripted cannot chat")
+        self.requests.append(request)
+        self._run_steps(cancelled)
+        return self._reply(request) if callable(self._reply) else self._reply
+
+    def count_tokens(self, texts):
+        return [len(text.split()) for text in texts]
+
+    def _run_steps(self, cancelled):
+        for _ in range(self._steps):
+            if cancelled():
+                raise Cancelled("cancelled")
+            time.sleep(self._step_seconds)
+            self.steps_run += 1
+
+    def _candidates(self, request):
+        if not request.max_tokens:
+            return ()
+        given = [item for f in self._fillings for item in (f(request) if callable(f) else [f])]
+        candidates = [_as_candidate(item, 0.95 * 0.04**rank) for rank, item in enumerate(given)]
+        return tuple(candidate for candidate in candidates if candidate.text not in request.rejected)
+
+
+def _as_candidate(item, probability):
+    if isinstance(item, Candidate):
+        return item
+    text, probability = (item, probability) if isinstance(item, str) else item
+    return Candidate(text, math.log(probability), (math.log(probability),) * text.count("\n"))
