@@ -1,0 +1,1 @@
+"""Makes span adapters. Loaded only by `spanfill train`."""

@@ -1,0 +1,61 @@
+"""Fits the gate on held-out code, so that a confidence is the chance of matching the author's text."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy
+
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.gate import log_odds
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.diffusion.denoiser import SpanDenoiser
+from spanfill.engine.settings import Settings
+from spanfill.training.corpus import Corpus
+from spanfill.training.examples import draw_row
+from spanfill.training.holes import ParsedFile, cut_hole
+
+_PRIOR = numpy.array([1.0, 0.0])  # slope and intercept of a model that needs no correction
+_PRIOR_STRENGTH = 4.0  # keeps a fit on few holes near it
+
+
+def calibrate(
+    denoiser: SpanDenoiser, held_out: Corpus, count: int, stop: Callable[[], bool]
+) -> dict[str, float]:
+    denoiser.info = replace(denoiser.info, calibration={})
+    completer = Completer(denoiser, Settings(time_limit_ms=0))
+    odds, matches = [], []
+    for _, (hole, answer) in zip(range(count), held_out_holes(held_out, "calibration"), strict=False):
+        if stop():
+            break
+        done = completer.complete(hole)
+        if done.text:
+            odds.append(log_odds(numpy.log(done.confidence)))
+            matches.append(f"{answer.rstrip()}\n".startswith(f"{done.text}\n"))  # whole lines of it count
+    slope, intercept = fit_logistic(odds, matches)
+    return {"slope": round(slope, 3), "intercept": round(intercept, 3), "holes": len(odds)}
+
+
+def held_out_holes(corpus: Corpus, seed: str) -> Iterator[tuple[Hole, str]]:
+    """Holes of every kind, as an editor asks unprompted, with the text that was cut out."""
+    rng = random.Random(seed)
+    while True:
+        file = ParsedFile(corpus.draw(rng)[1])
+        if (row := draw_row(file, rng)) is not None:
+            cut = cut_hole(file, row, rng)
+            prefix = "\n".join([*file.lines[: cut.rows.start], cut.typed])
+            yield (
+                Hole(prefix, "\n".join([cut.tail, *file.lines[cut.rows.stop :]]), file.language.id),
+                cut.answer,
+            )
+
+
+def fit_logistic(inputs: Sequence[float], outcomes: Sequence[bool]) -> tuple[float, float]:
+    """Slope and intercept, by Newton's method with the bound on the curvature that makes it converge."""
+    features = numpy.column_stack((inputs, numpy.ones(len(inputs))))  # [holes, 2]
+    curvature = features.T @ features / 4 + _PRIOR_STRENGTH * numpy.eye(2)
+    weights = _PRIOR.copy()
+    for _ in range(200):
+        errors = (1 + numpy.tanh(features @ weights / 2)) / 2 - numpy.array(outcomes)
+        weights -= numpy.linalg.solve(curvature, features.T @ errors + _PRIOR_STRENGTH * (weights - _PRIOR))
+    return float(weights[0]), float(weights[1])

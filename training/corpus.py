@@ -1,0 +1,128 @@
+"""Reads folders of source code, leaving out what would teach the wrong thing, and draws files from them."""
+
+import functools
+import hashlib
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spanfill.engine.canvas.indentation import to_canvas_whitespace
+from spanfill.engine.syntax.grammars import parse, to_source
+from spanfill.engine.syntax.languages import Language, language_for_path
+from spanfill.engine.syntax.outline import definitions, signature_rows
+from spanfill.engine.workspace.walk import is_installed, walk
+
+LANGUAGE_SHARES = {
+    "python": 38, "javascript": 16, "java": 16, "typescript": 6, "go": 5, "rust": 5, "c": 4.5, "cpp": 4.5,
+    "json": 0.7, "yaml": 0.7, "markdown": 0.7, "typescriptreact": 1,
+}  # fmt: skip
+_OTHER_SHARE = 0.3
+_MAX_FILE_BYTES = 300_000
+_MAX_LINE_LENGTH = 400
+_MIN_LINES = 5
+_SKIPPED_FOLDER = re.compile(
+    r"\.(?!github$).*|node_modules|vendor|third_party|deps|extern|dist|build|target|venv|site-packages|cjs|esm5?"
+    r"|bundles?|coverage|_*tests?_*|testdata|fixtures|.*\.dist-info"
+)
+_SKIPPED_FILE = re.compile(
+    r"^test_|[._-](?:test|spec|min|pb|pb2|lock|d)\.|Test\.java$|^(?:change|licen)", re.I
+)
+_GENERATED = re.compile(r"do not edit|@generated|auto-?generated|generated (?:by|from|with)", re.I)
+_BUILT = re.compile(r"sourceMappingURL=|\b__esModule\b")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str  # relative to its package
+    language: Language
+    text: str  # with the canvas's whitespace
+
+
+@dataclass(eq=False)
+class SourcePackage:
+    name: str
+    files: list[SourceFile]
+    weight: float = 1.0
+
+    @functools.cached_property
+    def signatures(self) -> dict[str, str]:
+        """The signature of each name that the package defines exactly once."""
+        found: list[tuple[str, str]] = []
+        for file in self.files[:400]:
+            if tree := parse(to_source(file.text), file.language):
+                lines = file.text.split("\n")
+                for name, node in definitions(tree.root_node):
+                    found.append((name, "\n".join(lines[row].strip() for row in signature_rows(node))))
+        counts = Counter(name for name, _ in found)
+        return {name: signature for name, signature in found if counts[name] == 1 and len(signature) < 160}
+
+
+@dataclass
+class Corpus:
+    packages: list[SourcePackage]
+    _entries: list[tuple[SourcePackage, SourceFile]] = field(default_factory=list)
+    _cumulative_weights: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # A package counts by the square root of its size, so that no large one drowns the others.
+        sizes: Counter[tuple[str, SourcePackage]] = Counter()
+        for package in self.packages:
+            for file in package.files:
+                sizes[file.language.id, package] += len(file.text)
+                self._entries.append((package, file))
+        pulls = {key: key[1].weight * size**0.5 for key, size in sizes.items()}
+        totals: dict[str, float] = {}
+        for (language, _), pull in pulls.items():
+            totals[language] = totals.get(language, 0.0) + pull
+        main_language = max(totals, key=totals.__getitem__, default="")
+        running = 0.0
+        for package, file in self._entries:
+            language, key = file.language.id, (file.language.id, package)
+            share = LANGUAGE_SHARES.get(language, 38 if language == main_language else _OTHER_SHARE)
+            running += share * pulls[key] / totals[language] * len(file.text) / sizes[key]
+            self._cumulative_weights.append(running)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def draw(self, rng: random.Random) -> tuple[SourcePackage, SourceFile]:
+        return rng.choices(self._entries, cum_weights=self._cumulative_weights)[0]
+
+
+def read_package(folder: Path, seen: set[bytes], weight: float = 1.0) -> SourcePackage:
+    """`seen` holds digests of the files read so far, whose copies are left out."""
+    files = []
+    for path, language in _source_paths(folder):
+        text = _usable_text(path)
+        digest = hashlib.sha256("".join(text.split()).encode()).digest()
+        if text and digest not in seen:
+            seen.add(digest)
+            files.append(SourceFile(path.relative_to(folder).as_posix(), language, text))
+    return SourcePackage(folder.resolve().name, files, weight)
+
+
+def _source_paths(folder: Path) -> Iterator[tuple[Path, Language]]:
+    def is_skipped(inner: Path) -> bool:
+        return is_installed(inner) or _SKIPPED_FOLDER.fullmatch(inner.name) is not None
+
+    paths = walk(folder, wanted=lambda name: not _SKIPPED_FILE.search(name), skip_folder=is_skipped)
+    for path in sorted(paths, key=lambda path: (path.parent.parts, path.name)):
+        language = language_for_path(path)
+        if language and language.id != "plaintext":
+            yield path, language
+
+
+def _usable_text(path: Path) -> str:
+    try:
+        if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
+            return ""
+        text = path.read_bytes().decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError):
+        return ""
+    lines = [line.rstrip() for line in to_canvas_whitespace(text).split("\n")]
+    if len(lines) < _MIN_LINES or max(map(len, lines)) > _MAX_LINE_LENGTH or "\0" in text:
+        return ""
+    return "" if _GENERATED.search(text[:600]) or _BUILT.search(text) else "\n".join(lines)

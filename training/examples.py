@@ -1,0 +1,162 @@
+"""Builds training examples: one context with a few holes, each replayed as the sampler would write it."""
+
+import itertools
+import random
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from spanfill.engine.diffusion.layout import Block, ContextTokens, context_tokens, first_block, split_typed
+from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows, last_row
+from spanfill.training.corpus import Corpus, SourcePackage
+from spanfill.training.holes import Hole, ParsedFile, cut_hole
+
+_CONTEXT_SIZES = (128, 192, 256, 256, 320, 384, 384, 512)
+_TOKENS_PER_HOLE = 70  # the context pass is half the cost, so holes share one
+_SLOT_COUNTS = (4, 4, 4, 5, 6, 8)
+_COMMIT_SIZES = {1: 60, 2: 20, 3: 9, 4: 5, 6: 3, 8: 3}  # tokens settled in one step, and how often
+_EARLY_COMMIT_CHANCE = 0.06
+_NAME = re.compile(r"[A-Za-z_]\w{2,}")
+
+
+@dataclass(frozen=True)
+class Step:
+    block: Block
+    targets: tuple[int, ...]  # one for each masked slot
+    weights: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Example:
+    context: ContextTokens
+    replays: list[list[Step]]  # one for each gap
+
+
+def draw_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random) -> Example:
+    while True:
+        package, source = corpus.draw(rng)
+        file = ParsedFile(source)
+        row = draw_row(file, rng)
+        if row is None:
+            continue
+        budget = rng.choice(_CONTEXT_SIZES)
+        window, spent = window_around(file, row, budget, vocabulary, rng)
+        holes = _holes(file, row, window, max(2, round(spent / _TOKENS_PER_HOLE)), rng)
+        if len(holes) > 1 or rng.random() < 0.3:
+            break
+
+    def definitions(visible: str) -> str:
+        return _definitions(package, holes, visible, rng) if rng.random() < 0.25 else ""
+
+    return example_of(file, window, holes, definitions, vocabulary, rng)
+
+
+def example_of(
+    file: ParsedFile,
+    window: range,
+    holes: list[Hole],
+    definitions: Callable[[str], str],
+    vocabulary: Vocabulary,
+    rng: random.Random,
+) -> Example:
+    """`definitions` gives the slot's text, knowing the code that is visible."""
+    if rng.random() < 0.07:  # writing at the end of a file
+        window = range(window.start, holes[-1].rows.stop)
+    pieces = _pieces(file, window, holes, rng)
+    context = context_tokens(vocabulary, definitions("".join(pieces)), pieces)
+    replays = [_replay(context, gap, h, vocabulary, rng) for gap, h in zip(context.gaps, holes, strict=True)]
+    return Example(context, replays)
+
+
+def draw_row(file: ParsedFile, rng: random.Random) -> int | None:
+    rows = (rng.randrange(len(file.lines)) for _ in range(12))
+    return next((row for row in rows if rng.random() < file.appeal(row)), None)
+
+
+def window_around(
+    file: ParsedFile, row: int, budget: int, vocabulary: Vocabulary, rng: random.Random
+) -> tuple[range, int]:
+    """Rows around `row`, and their cost in tokens. Often it ends with the function, as a new file does."""
+    limit = len(file.lines)
+    if (function := file.function_at(row)) and rng.random() < 0.5:
+        limit = last_row(function) + 1
+    start, stop, spent = row, row + 1, 0
+    upwards = rng.uniform(0.5, 0.8)
+    while spent < budget and (start > 0 or stop < limit):
+        if stop >= limit or (start > 0 and rng.random() < upwards):
+            start = added = start - 1
+        else:
+            added, stop = stop, stop + 1
+        spent += len(vocabulary.encode(file.lines[added])) + 1
+    return range(start, stop), spent
+
+
+def _holes(file: ParsedFile, row: int, window: range, count: int, rng: random.Random) -> list[Hole]:
+    holes = [cut_hole(file, row, rng)]
+    for other in rng.sample(window, len(window)):
+        if len(holes) < count and other > window.start + 2 and rng.random() < file.appeal(other):
+            hole = cut_hole(file, other, rng)
+            if hole.rows.stop <= window.stop and all(are_apart(file, hole.rows, h.rows) for h in holes):
+                holes.append(hole)
+    return sorted(holes, key=lambda hole: hole.rows.start)
+
+
+def are_apart(file: ParsedFile, one: range, other: range) -> bool:
+    """Enough code between two holes that neither's anchors reach the other's masks."""
+    between = file.lines[min(one.stop, other.stop) : max(one.start, other.start)]
+    return len(between) > 1 and any(between)
+
+
+def _pieces(file: ParsedFile, window: range, holes: list[Hole], rng: random.Random) -> list[str]:
+    pinned = enclosing_signature_rows(file.first_node(holes[0].rows.start))
+    if file.tree and rng.random() < 0.5:
+        pinned += import_rows(file.tree.root_node)[: rng.randint(1, 5)]
+    above = [
+        *sorted({row for row in pinned if row < window.start}),
+        *range(window.start, holes[0].rows.start),
+    ]
+    pieces = ["".join(f"{file.lines[row]}\n" for row in above)]
+    for hole, following in itertools.pairwise(holes):
+        pieces.append("\n".join(["", *file.lines[hole.rows.stop : following.rows.start], ""]))
+    below = "\n".join(["", *file.lines[holes[-1].rows.stop : window.stop]])
+    return [*pieces, below + "\n" * rng.choice((0, 1, 1, 2))]
+
+
+def _definitions(package: SourcePackage, holes: list[Hole], visible: str, rng: random.Random) -> str:
+    """Signatures of names that the answers use and the context lacks, among decoys."""
+    signatures = package.signatures
+    names = dict.fromkeys(name for hole in holes for name in _NAME.findall(hole.answer))
+    needed = [name for name in names if name in signatures and name not in visible][:3]
+    decoys = rng.sample(list(signatures), min(len(signatures), rng.randint(1, 3)))
+    chosen = list(dict.fromkeys(needed + decoys)) if needed or rng.random() < 0.3 else []
+    rng.shuffle(chosen)
+    return "\n".join(signatures[name] for name in chosen)
+
+
+def _replay(
+    context: ContextTokens, gap: int, hole: Hole, vocabulary: Vocabulary, rng: random.Random
+) -> list[Step]:
+    typed, rewritten = split_typed(vocabulary, hole.typed)
+    answer = [*vocabulary.encode(rewritten.decode() + hole.answer), vocabulary.end_of_span]
+    slot_count = rng.choice(_SLOT_COUNTS)
+    horizon = 160 if rng.random() < 0.25 else 28  # most long answers are followed only at their start
+    steps: list[Step] = []
+    settled = done = 0
+    while done < min(len(answer), horizon):
+        ahead = answer[done : done + slot_count]
+        slots = [vocabulary.mask] * slot_count
+        for slot, token in enumerate(ahead[1:], 1):
+            if steps and token != vocabulary.end_of_span and rng.random() < _EARLY_COMMIT_CHANCE:
+                slots[slot] = token
+        if steps:
+            block = Block(tuple(answer[settled:done]), tuple(slots), steps[-1].block)
+        else:
+            block = first_block(context, gap, typed, tuple(slots), vocabulary.encode(hole.tail))
+        masked = [slot for slot, token in enumerate(slots) if token == vocabulary.mask]
+        targets = tuple(ahead[min(slot, len(ahead) - 1)] for slot in masked)
+        # Far slots are mostly guesswork, and those past the end are never read.
+        weights = tuple(max(0.4**rank, 0.08) * (slot < len(ahead)) for rank, slot in enumerate(masked))
+        steps.append(Step(block, targets, weights))
+        settled, done = done, done + rng.choices(list(_COMMIT_SIZES), list(_COMMIT_SIZES.values()))[0]
+    return steps
