@@ -1,0 +1,9 @@
+public class Point {
+    private final int x;
+    private final int y;
+
+    public Point(int x, int y) {
+        this.x = x;
+        
+    }
+}
