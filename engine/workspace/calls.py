@@ -1,0 +1,118 @@
+"""Guesses a call from a retrieved signature and the variables in scope, as a candidate beside the model's.
+
+A small model copies an unfamiliar name badly and confuses one signature's parameters with another's, while
+people often name a variable after the parameter that it is meant for.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.diffusion.interface import Candidate
+from spanfill.engine.syntax.languages import Language
+from spanfill.engine.syntax.window import line_end, line_start, lines_before
+from spanfill.engine.workspace.cues import KEYWORDS, read_typed
+from spanfill.engine.workspace.definition import NAME, words_of
+from spanfill.engine.workspace.signatures import required_parameters
+
+# On the training packages a guess is exactly the rest of the line 32% of the time where the model wrote
+# something else, and 74% where it wrote the same (of 50 guesses, so that one is rounded down). With nothing
+# of the name typed it is 2%, so there is no guess then.
+ALONE, AGREED = 0.32, 0.6
+_CALLABLE = re.compile(
+    r"^(?:class (\w+).*\n(?=.*\b(?:__init__|constructor|initialize)\())?(?:func \(.*?\))?.*?"
+    r"\b(?!function\b|async\b)([^\W\d]\w*+)(?:<[^(]*>)?(?: ?[=:] (?:async )?(?:function)?)? ?\(.*",
+    re.MULTILINE,
+)
+_NOT_CODE = re.compile(r'''"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?:#|//) .*''')
+_VARIABLE = re.compile(r"(?<![\w.>])(?<!struct )(?:(?:self|this)\.)?[^\W\dA-Z]\w*+(?!\()")
+_BLOCK = re.compile(r"\s*(?:\} *)?(?:if|else|elif|for|while|switch|try|catch|except|with|do|match|case)\b")
+_TYPE_FIRST = ("java", "c", "cpp", "csharp")
+_SCOPE_CHARACTERS = 3_000
+_MIN_TYPED = 3
+
+
+def call_candidates(hole: Hole, language: Language, from_model: Sequence[Candidate]) -> list[Candidate]:
+    """The guess, if there is one, to be ranked with the model's candidates (the likeliest first)."""
+    text = guess_call(hole.definitions, hole.prefix, hole.suffix, language)
+    agreed = bool(from_model) and from_model[0].text.partition("\n")[0] == text
+    return [Candidate(text, math.log(AGREED if agreed else ALONE))] if text else []
+
+
+def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -> str:
+    """The rest of the call, if one signature fits what is typed and a variable fits each parameter."""
+    start = line_start(prefix)
+    typed, tail = prefix[max(start, len(prefix) - 300) :], suffix[: line_end(suffix[:80])].strip()
+    if not definitions or tail[:1] not in ("", ")", ";"):
+        return ""
+    above = _NOT_CODE.sub("", lines_before(prefix, start, _SCOPE_CHARACTERS))
+    scope = _scope(above, typed)
+    variables = [name for name in dict.fromkeys(_VARIABLE.findall(scope)) if name not in KEYWORDS]
+    callables = list(_CALLABLE.finditer(definitions))
+    callee, started = read_typed("", typed, language)
+    guesses = []
+    for found in callables:
+        name = found[1] or found[2]
+        if callee and callee.name == name:
+            so_far = typed[typed.rfind(f"{name}(") :]
+        elif started and len(started.name) >= _MIN_TYPED and name.startswith(started.name):
+            so_far = started.name
+        else:
+            continue
+        guesses.append(
+            (name, so_far, _arguments(found[0].rpartition("\n")[2], found[2], variables, language))
+        )
+    if len(guesses) != 1:
+        return ""
+    name, so_far, arguments = guesses[0]
+    call, is_open = f"{name}({', '.join(arguments)})", "(" in so_far
+    if not arguments or not call.startswith(so_far) or f"{name}(" in scope.partition("\n")[0]:
+        return ""  # a function that calls itself passes other values than it got
+    if not is_open and any(variable.startswith(so_far) for variable in variables):
+        return ""
+    if typed.count("(") - typed.count(")") - tail.count(")") > is_open:  # more of the line has to follow
+        return ""
+    if is_open and tail.startswith(")"):
+        call = call[:-1]
+    elif not tail and re.search(r";\s*$", above, re.MULTILINE):
+        call += ";"
+    return call[len(so_far) :]
+
+
+def _arguments(signature: str, name: str, variables: list[str], language: Language) -> list[str]:
+    """Empty unless each required parameter has a variable of its own."""
+    parameters = [_parameter_name(text, language) for text in required_parameters(signature, name)]
+    arguments = [_variable_for(parameter, parameters, variables) for parameter in parameters]
+    return arguments if all(arguments) and len(set(arguments)) == len(arguments) else []
+
+
+def _scope(above: str, typed: str) -> str:
+    """From the first line of the enclosing function, as far as indentation shows it."""
+    lines = above.splitlines()
+    depth = len(typed) - len(typed.lstrip())
+    for row in reversed(range(len(lines))):
+        code = lines[row].lstrip()
+        if code[:1].isalpha() and len(lines[row]) - len(code) < depth:
+            depth = len(lines[row]) - len(code)
+            if not _BLOCK.match(code):
+                return "\n".join(lines[row:])
+    return "\n".join(
+        line for line in lines if not line[:1].isspace() and not line.rstrip().endswith((":", "{"))
+    )
+
+
+def _parameter_name(parameter: str, language: Language) -> str:
+    names = [name for name in NAME.findall(parameter) if name != "mut"]
+    if language.id in _TYPE_FIRST:  # a prototype may give the type alone
+        return names[-1] if len(names) > 1 and parameter.endswith(names[-1]) else ""
+    return names[0] if names else ""
+
+
+def _variable_for(parameter: str, parameters: list[str], variables: list[str]) -> str:
+    """The variable of that name, or else the only one that ends in it, as `old_price` does for `price`."""
+    if parameter in variables:
+        return parameter
+    words = words_of(parameter)
+    alike = [name for name in variables if name not in parameters and words_of(name)[-len(words) :] == words]
+    return alike[0] if words and len(alike) == 1 else ""
