@@ -1,0 +1,1 @@
+"""Finds syntax faults, and judges whether the code or the parser is wrong."""

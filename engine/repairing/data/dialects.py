@@ -1,0 +1,75 @@
+"""Tells when a data file is not quite what its extension says."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Literal
+
+# "strict": RFC 8259. "open": comments, NaN or several values show that the file's reader takes them.
+# "jsonc": the reader is known to take comments and trailing commas. "json5": it takes much more.
+JsonDialect = Literal["strict", "open", "jsonc", "json5"]
+
+_JSONC_NAMES = """
+    *.jsonc *.code-workspace *.code-snippets *tsconfig*.json jsconfig*.json tsdoc.json tslint.json
+    typedoc.json .eslintrc*.json eslintrc*.json .oxlintrc.json .oxfmtrc.json .jshintrc* .swcrc* .mocharc.json
+    .markdownlint.json *devcontainer*.json settings.json *-settings.json keybindings.json keymap.json
+    launch.json tasks.json argv.json *language-configuration.json *-theme.json api-extractor*.json rush.json
+    deno.json turbo.json nx.json angular.json biome.json wrangler.json *cspell*.json appsettings*.json
+    launchsettings.json cppproperties.json c_cpp_properties.json pyrightconfig.json .luarc.json
+    opencode.json
+""".split()  # noqa: SIM905
+_JSONC_FOLDERS = frozenset({".vscode", ".devcontainer", ".zed", ".cursor", ".theia", ".vs"})
+_JSON5_NAMES = ("*.json5", ".babelrc*", "babel.config.json", "*renovate*.json", "lerna.json", ".parcelrc*")
+_STRICT_NAMES = frozenset({"package.json", "package-lock.json", "composer.json"})
+
+_CONFLICT = re.compile(r"(?:^|(?<=\r))(?:<{7}|>{7})(?:[ \r]|$)", re.MULTILINE)
+_TAG = re.compile(
+    r"(?<!\$)\{\{|\{%|\{#|<%|<\?(?:php|=)|\[%\s"  # Go, Jinja, Handlebars, ERB, PHP
+    r"|\$\{(?!\{)|\$\(|%\{|%\(\w+\)[sd]|\$[A-Za-z_]\w*|@[\w.]+@|\b__[A-Z][A-Z_]*__\b"  # substituted names
+)
+_WHOLE_TAG = re.compile(r"\{\{[^\r\n]{0,300}?\}\}|\{%[^\r\n]{0,300}?%\}|<%[^\r\n]{0,300}?%>")
+_QUOTED = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"' r"|(?<!\w)'[^'\r\n]*'")
+# A substituted name inside a plain scalar is ordinary YAML. On a line of its own it stands for structure.
+_YAML_TAG = re.compile(
+    r"(?<!\$)\{\{|\{%|\{#|<%|^[ \t]*(?:\$[{(]?\w+[})]?|@\w+@)[ \t\r]*$|^[ \t]*[$%]\{? ?(?:if|for)\b"
+    r"|(?::|^[ \t]*-) +(?:@[\w.-]+@|%\w+%|%\{|%\(\w+\))",
+    re.MULTILINE,
+)
+
+
+def json_dialect(filename: str) -> JsonDialect:
+    path = PurePosixPath(filename.replace("\\", "/").lower())
+    if path.name in _STRICT_NAMES:
+        return "strict"
+    if any(fnmatchcase(path.name, pattern) for pattern in _JSON5_NAMES):
+        return "json5"
+    if path.parent.name in _JSONC_FOLDERS or any(fnmatchcase(path.name, name) for name in _JSONC_NAMES):
+        return "jsonc"
+    return "open"
+
+
+def refusal(text: str, language_id: str) -> str:
+    """Why text that does not parse must be left alone, or ""."""
+    if _CONFLICT.search(text):
+        return "it has merge-conflict markers"
+    if text.startswith("version https://git-lfs."):
+        return "it is a Git LFS pointer"
+    if text.startswith("$ANSIBLE_VAULT;"):
+        return "it is encrypted"
+    if text.lstrip().startswith(("<?xml", "<!DOCTYPE", "<!doctype", "<html")):
+        return "it holds XML or HTML"
+    return "it is a template" if _is_template(text, language_id) else ""
+
+
+def _is_template(text: str, language_id: str) -> bool:
+    """A tag inside a string changes no structure, unless it brings quotes of its own."""
+    if any('"' in tag and not tag.startswith('{{"') for tag in _tags_in_strings(text, language_id)):
+        return True
+    return bool((_YAML_TAG if language_id == "yaml" else _TAG).search(_QUOTED.sub('""', text)))
+
+
+def _tags_in_strings(text: str, language_id: str) -> list[str]:
+    tags = _WHOLE_TAG.finditer(text)
+    if language_id == "yaml":  # `${{ }}` is GitHub's, and is read after the YAML is
+        return [tag[0] for tag in tags if text[tag.start() - 1] == '"']
+    return [tag[0] for tag in tags]

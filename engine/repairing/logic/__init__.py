@@ -1,0 +1,1 @@
+"""Repairs logic bugs by trying candidates against a command."""

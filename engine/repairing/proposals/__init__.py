@@ -1,0 +1,1 @@
+"""Edits that might repair a fault. Nothing here is verified yet."""

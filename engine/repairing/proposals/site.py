@@ -1,0 +1,73 @@
+"""A fault with its surroundings, and an edit proposed for it."""
+
+import bisect
+import functools
+from collections import Counter
+from dataclasses import dataclass
+
+from spanfill.engine.canvas.indentation import indent_of
+from spanfill.engine.repairing.brackets import Pairing, pair_brackets
+from spanfill.engine.repairing.lexing import Token
+from spanfill.engine.repairing.plain import line_bounds
+from spanfill.engine.repairing.result import Edit, Problem
+from spanfill.engine.syntax.languages import Language
+
+
+@dataclass(frozen=True)
+class Proposal:
+    title: str
+    edits: tuple[Edit, ...]
+    cost: float  # of the mistake that it undoes, in nats: the rarer the mistake, the higher
+    conservative: bool = False  # it neither makes up nor drops a name, a value or an operator
+    guess: tuple[int, int] | None = None  # the part of its one edit's text that is a guessed name or value
+    dropped_words: int = 0
+
+
+@dataclass(frozen=True)
+class Site:
+    text: str
+    language: Language
+    tokens: list[Token]
+    fault: Problem
+    stuck: int  # where the parser could go no further
+
+    @functools.cached_property
+    def pairing(self) -> Pairing:
+        return pair_brackets(self.tokens)
+
+    @functools.cached_property
+    def word_counts(self) -> Counter[str]:
+        return Counter(token.text for token in self.tokens if token.kind == "word")
+
+    @functools.cached_property
+    def line(self) -> tuple[int, int]:
+        return line_bounds(self.text, self.fault.start)
+
+    @functools.cached_property
+    def line_tokens(self) -> list[Token]:
+        """Of the fault's line; of a very long line, only those near the fault."""
+        at = self.index_at(self.fault.start)
+        first, last = self.index_at(self.line[0]), bisect.bisect_left(self.tokens, self.line[1], key=_start)
+        return self.tokens[max(first, at - 80) : min(last, at + 80)]
+
+    def index_at(self, offset: int) -> int:
+        """Of the token that holds `offset`, or else of the next one."""
+        return bisect.bisect_right(self.tokens, offset, key=lambda token: token.stop)
+
+    def indent_at(self, offset: int) -> str:
+        return indent_of(self.text[slice(*line_bounds(self.text, offset))])
+
+    def ends_line(self, index: int) -> bool:
+        return index + 1 >= len(self.tokens) or self.tokens[index + 1].indent >= 0
+
+
+def insertion(offset: int, text: str) -> Edit:
+    return Edit(offset, offset, text)
+
+
+def replacement(token: Token, text: str) -> Edit:
+    return Edit(token.start, token.stop, text)
+
+
+def _start(token: Token) -> int:
+    return token.start

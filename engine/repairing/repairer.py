@@ -1,0 +1,148 @@
+"""The one entry to repair, for editors and batch runs alike."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, never
+from spanfill.engine.errors import InputError
+from spanfill.engine.repairing.checking.checker import Reading
+from spanfill.engine.repairing.checking.grammars import allows_safe_fixes
+from spanfill.engine.repairing.checking.python import uncover
+from spanfill.engine.repairing.composing import compose
+from spanfill.engine.repairing.consulting import Consultant
+from spanfill.engine.repairing.data.documents import is_data, repair_data
+from spanfill.engine.repairing.diagnose import diagnose, read_code
+from spanfill.engine.repairing.plain import PlainText
+from spanfill.engine.repairing.refilling import masked_range, refill
+from spanfill.engine.repairing.result import Fix, Problem, Repair, apply_edits
+from spanfill.engine.repairing.search import Search
+from spanfill.engine.settings import Settings
+from spanfill.engine.syntax.languages import Language
+
+_ALTERNATIVES = 4
+_MIN_CONFIDENCE = 0.02  # of an alternative that is not the first
+
+
+class Repairer:
+    """Thread-safe. `get_denoiser` is called only when a model is needed; None repairs without one.
+
+    Each method raises Cancelled, and the ModelError of a model that cannot be had.
+    """
+
+    def __init__(self, get_denoiser: Callable[[], Denoiser] | None, settings: Settings) -> None:
+        self._get_denoiser, self._settings = get_denoiser, settings
+
+    def repair(
+        self,
+        text: str,
+        language: Language,
+        *,
+        filename: str = "",
+        unsafe: bool = False,
+        schema: Any = None,
+        cancelled: IsCancelled = never,
+    ) -> Repair:
+        """Code is repaired wholly or not at all: a fix counts as verified only once the whole file parses."""
+        if is_data(language):
+            return repair_data(
+                text,
+                language,
+                filename=filename,
+                unsafe=unsafe,
+                schema=schema,
+                get_denoiser=self._get_denoiser,
+                cancelled=cancelled,
+            )
+        plain = PlainText(text, language)
+        try:
+            if (reading := read_code(plain, language, filename)) is None:
+                return Repair(text)
+            fixes = compose(reading.text, self._search(reading, cancelled).repair())
+        except InputError as error:
+            return Repair(text, skipped=str(error))
+        problems = tuple(map(plain.original_problem, reading.problems))
+        safe = all(fix.safe for fix in fixes) and _may_be_safe(reading)
+        found = tuple(plain.original_fix(replace(fix, safe=safe)) for fix in fixes)
+        repaired = apply_edits(text, (edit for fix in found for edit in fix.edits))
+        if (
+            not found
+            or not _spares_blanked(plain, reading, fixes)
+            or not _is_clean(repaired, language, filename)
+        ):
+            return Repair(text, problems, remaining=problems)
+        if safe or unsafe:
+            return Repair(repaired, problems, found)
+        return Repair(text, problems, withheld=found, remaining=problems)
+
+    def fixes_for(
+        self,
+        text: str,
+        language: Language,
+        problem: Problem,
+        *,
+        filename: str = "",
+        cancelled: IsCancelled = never,
+    ) -> list[Fix]:
+        """Alternatives for one of the problems that `diagnose` found, the best first. Others may remain."""
+        if is_data(language):
+            whole = self.repair(text, language, filename=filename, unsafe=True, cancelled=cancelled).fixes
+            return sorted(whole, key=lambda fix: min(abs(edit.start - problem.start) for edit in fix.edits))[
+                :1
+            ]
+        plain = PlainText(text, language)
+        try:
+            if (reading := read_code(plain, language, filename)) is None:
+                return []
+            fixes = self._alternatives(reading, plain.offset_of(problem.start), cancelled)
+        except InputError:
+            return []
+        kept = [fix for fix in fixes if fix is fixes[0] or fix.confidence >= _MIN_CONFIDENCE]
+        kept = [fix for fix in kept if _spares_blanked(plain, reading, [fix])]
+        return [plain.original_fix(replace(fix, safe=fix.safe and _may_be_safe(reading))) for fix in kept]
+
+    def refill(
+        self,
+        text: str,
+        language: Language,
+        start: int,
+        stop: int,
+        *,
+        message: str = "",
+        cancelled: IsCancelled = never,
+    ) -> list[Fix]:
+        """Other fillings of a range of code or prose. `message` is another tool's complaint about it."""
+        span = masked_range(text, start, stop)
+        denoiser = self._get_denoiser() if self._get_denoiser else None
+        return refill(text, language, span, message, denoiser, self._settings, cancelled)
+
+    def _alternatives(self, reading: Reading, offset: int, cancelled: IsCancelled) -> list[Fix]:
+        text = reading.text
+        if reading.language.id == "python" and len(reading.problems) > 1:
+            text = uncover(text, reading.language, offset)
+        search = self._search(replace(reading, text=text), cancelled)
+        only = reading.language.id == "python" or len(reading.problems) == 1
+        fixes = search.alternatives(None if only else offset, _ALTERNATIVES)
+        untouched = [
+            f for f in fixes if all(text[e.start : e.stop] == reading.text[e.start : e.stop] for e in f.edits)
+        ]
+        return [fix for step in untouched for fix in compose(text, [step])]
+
+    def _search(self, reading: Reading, cancelled: IsCancelled) -> Search:
+        consultant = Consultant(self._get_denoiser, self._settings) if self._get_denoiser else None
+        return Search(reading, consultant, cancelled)
+
+
+def _may_be_safe(reading: Reading) -> bool:
+    return all(problem.sure for problem in reading.problems) and allows_safe_fixes(reading.language)
+
+
+def _spares_blanked(plain: PlainText, reading: Reading, fixes: list[Fix]) -> bool:
+    """No edit may reach into a notebook magic."""
+    spans = [slice(edit.start, max(edit.stop, edit.start + 1)) for fix in fixes for edit in fix.edits]
+    return all(plain.text[span] == reading.text[span] for span in spans)
+
+
+def _is_clean(text: str, language: Language, filename: str) -> bool:
+    diagnosis = diagnose(text, language, filename=filename)
+    return not diagnosis.problems and not diagnosis.skipped

@@ -1,0 +1,48 @@
+"""What a repair finds and proposes. Offsets count characters in the text that was given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    start: int
+    stop: int
+    message: str
+    code: str = "syntax"  # or "schema", or "check"
+    sure: bool = True  # False if the parser may be the one that is wrong; editors never show those
+
+
+@dataclass(frozen=True)
+class Edit:
+    start: int
+    stop: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Verified by the parser. Only a safe one is applied without being asked for by name."""
+
+    title: str
+    edits: tuple[Edit, ...]  # in order, and not overlapping
+    safe: bool
+    confidence: float = 0.0
+
+
+@dataclass(frozen=True)
+class Repair:
+    text: str  # with `fixes` applied; the original if there are none
+    problems: tuple[Problem, ...] = ()  # of the original
+    fixes: tuple[Fix, ...] = ()  # applied; their edits refer to the original and do not overlap
+    withheld: tuple[Fix, ...] = ()  # unsafe ones, left out because they were not allowed
+    remaining: tuple[Problem, ...] = ()  # of `text`
+    skipped: str = ""  # why the text was not checked; if set, it must not be called clean
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    pieces, done = [], 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.stop)):
+        pieces += [text[done : edit.start], edit.text]
+        done = edit.stop
+    return "".join([*pieces, text[done:]])

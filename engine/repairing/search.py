@@ -1,0 +1,164 @@
+"""Repairs one fault after another, backing out of dead ends, until the text parses."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spanfill.engine.diffusion.interface import IsCancelled
+from spanfill.engine.repairing.brackets import pair_brackets, suspect
+from spanfill.engine.repairing.checking.checker import Reading
+from spanfill.engine.repairing.composing import compose
+from spanfill.engine.repairing.consulting import Consultant
+from spanfill.engine.repairing.excerpt import ANY_DEPTH, WHOLE_UP_TO, Excerpt
+from spanfill.engine.repairing.gathering import FINISHED, Judge, gather, moved
+from spanfill.engine.repairing.lexing import lex
+from spanfill.engine.repairing.plain import line_bounds
+from spanfill.engine.repairing.proposals.site import Site
+from spanfill.engine.repairing.ranking import Option, shares
+from spanfill.engine.repairing.result import Fix, Problem, apply_edits
+
+MAX_ROUNDS = 200  # faults repaired in one file
+MAX_WORK = 60_000_000  # characters parsed for one file
+_MAX_DEAD_ENDS = 4
+_BRANCHES = 3
+_MAX_LONG_SHOTS = 3  # close together
+_MAX_DROPPED_WORDS, _LINES_FOR_MORE = 1, 40  # in a file, and one more for every so many lines
+_LEXING_WORK = 4  # lexing a character costs as much as parsing so many
+_SAFE_SHARE = 0.85
+_MAX_SAFE_COST = 6.0  # an edit that leaves the code less usual than its mistake is common is a long shot
+_MAX_COST = 15.0
+_MAX_DOUBTED_COST = 3.0
+
+
+@dataclass(frozen=True)
+class Step:
+    fix: Fix  # of the text that the step before left
+    left: list[Problem]
+    dropped_words: int
+    is_long_shot: bool
+
+
+class Search:
+    def __init__(self, reading: Reading, consultant: Consultant | None, cancelled: IsCancelled) -> None:
+        self._reading, self._consultant = reading, consultant
+        self._judge = Judge(reading.checker, MAX_WORK, cancelled)
+        self._dead_ends = 0
+        # If the parser may be the one that is wrong, the code itself has to look the better for an edit.
+        is_sure = any(problem.sure for problem in reading.problems) or reading.language.id == "python"
+        self._max_cost = _MAX_COST if is_sure else _MAX_DOUBTED_COST
+
+    def repair(self) -> list[Fix]:
+        """Steps after which the text parses, or none."""
+        text = self._reading.text
+        return [step.fix for step in self._finish(text, self._judge.faults(text), []) or []]
+
+    def alternatives(self, offset: int | None, limit: int) -> list[Fix]:
+        """For the fault at `offset`, or the first. Those before it are repaired first, and then left out."""
+        text = self._reading.text
+        undone: list[Fix] = []
+        faults = self._judge.faults(text)
+        while faults and offset is not None and len(undone) < MAX_ROUNDS:
+            if self._reading.checker.stuck_at(text, faults[0]) >= line_bounds(text, offset)[0]:
+                break
+            if line_bounds(text, faults[0].start) == line_bounds(text, offset):
+                break
+            if (step := next(self._steps(text, faults, 1), None)) is None:
+                return []
+            text, faults, offset = apply_edits(text, step.fix.edits), step.left, moved(offset, step.fix.edits)
+            undone.append(step.fix)
+        fixes = [step.fix for step in self._steps(text, faults, limit)] if faults else []
+        if not undone:
+            return fixes
+        earlier = compose(self._reading.text, undone)
+        return [
+            new for fix in fixes for new in compose(self._reading.text, [*undone, fix]) if new not in earlier
+        ]
+
+    def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[Step]:
+        """Ways past the first of the faults, the likeliest first. Each is verified on the whole text."""
+        whole, excerpt, site = self._locate(text, faults[0])
+        options = gather(site, self._judge)
+        if self._consultant:
+            options = self._consultant.reconsider(site, options, self._judge)
+        for option, share in shares(site, options)[: 2 * limit]:
+            if not limit or self._judge.budget < 0 or option.cost - option.unfinished > self._max_cost:
+                continue
+            edits = excerpt.whole_edits(option.proposal.edits)
+            left = self._judge.faults_after(text, edits)
+            if left is None or (left and self._reading.one_fix_only):
+                continue
+            if left and site is not whole and not self._is_progress(whole, faults, option, excerpt, left):
+                continue
+            limit -= 1
+            fix = Fix(option.proposal.title, edits, _is_safe(option, share), share)
+            is_long_shot = not fix.safe and (share < _SAFE_SHARE or option.proposal.cost > 0)
+            yield Step(fix, left, option.proposal.dropped_words, is_long_shot)
+
+    def _finish(self, text: str, faults: list[Problem], done: list[Step]) -> list[Step] | None:
+        if not faults:
+            return done
+        extra = text.count("\n") // _LINES_FOR_MORE
+        if len(done) < MAX_ROUNDS and self._judge.budget > 0 and not _is_thrashing(faults[0], done):
+            for step in self._steps(text, faults, _BRANCHES):
+                if sum(taken.dropped_words for taken in (*done, step)) > _MAX_DROPPED_WORDS + extra:
+                    continue
+                if finished := self._finish(apply_edits(text, step.fix.edits), step.left, [*done, step]):
+                    return finished
+                if self._dead_ends > _MAX_DEAD_ENDS:
+                    break
+        self._dead_ends += 1
+        return None
+
+    def _locate(self, text: str, fault: Problem) -> tuple[Site, Excerpt, Site]:
+        """The fault in the whole text, an excerpt to work on, and the fault in that."""
+        language, checker = self._reading.language, self._reading.checker
+        tokens = lex(text, language)
+        self._judge.budget -= _LEXING_WORK * len(text)
+        whole = Site(text, language, tokens, fault, checker.stuck_at(text, fault))
+        if len(text) > WHOLE_UP_TO:
+            lone = [token.start for token in suspect(tokens, pair_brackets(tokens)) or ()]
+            wider = [whole.stuck, fault.stop, *lone]
+            for anchors, depth in (
+                ([whole.stuck, *lone], ANY_DEPTH),
+                (wider, ANY_DEPTH),
+                (wider, 1),
+                (wider, 0),
+            ):
+                excerpt = Excerpt(text, tokens, anchors, depth)
+                if faults := self._judge.faults(excerpt.text):
+                    stuck = checker.stuck_at(excerpt.text, faults[0])
+                    site = Site(excerpt.text, language, lex(excerpt.text, language), faults[0], stuck)
+                    if _is_same_fault(whole, excerpt, site):
+                        return whole, excerpt, site
+        return whole, Excerpt(text), whole
+
+    def _is_progress(
+        self, whole: Site, faults: list[Problem], option: Option, excerpt: Excerpt, left: list[Problem]
+    ) -> bool:
+        edits = excerpt.whole_edits(option.proposal.edits)
+        if len(left) < len(faults) or (
+            option.unfinished == FINISHED and left[0].start > edits[-1].stop + 200
+        ):
+            return True
+        return self._judge.unfinished(whole, edits, left) < math.inf
+
+
+def _is_same_fault(whole: Site, excerpt: Excerpt, site: Site) -> bool:
+    """Leaving blocks out may hide a fault, or make one."""
+    stuck = excerpt.whole_offset(site.stuck)
+    if whole.pairing.unpaired and site.pairing.unpaired and whole.language.id != "python":
+        here, there = suspect(site.tokens, site.pairing), suspect(whole.tokens, whole.pairing)
+        if here and there and excerpt.whole_offset(here[0].start) == there[0].start <= stuck:
+            return True
+    return min(whole.stuck, whole.fault.start) - 200 <= stuck <= max(whole.stuck, whole.fault.stop) + 200
+
+
+def _is_safe(option: Option, share: float) -> bool:
+    is_likely = share >= _SAFE_SHARE and option.cost - option.unfinished <= _MAX_SAFE_COST
+    return option.proposal.conservative and is_likely
+
+
+def _is_thrashing(fault: Problem, done: list[Step]) -> bool:
+    """Text that needs this many guesses in one place is not code with a slip in it."""
+    nearby = [step for step in done if abs(step.fix.edits[0].start - fault.start) < 80]
+    return sum(step.is_long_shot for step in nearby) >= _MAX_LONG_SHOTS
