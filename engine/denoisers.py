@@ -1,0 +1,100 @@
+"""Gives the caller's side its denoiser: at an endpoint, in the resident process, or in this one."""
+
+import atexit
+import functools
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+from spanfill.engine.diffusion.catalog import known_model
+from spanfill.engine.diffusion.consent import settle_offer
+from spanfill.engine.diffusion.interface import Denoiser, ModelChoice, Progress, no_progress
+from spanfill.engine.errors import InputError
+from spanfill.engine.resident.address import Address, NoTransport, current_address, has_transport
+from spanfill.engine.resident.calls import Call, HostedDenoiser
+from spanfill.engine.resident.client import EngineClient
+from spanfill.engine.resident.host import Host
+from spanfill.engine.resident.runtime import Runtime
+from spanfill.engine.settings import Settings
+
+_lock = threading.Lock()
+
+
+def open_denoiser(
+    settings: Settings,
+    progress: Progress = no_progress,
+    *,
+    background: bool = False,
+    confirm: Callable[[str], bool | None] | None = None,
+) -> Denoiser:
+    """Blocks until the model is ready. Raises ModelError if it cannot be.
+
+    `background` marks batch work, which gives way to keystrokes. `confirm` asks the user a question, on a
+    thread of its own, so that the model serves while they think. After this returns, `progress` gets only
+    notices, such as a change of model.
+    """
+    if settings.endpoint:
+        from spanfill.engine.endpoint import EndpointDenoiser  # httpx is slow to import
+
+        return EndpointDenoiser(settings.endpoint, _endpoint_model(settings))
+    blank = Call(_made_absolute(settings.model_choice), background, settings.idle_minutes)
+    denoiser = _open_hosted(blank, settings.resident, progress)
+    if confirm and denoiser.info.offer:
+        threading.Thread(target=settle_offer, args=(denoiser.info, confirm), daemon=True).start()
+    return denoiser
+
+
+def _endpoint_model(settings: Settings) -> str:
+    """A request that names a model is never answered by another."""
+    if settings.model == "auto":
+        return settings.endpoint_model
+    if settings.endpoint_model not in ("", settings.model):
+        raise InputError(
+            f"`model` is {settings.model}, but `endpoint_model` is {settings.endpoint_model}: "
+            "leave `model` on auto, or clear `endpoint`"
+        )
+    return settings.model
+
+
+def _open_hosted(blank: Call, resident: bool, progress: Progress) -> Denoiser:
+    if resident and has_transport():
+        try:
+            with _lock:
+                client = _engine_client(current_address())
+            return HostedDenoiser(client, blank, progress)
+        except NoTransport as error:
+            progress("notice", f"the model runs in this process, unshared, because {error}", None)
+    with _lock:
+        host = _local_host(os.getpid())
+    return HostedDenoiser(host, blank, progress)
+
+
+@functools.cache
+def _engine_client(address: Address) -> EngineClient:
+    """Shared, so that opening a denoiser again does not wipe the count of crashes."""
+    return EngineClient(address)
+
+
+@functools.cache
+def _local_host(process: int) -> Host:
+    """A forked child gets its own, since it inherits none of the host's threads."""
+    host = Host(Runtime())
+    atexit.register(host.scheduler.wait_for_step, 10)
+    return host
+
+
+def _made_absolute(choice: ModelChoice) -> ModelChoice:
+    """The same choice, in terms that mean the same in any working directory and environment."""
+    model, adapter = choice.model, choice.adapter
+    if known := known_model(model):
+        model = known.name
+    elif model != "auto" and os.path.isdir(folder := os.path.expanduser(model)):
+        model = os.path.realpath(folder)
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return replace(
+        choice,
+        model=model,
+        adapter=adapter and os.path.abspath(os.path.expanduser(adapter)),
+        threads=choice.threads or (int(threads) if threads.isdecimal() else 0),
+    )
