@@ -1,0 +1,187 @@
+"""The link to the editor: pygls, fed so that messages keep their order and every request gets a reply."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import logging
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from typing import Any, BinaryIO, TypeVar
+
+from lsprotocol import converters, types
+from pygls import exceptions
+from pygls.io_ import StdoutWriter
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
+
+from spanfill.engine.errors import InputError, SpanfillError
+from spanfill.lsp_server.process import in_background
+from spanfill.lsp_server.text import ENCODINGS
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_converter = functools.cache(converters.get_converter)  # it compiles a function for each type that it meets
+_MAX_MESSAGE_BYTES = 1 << 30
+_NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook(notebook="*")])
+
+
+class Connection(LanguageServer):
+    def __init__(self) -> None:
+        super().__init__(
+            "spanfill",
+            version("spanfill"),
+            notebook_document_sync=_NOTEBOOKS,
+            protocol_cls=_Protocol,
+            converter_factory=_converter,
+        )
+        logging.getLogger("pygls").setLevel(logging.CRITICAL)  # its records quote whole documents
+        for method in list(self.protocol.fm.builtin_features):
+            if method.startswith(("textDocument/", "notebookDocument/")) or method == types.EXIT:
+                del self.protocol.fm.builtin_features[method]
+        self.on_lost_edit: Callable[[Any], None] = lambda params: None
+        self.was_shut_down = False
+        self._initialized = False
+        self._loop = asyncio.get_running_loop()
+        self._inbox: asyncio.Queue[bytes | None] = asyncio.Queue()
+
+    async def serve(self, source: BinaryIO, sink: BinaryIO) -> None:
+        """Returns on `exit`, at the end of input, or after `stop`."""
+        self.protocol.set_writer(_Writer(sink))
+
+        def read() -> None:
+            try:
+                for body in _frames(source):
+                    self.from_thread(self._inbox.put_nowait, body)
+            except (OSError, ValueError) as error:
+                log.error("the editor's messages cannot be read: %s", error)
+            self.stop()
+
+        in_background(read)
+        while (body := await self._inbox.get()) is not None:
+            self._receive(body)
+            del body  # it may be a whole file, and the next message may be hours away
+            await asyncio.sleep(0)  # a request takes its snapshot before the next edit is applied
+
+    def stop(self) -> None:
+        self.from_thread(self._inbox.put_nowait, None)
+
+    def from_thread(self, callback: Callable[..., object], *arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback, *arguments)
+
+    def capability(self, path: str) -> Any:
+        """The editor's value at a dotted path, or None if it left that out."""
+        value: Any = self.client_capabilities
+        for name in path.split("."):
+            value = getattr(value, name, None)
+        return value
+
+    def structure(self, data: object, kind: type[T], complaint: str) -> T:
+        """For our own methods and data, which arrive as plain JSON."""
+        try:
+            return _converter().structure(data, kind)
+        except Exception:  # the converter raises whatever it runs into
+            raise InputError(complaint) from None
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        if getattr(error, "code", None) == exceptions.JsonRpcInternalError.CODE:
+            trace = (getattr(error, "data", None) or {}).get("traceback", ())
+            log.error("an internal error: %s\n%s", error, "".join(trace))
+
+    def _receive(self, body: bytes) -> None:
+        try:
+            message = json.loads(ENCODINGS["utf-8"].decode(body), strict=False)  # lets UNDECODABLE through
+        except (ValueError, RecursionError):
+            message = None
+        if not _is_json_rpc(message):
+            self._refuse(None, exceptions.JsonRpcParseError("the message is not a JSON-RPC object"))
+        elif error := self._dispatch(message):
+            log.warning("%s", error.message)
+            if "id" in message and "method" in message:
+                self._refuse(message["id"], error)
+
+    def _dispatch(self, message: dict[str, Any]) -> exceptions.JsonRpcException | None:
+        method = message.get("method")
+        if method == types.EXIT:
+            self._inbox.put_nowait(None)
+            return None
+        if method and self.was_shut_down:
+            return exceptions.JsonRpcInvalidRequest("the server has been shut down")
+        if not self._initialized and method != types.INITIALIZE:
+            return exceptions.JsonRpcServerNotInitialized("the first request must be `initialize`")
+        try:
+            structured = self.protocol.structure_message(_normalised(message))
+        except exceptions.JsonRpcException:
+            if method == types.TEXT_DOCUMENT_DID_CHANGE:
+                self.on_lost_edit(message.get("params"))
+            return exceptions.JsonRpcInvalidParams(f"{method or 'a reply'} does not have the protocol's form")
+        self._initialized = True
+        self.was_shut_down |= method == types.SHUTDOWN
+        self.protocol.handle_message(structured)
+        return None
+
+    def _refuse(self, request_id: int | str | None, error: exceptions.JsonRpcException) -> None:
+        reply = {"code": error.code, "message": error.message}
+        self.protocol._send_data({"jsonrpc": "2.0", "id": request_id, "error": reply})
+
+
+class _Protocol(LanguageServerProtocol):
+    def _send_handler_result(self, future: Any, *, msg_id: int | str) -> None:
+        """Our own errors are written for users, so they go out without a traceback."""
+        if future.cancelled() or not isinstance(error := future.exception(), SpanfillError):
+            super()._send_handler_result(future, msg_id=msg_id)
+            return
+        self._request_futures.pop(msg_id, None)
+        self._send_response(msg_id, error=exceptions.JsonRpcInvalidParams(str(error)).to_response_error())
+
+    def _check_handler_result(self, future: Any) -> None:
+        if not future.cancelled() and isinstance(error := future.exception(), SpanfillError):
+            log.warning("%s", error)
+        else:
+            super()._check_handler_result(future)
+
+
+class _Writer(StdoutWriter):
+    def write(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # the editor is gone, and the end of input will follow
+            super().write(data)
+
+
+def _frames(source: BinaryIO) -> Iterator[bytes]:
+    length = None
+    while line := source.readline(1024):
+        name, _, value = line.partition(b":")
+        if name.strip().lower() == b"content-length":
+            length = int(value)
+            if not 0 <= length <= _MAX_MESSAGE_BYTES:
+                raise ValueError(f"a message claims to be {length} bytes long")
+        elif not line.strip() and length is not None:
+            yield source.read(length)
+            length = None
+
+
+def _is_json_rpc(message: Any) -> bool:
+    return (
+        isinstance(message, dict)
+        and isinstance(message.get("id"), int | str | None)
+        and isinstance(message.get("method", ""), str)
+    )
+
+
+def _normalised(message: dict[str, Any]) -> dict[str, Any]:
+    """Mends what real clients send and the protocol's types refuse."""
+    message["jsonrpc"] = "2.0"
+    method = message.get("method")
+    if method is None:
+        return message
+    if method == types.SHUTDOWN:
+        message["params"] = None
+    elif not message.get("params"):  # left out, or Lua's empty table
+        message["params"] = {}
+    if method == types.TEXT_DOCUMENT_INLINE_COMPLETION and isinstance(message["params"], dict):
+        context = message["params"].setdefault("context", {"triggerKind": 2})
+        if isinstance(context, dict) and context.get("triggerKind") == 0:  # Invoked, in drafts of LSP 3.18
+            context["triggerKind"] = 1
+    return message

@@ -1,0 +1,25 @@
+"""Puts the language server together."""
+
+from typing import BinaryIO
+
+from spanfill.lsp_server import code_action, completion, inline_completion, lifecycle, synchronization
+from spanfill.lsp_server.configuration import Table
+from spanfill.lsp_server.diagnostics import Diagnostics
+from spanfill.lsp_server.session import Session
+from spanfill.lsp_server.suggester import Suggester
+
+
+async def serve(source: BinaryIO, sink: BinaryIO, flags: Table) -> int:
+    """Serves one editor. The exit code is the protocol's: 0 if `shutdown` came first, else 1."""
+    session = Session(flags)
+    suggester, diagnostics = Suggester(session), Diagnostics(session)
+    lifecycle.register(session)
+    synchronization.register(session, diagnostics)
+    inline_completion.register(session, suggester)
+    completion.register(session, suggester)
+    code_action.register(session, diagnostics)
+    try:
+        await session.connection.serve(source, sink)
+    finally:
+        session.project.close()
+    return 0 if session.connection.was_shut_down else 1

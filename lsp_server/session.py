@@ -1,0 +1,82 @@
+"""All that the features of one connection share."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from lsprotocol import types
+
+from spanfill.engine.errors import InputError
+from spanfill.lsp_server.configuration import Configuration, Policy, Table
+from spanfill.lsp_server.connection import Connection
+from spanfill.lsp_server.documents import Document, Documents
+from spanfill.lsp_server.jobs import Jobs
+from spanfill.lsp_server.messages import Messages
+from spanfill.lsp_server.model import Model
+from spanfill.lsp_server.project import Project
+from spanfill.lsp_server.status import Status
+
+_THREADS = 6  # a cancelled call keeps its thread to the end of its step
+
+
+class Session:
+    """Used from the event loop only. Worker threads get snapshots."""
+
+    def __init__(self, flags: Table) -> None:
+        self.connection = Connection()
+        self.messages = Messages(self.connection)
+        self.status = Status(self.connection)
+        self.documents = Documents()
+        self.jobs = Jobs(self.documents)
+        self.threads = ThreadPoolExecutor(_THREADS, "spanfill-lsp")
+        self.configuration = Configuration(flags, self.messages)
+        self.model = Model(self.connection, self.status, self.messages)
+        self.project = Project(self.documents, self.configuration)
+        # Set once the editor has given its settings: until then, any file may turn out to be excluded.
+        self.configured = asyncio.Event()
+        self.on_settings: list[Callable[[], None]] = []
+        self.editor = ""  # the name that it gave
+        self._visited: dict[str, None] = {}  # URIs; the user is in the last one that is still open
+        self.configuration.on_file_change = lambda: self.connection.from_thread(self.apply_settings)
+
+    def apply_settings(self) -> None:
+        if not self.configured.is_set() or self.connection.was_shut_down:
+            return
+        policies = [self.configuration.policy(document) for document in self.documents]
+        wanted = self.configuration.is_enabled_anywhere or any(not policy.off for policy in policies)
+        self.model.use(self.configuration.main if wanted else None)
+        self.project.configure()
+        self.jobs.drop(lambda job: bool(self.configuration.policy(job.document).off))
+        self.refocus()
+        for callback in self.on_settings:
+            callback()
+
+    def cursor(self, uri: str, position: types.Position) -> tuple[Document, int]:
+        """The snapshot and the offset for a completion request."""
+        try:
+            document = self.documents.get(uri)
+            return document, document.cursor(position)
+        except InputError as error:
+            self.status.why = str(error)
+            raise
+
+    def focus(self, document: Document) -> Policy:
+        """Notes that the user is in this document, so that the status describes it."""
+        policy = self.configuration.policy(document)
+        self._visited.pop(document.uri, None)
+        self._visited[document.uri] = None
+        unchecked = "" if document.language.grammar else unchecked_note(document)
+        self.status.set_document(policy.off, unchecked)
+        return policy
+
+    def refocus(self) -> None:
+        """After a close or a change of settings. Editors open files briefly behind the user's back."""
+        self._visited = {uri: None for uri in self._visited if self.documents.find(uri)}
+        if self._visited:
+            self.focus(self.documents.get(next(reversed(self._visited))))
+        else:
+            self.status.set_document("")
+
+
+def unchecked_note(document: Document) -> str:
+    return f"no grammar checks suggestions in {document.language.id}"
