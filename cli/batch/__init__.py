@@ -1,0 +1,1 @@
+"""The parts of `spanfill repair`: finding files, repairing them, writing them and reporting on them."""

@@ -1,0 +1,66 @@
+"""Unified diffs for `git apply` and `patch -p1`. They are of bytes, so any encoding and line ending holds."""
+
+import difflib
+import io
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+_CONTEXT_LINES = 3
+
+
+def patch_folder(paths: Sequence[str]) -> Path:
+    """The folder that a patch's names start from. Neither tool accepts `..` or an absolute name."""
+    here = Path.cwd()
+    # A link to a file is followed only within the tree, so where it leads does not matter here.
+    real = [
+        path.resolve() if path.is_dir() else path.parent.resolve() / path.name for path in map(Path, paths)
+    ]
+    if all(path.is_relative_to(here) for path in real):
+        return here
+    common = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in real]))
+    return next((folder for folder in (common, *common.parents) if (folder / ".git").exists()), common)
+
+
+def unified_diff(name: str, old: bytes, new: bytes) -> bytes:
+    # No `diff --git` line: with one, git reads names from the repository's top, not from where it runs.
+    header = b"--- %s\n+++ %s\n" % (_quoted(f"a/{name}"), _quoted(f"b/{name}"))
+    return header + b"".join(_hunks(io.BytesIO(old).readlines(), io.BytesIO(new).readlines()))
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+    head = _shared_lines(old, new)
+    tail = _shared_lines(old[head:][::-1], new[head:][::-1])
+
+    def keys(lines: list[bytes]) -> list[object]:
+        # difflib is quadratic on repeated lines, so those that cannot have changed are told apart by number.
+        return [*range(head), *lines[head : len(lines) - tail], *range(-tail, 0)]
+
+    for group in difflib.SequenceMatcher(None, keys(old), keys(new)).get_grouped_opcodes(_CONTEXT_LINES):
+        first, last = group[0], group[-1]
+        yield b"@@ -%s +%s @@\n" % (_span(first[1], last[2]), _span(first[3], last[4]))
+        for tag, old_start, old_stop, new_start, new_stop in group:
+            yield from _marked(b" " if tag == "equal" else b"-", old[old_start:old_stop])
+            if tag != "equal":
+                yield from _marked(b"+", new[new_start:new_stop])
+
+
+def _shared_lines(old: list[bytes], new: list[bytes]) -> int:
+    differences = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differences, min(len(old), len(new)))
+
+
+def _span(start: int, stop: int) -> bytes:
+    return b"%d,%d" % (start + (stop > start), stop - start)
+
+
+def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
+    for line in lines:
+        yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+
+
+def _quoted(name: str) -> bytes:
+    raw = os.fsencode(name)
+    if name.isprintable() and '"' not in name and "\\" not in name and not name.endswith(" "):
+        return raw + b"\t" * (" " in name)  # the tab says where a name with spaces ends
+    return b'"%s"' % b"".join(b"%c" % c if 32 <= c < 127 and c not in b'"\\' else b"\\%03o" % c for c in raw)

@@ -1,0 +1,76 @@
+"""Reads and parses a file. Most are clean, and this is all that happens to them."""
+
+import logging
+import os
+from typing import Any
+
+from spanfill.cli.batch.outcome import EXIT_CLEAN, EXIT_FAILURE, EXIT_PROBLEMS, Outcome
+from spanfill.cli.batch.targets import Target, has_parser, language_of_script
+from spanfill.cli.batch.worker import Task
+from spanfill.engine.errors import InputError
+from spanfill.engine.files import SourceText, UnusableFile, decode_source, read_bytes
+from spanfill.engine.repairing.data.documents import is_data
+from spanfill.engine.repairing.diagnose import diagnose
+from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
+
+log = logging.getLogger(__name__)
+
+# Skipping a file that is not source code is no failure. Skipping one that should have been checked is.
+_NOT_SOURCE = ("binary", "not a regular file")
+_LEFT_UNCHECKED = ("conflict", "too deep", "too large", "too long", "did not load", "could not")
+
+
+class Scanner:
+    def __init__(self, schema: Any = None, schema_file: str = "") -> None:
+        self._schema = schema
+        self._schema_file = os.path.realpath(schema_file) if schema_file else ""
+
+    def scan(self, target: Target, content: bytes | None = None) -> tuple[Outcome, Task | None]:
+        """The task is there whenever the file was checked, even if it is clean."""
+        if target.skipped:
+            return Outcome(target, skipped=target.skipped, severity=int(target.unreadable)), None
+        source = None
+        try:
+            source = decode_source(read_bytes(target.real) if content is None else content, target.path)
+            language = language_for_path(target.path) or self._language_of_content(source)
+            if language is None or not has_parser(language):
+                return Outcome(target, skipped="there is no parser for this kind of file"), None
+            use_schema = self._schema is not None and is_data(language) and target.real != self._schema_file
+            schema = self._schema if use_schema else None
+            found = diagnose(source.text, language, filename=target.path, schema=schema)
+        except Exception as error:
+            if self._is_the_schemas_fault(error):
+                raise InputError(f"--schema: {error}") from None
+            return failed(Outcome(target, source), error), None
+        if found.skipped:
+            return skipped_by_engine(Outcome(target, source), found.skipped, use_schema), None
+        return Outcome(target, source, found), Task(target.path, source.text, language, use_schema)
+
+    def _is_the_schemas_fault(self, error: Exception) -> bool:
+        if self._schema is None:
+            return False
+        from spanfill.engine.repairing.data.schema import SchemaError  # jsonschema is slow to import
+
+        return isinstance(error, SchemaError)
+
+    def _language_of_content(self, source: SourceText) -> Language | None:
+        fallback = None if self._schema is None else language_for_id("json")
+        return language_of_script(source.text) or fallback
+
+
+def skipped_by_engine(outcome: Outcome, reason: str, use_schema: bool) -> Outcome:
+    """A template is not ours to check, unless the user said that it has to match a schema."""
+    is_failure = use_schema or any(words in reason for words in _LEFT_UNCHECKED)
+    return outcome.skip(reason, EXIT_PROBLEMS if is_failure else EXIT_CLEAN)
+
+
+def failed(outcome: Outcome, error: Exception) -> Outcome:
+    """One file's trouble, even if it is our own fault, does not stop the others."""
+    if isinstance(error, UnusableFile):
+        return outcome.skip(error.cause, EXIT_CLEAN if error.cause.startswith(_NOT_SOURCE) else EXIT_PROBLEMS)
+    if isinstance(error, InputError):
+        return outcome.skip(str(error), EXIT_PROBLEMS)
+    if isinstance(error, RecursionError):
+        return outcome.skip("nested too deeply", EXIT_PROBLEMS)
+    log.debug("%a failed", outcome.target.name, exc_info=error)
+    return outcome.skip(f"{type(error).__name__}: {error} (-v shows where)", EXIT_FAILURE)

@@ -1,0 +1,130 @@
+"""The command's two streams and its progress bar. Nothing from a user's file reaches a terminal raw."""
+
+import contextlib
+import errno
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from spanfill.cli.options import terminal_progress
+from spanfill.engine.diffusion.interface import Progress
+from spanfill.engine.errors import SpanfillError
+
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+
+
+def printable(text: str) -> str:
+    """Spells out line breaks, escape sequences, direction overrides and undecodable bytes."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+class Stream:
+    def __init__(self, file: TextIO, screen: "Screen") -> None:
+        self._file, self._screen = file, screen
+        self.is_terminal = file.isatty()
+        wanted = self.is_terminal and os.environ.get("TERM") != "dumb"
+        self._coloured = not os.environ.get("NO_COLOR") and (wanted or bool(os.environ.get("FORCE_COLOR")))
+
+    def styled(self, style: str, text: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._coloured and text else text
+
+    def write(self, content: str | bytes) -> None:
+        if isinstance(content, str):
+            content = content.encode(self._file.encoding or "utf-8", "backslashreplace")
+        try:
+            with self._screen.bar_hidden() if self.is_terminal else contextlib.nullcontext():
+                self._file.flush()
+                self._file.buffer.write(content)
+                self._file.buffer.flush()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())  # or the flush at exit fails too
+            raise SpanfillError(
+                "the disk is full, so the output is cut short. Free some space and run the command again."
+            ) from None
+
+
+class Screen:
+    def __init__(self) -> None:
+        self.out, self.err = Stream(sys.stdout, self), Stream(sys.stderr, self)
+        self._bar: Bar | None = None
+
+    def say(self, message: str) -> None:
+        self.err.write(f"spanfill: {printable(message)}\n")
+
+    @contextlib.contextmanager
+    def bar(self, description: str, total: int) -> Iterator[None]:
+        self._bar = Bar(description, total)
+        try:
+            yield
+        finally:
+            self._bar.close()
+            self._bar = None
+
+    def advance(self) -> None:
+        if self._bar:
+            self._bar.advance()
+
+    def bar_hidden(self) -> contextlib.AbstractContextManager[None]:
+        return self._bar.hidden() if self._bar else contextlib.nullcontext()
+
+    def model_progress(self) -> contextlib.AbstractContextManager[Progress]:
+        return self._bar.model_row(self.say) if self._bar else terminal_progress()
+
+
+class Bar:
+    def __init__(self, description: str, total: int) -> None:
+        from rich import console, progress
+
+        self._lock = threading.Lock()
+        self._rows = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[count]}"),
+            progress.TimeElapsedColumn(),
+            console=console.Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._done, self._total = 0, total
+        self._files = self._rows.add_task(description, total=total, count=f"0/{total}")
+        self._rows.start()
+
+    def advance(self) -> None:
+        self._done += 1
+        self._rows.update(self._files, completed=self._done, count=f"{self._done}/{self._total}")
+
+    def close(self) -> None:
+        self._rows.stop()
+
+    @contextlib.contextmanager
+    def hidden(self) -> Iterator[None]:
+        with self._lock:
+            self._rows.stop()
+            try:
+                yield
+            finally:
+                self._rows.start()
+
+    @contextlib.contextmanager
+    def model_row(self, say: Callable[[str], None]) -> Iterator[Progress]:
+        """The model's download and loading take the place of the description."""
+        description = self._rows.tasks[0].description
+
+        def report(stage: str, message: str, fraction: float | None) -> None:
+            if stage == "notice":
+                say(message)
+            else:
+                share = "" if fraction is None else f" ({fraction:.0%})"
+                self._rows.update(self._files, description=printable(message) + share)
+
+        try:
+            yield report
+        finally:
+            self._rows.update(self._files, description=description)

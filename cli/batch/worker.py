@@ -1,0 +1,122 @@
+"""Repairs one text at a time from each of several threads, in this process or in a Ray actor."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from spanfill.engine.denoisers import open_denoiser
+from spanfill.engine.diffusion.interface import Denoiser, Progress
+from spanfill.engine.errors import Cancelled, ModelError
+from spanfill.engine.repairing.repairer import Repairer
+from spanfill.engine.repairing.result import Repair
+from spanfill.engine.settings import Settings
+from spanfill.engine.syntax.languages import Language
+
+# Holes of this many files can share a batch. Verifying holds the interpreter's lock, so more would only wait.
+THREADS_PER_MODEL = 4
+
+T = TypeVar("T")
+OpenProgress = Callable[[], contextlib.AbstractContextManager[Progress]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is the same for every file of a run."""
+
+    settings: Settings
+    use_model: bool = True
+    unsafe: bool = False
+    schema: Any = None
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    text: str
+    language: Language
+    use_schema: bool = False
+
+
+class Worker(Protocol):
+    @property
+    def threads(self) -> int:
+        """How many calls of `repair` it can serve at once."""
+
+    def repair(self, task: Task) -> Repair:
+        """Raises ModelError only if the run cannot go on."""
+
+    def close(self) -> None:
+        """Calls in flight end soon after."""
+
+
+class LocalWorker:
+    threads = THREADS_PER_MODEL
+
+    def __init__(self, plan: Plan, open_progress: OpenProgress, warn: Callable[[str], None]) -> None:
+        self._plan, self._open_progress, self._warn = plan, open_progress, warn
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._denoiser: Denoiser | None = None
+        self._failure: ModelError | None = None
+        self.get_denoiser = self._open_once if plan.use_model else None
+        self.repairer = Repairer(self.get_denoiser, plan.settings)
+
+    def repair(self, task: Task) -> Repair:
+        return self.with_model_if_possible(
+            lambda: self.repairer.repair(
+                task.text,
+                task.language,
+                filename=task.name,
+                unsafe=self._plan.unsafe,
+                schema=self._plan.schema if task.use_schema else None,
+                cancelled=self._closed.is_set,
+            )
+        )
+
+    def with_model_if_possible(self, work: Callable[[], T]) -> T:
+        """A model that the user chose has to work. If `auto` has none to offer, the parser goes on alone."""
+        try:
+            result = work()
+        except ModelError as error:
+            self._give_up_model(error)
+            return work()
+        if self._failure:  # the repairer may have carried on by itself
+            self._give_up_model(self._failure)
+        return result
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _give_up_model(self, error: ModelError) -> None:
+        settings = self._plan.settings
+        if settings.model != "auto" or settings.adapter or settings.device != "auto":
+            raise error
+        with self._lock:
+            if self.get_denoiser:
+                self._warn(f"going on without the model: {error}")
+                self.get_denoiser, self.repairer = None, Repairer(None, settings)
+
+    def _open_once(self) -> Denoiser:
+        with self._lock:
+            if self._failure:
+                raise ModelError(str(self._failure))
+            if self._denoiser is None:
+                try:
+                    self._denoiser = self._open()
+                except ModelError as error:
+                    self._failure = error
+                    raise
+            return self._denoiser
+
+    def _open(self) -> Denoiser:
+        with self._open_progress() as progress:
+
+            def report(stage: str, message: str, fraction: float | None) -> None:
+                if self._closed.is_set():  # or Ctrl-C would wait for a download to end
+                    raise Cancelled("the run has ended")
+                progress(stage, message, fraction)
+
+            report("loading", "loading the model", None)
+            return open_denoiser(self._plan.settings, report, background=True)

@@ -1,0 +1,94 @@
+"""`spanfill doctor`: describes this machine, and scores the model on a few built-in holes."""
+
+import argparse
+import platform
+import statistics
+from importlib.metadata import PackageNotFoundError, version
+
+import psutil
+
+from spanfill.cli.options import add_model_arguments, settings_from, terminal_progress
+from spanfill.engine.denoisers import open_denoiser
+from spanfill.engine.diffusion import self_check
+from spanfill.engine.diffusion.catalog import in_gigabytes, known_model
+from spanfill.engine.errors import ModelError
+from spanfill.engine.settings import Settings
+from spanfill.engine.syntax.grammars import load_grammar
+from spanfill.engine.syntax.languages import BUNDLE, LANGUAGES
+
+_PACKAGES = ("spanfill", "torch", "transformers", "tree-sitter", "pygls", "ruff")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = settings_from(arguments)
+    _line("system", f"{platform.platform()}, Python {platform.python_version()}")
+    _line("versions", ", ".join(f"{name} {_version(name)}" for name in _PACKAGES))
+    memory = psutil.virtual_memory()
+    _line("memory", f"{in_gigabytes(memory.available)} free of {in_gigabytes(memory.total)}")
+    is_sound = _report_grammars()
+    try:
+        _report_device(settings)
+        is_sound &= _report_model(settings)
+    except ModelError as error:
+        _line("FAILED", str(error))
+        return 1
+    return 0 if is_sound else 1
+
+
+def _report_grammars() -> bool:
+    """The bundle is optional, since it has no wheel for newer Pythons."""
+    grammars = {row: row.grammar[0] for row in LANGUAGES if row.grammar}
+    missing = [row for row in grammars if load_grammar(row) is None]
+    unchecked = f"; unchecked for want of one: {', '.join(row.id for row in missing)}" if missing else ""
+    _line("grammars", f"{len(grammars) - len(missing)} of {len(grammars)} load{unchecked}")
+    return all(grammars[row] == BUNDLE for row in missing)
+
+
+def _report_device(settings: Settings) -> None:
+    import torch  # takes seconds, so the lines above come first
+
+    from spanfill.engine.diffusion.hardware import choose_device, free_memory, total_memory, use_threads
+
+    use_threads(settings.threads)
+    device = choose_device(settings.device)
+    if device.type == "cuda":
+        memory = f"{in_gigabytes(free_memory(device))} free of {in_gigabytes(total_memory(device))}"
+        _line(
+            "device", f"{device}: {torch.cuda.get_device_name(device)}, CUDA {torch.version.cuda}, {memory}"
+        )
+    else:
+        kernels = torch.backends.cpu.get_cpu_capability()
+        _line("device", f"{device}: {platform.machine()}, {kernels}, {torch.get_num_threads()} thread(s)")
+
+
+def _report_model(settings: Settings) -> bool:
+    with terminal_progress() as progress:
+        denoiser = open_denoiser(settings, progress)
+    report, info = self_check.check(denoiser), denoiser.info
+    _line("model", f"{info.name} on {info.device}, {info.dtype}")
+    if offered := known_model(info.offer):
+        size = in_gigabytes(offered.download_bytes)
+        _line("", f"this machine can run a stronger one ({size}): `spanfill models pull {offered.name}`")
+    for outcome in report.outcomes:
+        wrong = f": wrote {outcome.written!r}, not {outcome.expected!r}"
+        _line("right" if outcome.is_right else "wrong", outcome.name + ("" if outcome.is_right else wrong))
+    median = statistics.median(outcome.ms for outcome in report.outcomes)
+    _line("passed" if report.passed else "FAILED", f"{report.summary}, in a median of {median:.0f} ms")
+    if known_model(info.name) and not settings.adapter:
+        self_check.store_verdict(info.name, info.device, report)  # what `auto` goes by from now on
+    return report.passed
+
+
+def _line(label: str, text: str) -> None:
+    print(f"{label:<10}{text}", flush=True)
+
+
+def _version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "missing"

@@ -1,0 +1,146 @@
+"""`spanfill fill`: fills one hole in a file, or holes given as JSON lines."""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from spanfill.cli.options import add_model_arguments, settings_from, terminal_progress
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Completion, Hole
+from spanfill.engine.denoisers import open_denoiser
+from spanfill.engine.errors import InputError
+from spanfill.engine.files import read_source
+from spanfill.engine.settings import Settings
+from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_id, language_for_path
+from spanfill.engine.syntax.validity import is_checked
+from spanfill.engine.workspace.privacy import hidden_reason
+
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LINES_AROUND = 4
+_WIDEST_LINE = 200
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="it is never changed")
+    parser.add_argument("--at", type=_position, metavar="LINE:COL", help="the cursor; both count from 1")
+    parser.add_argument("--language", metavar="ID", help="an LSP language id; default: from the file's name")
+    parser.add_argument("--jsonl", action="store_true", help="answer each hole on standard input")
+    add_model_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.jsonl and not (arguments.file or arguments.at):
+        return _fill_lines(settings_from(arguments))
+    if arguments.file and arguments.at and not arguments.jsonl:
+        return _fill_file(arguments)
+    raise InputError("give either FILE and --at LINE:COL, or --jsonl")
+
+
+def _fill_file(arguments: argparse.Namespace) -> int:
+    path = arguments.file
+    settings = settings_from(arguments, path.parent)
+    if reason := hidden_reason(path.absolute(), [Path.cwd()], settings.exclude):
+        raise InputError(f"{path} is not read: {reason}")
+    text = read_source(path).text
+    line, column = arguments.at
+    offset = _offset(text, line, column, path)
+    language = arguments.language or (language_for_path(path) or PLAIN_TEXT).id
+    _warn_if_unchecked(language)
+    hole = Hole(text[:offset], text[offset:], language, explicit=True)
+    completion = _completer(settings).complete(hole)
+    _show(hole, completion, line)
+    return 0
+
+
+def _fill_lines(settings: Settings) -> int:
+    completer = _completer(settings)
+    languages: set[str] = set()
+    for line in sys.stdin.buffer:
+        if not line.strip():
+            continue
+        fields: dict[str, Any] = {}
+        try:
+            fields = _decoded(line)
+            hole = _hole(fields)
+            if hole.language not in languages:
+                languages.add(hole.language)
+                _warn_if_unchecked(hole.language)
+            done = completer.complete(hole)
+            answer = {"text": done.text, "confidence": round(done.confidence, 4), "show": done.show}
+            answer |= {"steps": done.steps, "ms": round(done.ms, 1)}
+        except InputError as error:
+            answer = {"error": str(error)}
+        print(json.dumps({"id": fields.get("id"), **answer}), flush=True)
+    return 0
+
+
+def _completer(settings: Settings) -> Completer:
+    with terminal_progress() as progress:
+        return Completer(open_denoiser(settings, progress), settings)
+
+
+def _decoded(line: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(line.decode("utf-8-sig"))
+        if isinstance(fields, dict):
+            json.dumps(fields.get("id"), allow_nan=False)  # it has to go back out as JSON
+            return fields
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the line is not JSON: {error}") from None
+    raise InputError("the line is not a JSON object")
+
+
+def _hole(fields: dict[str, Any]) -> Hole:
+    for name in ("prefix", "suffix", "language"):
+        if not isinstance(fields.get(name), str):
+            raise InputError(f"`{name}` " + ("must be a string" if name in fields else "is missing"))
+    max_lines = fields.get("max_lines")
+    if max_lines is not None and (type(max_lines) is not int or max_lines < 1):
+        raise InputError("`max_lines` must be a whole number, 1 or more")
+    return Hole(fields["prefix"], fields["suffix"], fields["language"], max_lines, explicit=True)
+
+
+def _warn_if_unchecked(language: str) -> None:
+    if not is_checked(language_for_id(language)):
+        print(
+            f"spanfill: there is no grammar for {language!a}, so its fillings are unchecked", file=sys.stderr
+        )
+
+
+def _position(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([1-9]\d{0,9}):([1-9]\d{0,9})", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not LINE:COL, with both counted from 1")
+    return int(found[1]), int(found[2])
+
+
+def _offset(text: str, line: int, column: int, path: Path) -> int:
+    breaks = list(_LINE_BREAK.finditer(text))
+    if line > len(breaks) + 1:
+        raise InputError(f"line {line} is past the end of {path}, whose last line is {len(breaks) + 1}")
+    start = breaks[line - 2].end() if line > 1 else 0
+    last = (breaks[line - 1].start() if line <= len(breaks) else len(text)) - start + 1
+    if column > last:
+        raise InputError(f"column {column} is past the end of line {line} of {path}, which is column {last}")
+    return start + column - 1
+
+
+def _show(hole: Hole, completion: Completion, line: int) -> None:
+    """The lines with the suggestion are marked by `>`, and on a terminal the suggestion is coloured."""
+    above = [row[-_WIDEST_LINE:] for row in _LINE_BREAK.split(hole.prefix)[-_LINES_AROUND - 1 :]]
+    below = [row[:_WIDEST_LINE] for row in _LINE_BREAK.split(hole.suffix)[: _LINES_AROUND + 1]]
+    parts = ((above, ""), (_LINE_BREAK.split(completion.text), "bold green"), (below, ""))
+    whole = Text.assemble(*((_UNPRINTABLE.sub("\ufffd", "\n".join(rows)), style) for rows, style in parts))
+    filled = range(line, line + len(parts[1][0]))
+    console = Console(soft_wrap=True, highlight=False)
+    for number, row in enumerate(whole.split("\n"), line - len(above) + 1):
+        console.print(Text.assemble((f"{'>' if number in filled else ' '}{number:4} | ", "dim"), row))
+    verdict = "an editor shows this unasked" if completion.show else f"not shown unasked: {completion.reason}"
+    figures = f"confidence {completion.confidence:.0%}, {completion.steps} steps, {completion.ms:.0f} ms"
+    print(f"{figures}; {verdict}", file=sys.stderr)

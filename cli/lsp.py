@@ -1,0 +1,37 @@
+"""`spanfill lsp`: the language server, on standard input and output."""
+
+import argparse
+import asyncio
+import gc
+import logging
+
+from spanfill.cli.options import add_model_arguments, flag_settings
+from spanfill.engine.resident import usage
+from spanfill.lsp_server.process import StandardStreams, in_background
+
+_EXIT_FAILURE = 2
+_USAGE_WAIT_SECONDS = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--stdio", action="store_true", help="the default, and the only transport")
+    # Some clients add it by themselves. `initialize` carries the same number.
+    parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)
+    add_model_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    streams = StandardStreams()
+    code = _EXIT_FAILURE
+    try:
+        gc.disable()  # the protocol's thousands of classes set off collections: a seventh of the start-up
+        from spanfill.lsp_server.server import serve
+
+        gc.freeze()
+        gc.enable()
+        code = asyncio.run(serve(streams.input, streams.output, flag_settings(arguments)))
+        in_background(usage.read_usage).join(_USAGE_WAIT_SECONDS)  # returns once the last counts are written
+    except Exception:
+        logging.getLogger(__name__).exception("an internal error stopped the server")
+    finally:
+        streams.exit(code)

@@ -1,0 +1,69 @@
+"""`spanfill models`: lists the named models, or downloads one."""
+
+import argparse
+from pathlib import Path
+
+from spanfill.cli.options import settings_from, terminal_progress
+from spanfill.engine.diffusion.catalog import MODELS, KnownModel, in_gigabytes, known_model
+from spanfill.engine.diffusion.consent import ASK_ABOVE_BYTES, answer_for, record_answer
+from spanfill.engine.diffusion.download import download, is_downloaded
+from spanfill.engine.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    actions.add_parser("list", help="show each named model's size and licence, and whether it is on disk")
+    pull = actions.add_parser("pull", help="download a model, or check and mend the files on disk")
+    pull.add_argument("model", nargs="?", metavar="NAME|HUB_ID", help="default: the model in your settings")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.action == "list":
+        _list()
+    else:
+        settings = settings_from(arguments)
+        _pull(
+            _automatic_choice(settings.device, settings.threads)
+            if settings.model == "auto"
+            else settings.model
+        )
+    return 0
+
+
+def _list() -> None:
+    rows = [("NAME", "SIZE", "STATE", "HUB ID", "LICENCE")]
+    rows += [(m.name, in_gigabytes(m.download_bytes), _state(m), m.hub_id, m.licence) for m in MODELS]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _state(model: KnownModel) -> str:
+    state = "on disk" if is_downloaded(model) else "not on disk"
+    return state if model.is_usable else f"{state}, needs --adapter"
+
+
+def _pull(name: str) -> None:
+    known = known_model(name)
+    if not known and Path(name).expanduser().is_dir():
+        raise InputError(f"{name} is a folder, so there is nothing to download")
+    if known:
+        print(f"{known.name}: {in_gigabytes(known.download_bytes)}; licence: {known.licence}", flush=True)
+    with terminal_progress() as progress:
+        folder = download(name, progress)
+    if known and known.download_bytes > ASK_ABOVE_BYTES:
+        record_answer(known, True)  # asking for it by name is agreeing to it
+    print(f"{known.name if known else name} is in {folder}")
+
+
+def _automatic_choice(device: str, threads: int) -> str:
+    from spanfill.engine.diffusion.auto import preferred_models  # imports torch, which takes seconds
+    from spanfill.engine.diffusion.hardware import choose_device, use_threads
+
+    use_threads(threads)
+    models = preferred_models(choose_device(device))
+    chosen = next(model for model in models if answer_for(model))
+    if chosen != models[0]:
+        size = in_gigabytes(models[0].download_bytes)
+        print(f"This machine can also run a stronger model ({size}): `spanfill models pull {models[0].name}`")
+    return chosen.name

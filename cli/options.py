@@ -1,0 +1,59 @@
+"""What the commands that run a model have in common."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+from spanfill.engine.diffusion.interface import Effort, Progress
+from spanfill.engine.settings import Settings, load_settings
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument("--model", metavar="NAME|HUB_ID|FOLDER", help="default: auto")
+    group.add_argument("--adapter", metavar="FILE", help="an adapter from `spanfill train`")
+    group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
+    group.add_argument("--effort", choices=get_args(Effort), help="trades time for quality; default: normal")
+
+
+def flag_settings(arguments: argparse.Namespace) -> dict[str, object]:
+    """The settings that flags gave, as a layer for `load_settings`."""
+    flags = {name: getattr(arguments, name, None) for name in ("model", "adapter", "device", "effort")}
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def settings_from(arguments: argparse.Namespace, folder: Path | None = None) -> Settings:
+    settings, problems = load_settings(folder or Path.cwd(), flag_settings(arguments))
+    for problem in problems:
+        print(f"spanfill: {problem}", file=sys.stderr)
+    return settings
+
+
+@contextlib.contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    """A bar on a terminal. Elsewhere, one line for each download or notice."""
+    from rich import console, progress
+
+    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn())
+    bar = progress.Progress(
+        *columns, progress.TaskProgressColumn(), console=console.Console(stderr=True), transient=True
+    )
+    task = bar.add_task("", total=None)
+    said: set[str] = set()
+
+    def report(stage: str, message: str, fraction: float | None) -> None:
+        if stage != "notice" and sys.stderr.isatty():
+            bar.update(task, description=message, completed=fraction, total=None if fraction is None else 1)
+            bar.start()
+        elif stage != "loading" and message not in said:
+            said.add(message)
+            print(f"spanfill: {message}", file=sys.stderr)
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()
