@@ -1,0 +1,196 @@
+--- Stands between the server and Neovim's own inline completion, which does the asking and the drawing.
+--- Left alone, Neovim keeps a suggestion after the text has changed (`tot`, `a`, Tab gives `totala`),
+--- never cancels a request, and has no manual trigger.
+local keys = require("spanfill.keys")
+local suggestion = require("spanfill.suggestion")
+
+local M = {}
+
+local INLINE_COMPLETION = "textDocument/inlineCompletion"
+local TriggerKind = vim.lsp.protocol.InlineCompletionTriggerKind
+
+--- The latest request. Only one buffer can be in Insert mode.
+---@class spanfill.Offer
+---@field client vim.lsp.Client
+---@field buffer integer
+---@field place spanfill.Place
+---@field candidates spanfill.Candidate[]
+---@field draw lsp.Handler Neovim's handler, which draws whatever it is given
+---@field pending? integer the request's id, until it is answered
+local offer ---@type spanfill.Offer?
+local invocation ---@type { skip: integer }? set when the user has asked for the next request
+local watched = setmetatable({}, { __mode = "k" }) ---@type table<vim.lsp.Client, true>
+
+local function remaining()
+  if not offer or offer.buffer ~= vim.api.nvim_get_current_buf() then
+    return {}
+  end
+  return suggestion.remaining(offer.candidates, offer.place, suggestion.here())
+end
+
+local function redraw()
+  if not offer or not vim.lsp.inline_completion.is_enabled({ bufnr = offer.buffer }) then
+    return keys.give_back()
+  end
+  local here = suggestion.here()
+  local items = vim.tbl_map(function(candidate)
+    return suggestion.to_item(candidate, here, offer.client.offset_encoding)
+  end, remaining())
+  offer.draw(nil, items, { client_id = offer.client.id, bufnr = offer.buffer, method = INLINE_COMPLETION })
+  if #items > 0 then
+    keys.borrow()
+  else
+    keys.give_back()
+  end
+end
+
+local function forget()
+  if offer and offer.pending and offer.client.requests[offer.pending] then
+    offer.client:cancel_request(offer.pending)
+  end
+  offer = nil
+end
+
+function M.dismiss()
+  if offer and vim.api.nvim_buf_is_valid(offer.buffer) then
+    vim.lsp.inline_completion.get({ bufnr = offer.buffer, on_accept = function() end }) -- clears, inserts nothing
+  end
+  forget()
+  invocation = nil
+  keys.give_back()
+end
+
+local function ask(send, client, params, draw, buffer)
+  local asked = invocation
+  invocation = nil
+  if buffer ~= vim.api.nvim_get_current_buf() or not vim.startswith(vim.fn.mode(), "i") then
+    return false
+  end
+  local showing = remaining()
+  if #showing > 0 and not asked then
+    return true -- the user is following a suggestion, which should not change under them
+  end
+  forget()
+  local this = { client = client, buffer = buffer, place = suggestion.here(), candidates = showing, draw = draw }
+  offer = this
+  params.context.triggerKind = asked and TriggerKind.Invoked or params.context.triggerKind
+  local sent
+  sent, this.pending = send(client, INLINE_COMPLETION, params, function(_, result)
+    this.pending = nil
+    if offer ~= this or not result then
+      return
+    end
+    for _, new in ipairs(suggestion.from_items(result.items or result, this.place, client.offset_encoding)) do
+      if not vim.iter(showing):any(function(old) return old.text == new.text end) then
+        table.insert(this.candidates, new)
+      end
+    end
+    redraw()
+    if asked and asked.skip ~= 0 then
+      vim.lsp.inline_completion.select({ count = asked.skip })
+    end
+  end, buffer)
+  return sent, this.pending
+end
+
+---@param skip? integer how many candidates to move by when the answer comes
+function M.trigger(skip)
+  invocation = { skip = skip or 0 }
+  vim.api.nvim_exec_autocmds("CursorMovedI", { buffer = 0, modeline = false }) -- makes Neovim ask
+end
+
+function M.cycle(count)
+  local showing = #remaining()
+  if showing > 1 then
+    vim.lsp.inline_completion.select({ count = count })
+  else
+    M.trigger(count * showing) -- the server looks for alternatives only when asked
+  end
+end
+
+local function insert(candidate, amount)
+  local here, text = suggestion.here(), suggestion.first(amount, candidate.text)
+  local is_whole = text == candidate.text
+  local lines = vim.split(text, "\n")
+  vim.go.undolevels = vim.go.undolevels -- starts a new undo step
+  local stop = here.column + (is_whole and candidate.replaces or 0)
+  vim.api.nvim_buf_set_text(0, here.row, here.column, here.row, stop, lines)
+  vim.api.nvim_win_set_cursor(0, { here.row + #lines, (#lines == 1 and here.column or 0) + #lines[#lines] })
+  offer.place, offer.candidates = here, is_whole and {} or { candidate }
+  if is_whole and candidate.command then
+    offer.client:exec_cmd(candidate.command, { bufnr = offer.buffer })
+  end
+end
+
+---@param amount "all"|"line"|"word"
+function M.accept(amount)
+  return #remaining() > 0
+    and vim.lsp.inline_completion.get({
+      on_accept = function(item)
+        if not offer or item.client_id ~= offer.client.id then
+          return offer and item -- another server's suggestion is Neovim's to insert
+        end
+        -- Keys that came in a burst may have shortened it since it was drawn.
+        local chosen
+        for _, candidate in ipairs(remaining()) do
+          if vim.endswith(item.insert_text, candidate.text) and #candidate.text > #(chosen and chosen.text or "") then
+            chosen = candidate
+          end
+        end
+        if chosen then
+          insert(chosen, amount)
+        end
+        redraw()
+      end,
+    })
+end
+
+---@param client vim.lsp.Client
+function M.attach(client, buffer)
+  if not watched[client] then
+    watched[client] = true
+    local send = client.request
+    client.request = function(self, method, params, handler, bufnr)
+      if method == INLINE_COMPLETION and handler and params.context and not params.context.selectedCompletionInfo then
+        return ask(send, self, params, handler, bufnr)
+      end
+      return send(self, method, params, handler, bufnr)
+    end
+  end
+  vim.lsp.inline_completion.enable(true, { bufnr = buffer })
+  keys.map_trigger(buffer)
+
+  local group = vim.api.nvim_create_augroup("spanfill." .. buffer, {})
+  local function on(events, callback)
+    vim.api.nvim_create_autocmd(events, { group = group, buffer = buffer, callback = callback })
+  end
+  on({ "CursorMovedI", "TextChangedI", "TextChangedP" }, function()
+    redraw()
+  end)
+  on({ "ModeChanged", "BufLeave" }, function(event) -- not InsertLeave, which CTRL-C skips
+    if event.event == "BufLeave" or not vim.startswith(vim.fn.mode(), "i") then
+      M.dismiss()
+    end
+  end)
+  on("LspDetach", function(event)
+    if offer and offer.buffer == buffer and offer.client.id == event.data.client_id then
+      M.dismiss()
+    end
+  end)
+
+  -- The model can read a new line's context during Neovim's 200 ms wait before it asks.
+  local announced_row
+  on({ "InsertEnter", "CursorMovedI", "BufEnter" }, vim.schedule_wrap(function(event)
+    local row = vim.fn.line(".")
+    local is_news = event.event == "InsertEnter" or row ~= announced_row
+    if event.event == "BufEnter" then -- "off" may be about the buffer that the user has left
+      is_news = require("spanfill.status").of(client).state == "off"
+    end
+    if is_news and buffer == vim.api.nvim_get_current_buf() and client.attached_buffers[buffer] then
+      announced_row = row
+      client:notify("spanfill/cursor", vim.lsp.util.make_position_params(0, client.offset_encoding))
+    end
+  end))
+end
+
+return M

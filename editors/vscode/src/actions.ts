@@ -1,0 +1,135 @@
+/** Code actions: an edit is applied only to the text that it was made for, and a larger one is shown first. */
+import * as vscode from "vscode";
+import { CodeActionMiddleware } from "vscode-languageclient/node";
+
+const MAX_UNSEEN_LINES = 2;
+const PREVIEW_COMMAND = "spanfill.previewEdit";
+const PREVIEW_SCHEME = "spanfill-preview";
+
+interface Origin {
+  document: vscode.TextDocument;
+  version: number;
+  isOnSave: boolean;
+}
+
+interface Proposal extends Origin {
+  title: string;
+  edit: vscode.WorkspaceEdit;
+}
+
+function isLarge(edit: vscode.WorkspaceEdit): boolean {
+  const lines = edit
+    .entries()
+    .flatMap(([, edits]) => edits)
+    .map(({ range, newText }) => Math.max(range.end.line - range.start.line + 1, newText.split("\n").length));
+  return lines.reduce((sum, count) => sum + count, 0) > MAX_UNSEEN_LINES;
+}
+
+/** The language client drops an edit's document version, so VS Code cannot check it for us. */
+function isStale({ document, version }: Origin): boolean {
+  const stale = document.isClosed || document.version !== version;
+  if (stale)
+    void vscode.window.showWarningMessage("spanfill: the file has changed, so the edit was not applied.");
+  return stale;
+}
+
+export function codeActionMiddleware(preview: EditPreview): CodeActionMiddleware {
+  const origins = new WeakMap<vscode.CodeAction, Origin>();
+
+  function previewIfLarge(action: vscode.CodeAction, origin: Origin): void {
+    if (action.edit && !origin.isOnSave && isLarge(action.edit)) {
+      action.command = preview.commandFor({ ...origin, title: action.title, edit: action.edit });
+      action.edit = new vscode.WorkspaceEdit();
+    }
+  }
+
+  return {
+    async provideCodeActions(document, range, context, token, next) {
+      const isAutomatic = context.triggerKind === vscode.CodeActionTriggerKind.Automatic;
+      const isOnSave =
+        isAutomatic && context.only !== undefined && vscode.CodeActionKind.Source.contains(context.only);
+      const origin = { document, version: document.version, isOnSave };
+      const actions = await next(document, range, context, token);
+      for (const action of actions ?? []) {
+        if (action instanceof vscode.CodeAction) {
+          origins.set(action, origin);
+          previewIfLarge(action, origin);
+        }
+      }
+      return actions;
+    },
+
+    async resolveCodeAction(action, token, next) {
+      const [origin, resolved] = [origins.get(action), await next(action, token)];
+      if (origin && resolved?.edit) {
+        if (isStale(origin)) return action;
+        previewIfLarge(resolved, origin);
+      }
+      return resolved;
+    },
+  };
+}
+
+export class EditPreview implements vscode.Disposable {
+  private readonly texts = new Map<string, string>();
+  private count = 0;
+  private readonly registrations = [
+    vscode.workspace.registerTextDocumentContentProvider(PREVIEW_SCHEME, {
+      provideTextDocumentContent: (uri) => this.texts.get(uri.toString()),
+    }),
+    vscode.commands.registerCommand(PREVIEW_COMMAND, (proposal: Proposal) => {
+      void this.show(proposal); // not returned, or the editor would show progress until the user answers
+    }),
+  ];
+
+  commandFor(proposal: Proposal): vscode.Command {
+    return { title: proposal.title, command: PREVIEW_COMMAND, arguments: [proposal] };
+  }
+
+  dispose(): void {
+    vscode.Disposable.from(...this.registrations).dispose();
+  }
+
+  private async show(proposal: Proposal): Promise<void> {
+    if (isStale(proposal)) return;
+    const { document, title, edit } = proposal;
+    const before = await this.snapshot(document, document.getText());
+    const after = await this.snapshot(document, edited(document, edit.get(document.uri)));
+    await vscode.commands.executeCommand("vscode.diff", before, after, title, { preview: false });
+    // Not a notification, which would hide itself while the user is still reading.
+    const choice = await vscode.window.showQuickPick(["Apply", "Discard"], {
+      placeHolder: title,
+      ignoreFocusOut: true,
+    });
+    const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+    await vscode.window.tabGroups.close(
+      tabs.filter(
+        ({ input }) =>
+          input instanceof vscode.TabInputTextDiff && input.modified.toString() === after.toString(),
+      ),
+    );
+    this.texts.delete(before.toString());
+    this.texts.delete(after.toString());
+    if (choice === "Apply" && !isStale(proposal)) await vscode.workspace.applyEdit(edit);
+  }
+
+  private async snapshot(document: vscode.TextDocument, text: string): Promise<vscode.Uri> {
+    const name = document.uri.path.split("/").at(-1) ?? "";
+    const uri = vscode.Uri.from({ scheme: PREVIEW_SCHEME, path: `/${String(++this.count)}/${name}` });
+    this.texts.set(uri.toString(), text);
+    await vscode.languages.setTextDocumentLanguage(
+      await vscode.workspace.openTextDocument(uri),
+      document.languageId,
+    );
+    return uri;
+  }
+}
+
+function edited(document: vscode.TextDocument, edits: vscode.TextEdit[]): string {
+  const inOrder = [...edits].sort((a, b) => a.range.start.compareTo(b.range.start));
+  return inOrder.reduceRight(
+    (text, { range, newText }) =>
+      text.slice(0, document.offsetAt(range.start)) + newText + text.slice(document.offsetAt(range.end)),
+    document.getText(),
+  );
+}

@@ -1,0 +1,103 @@
+import * as vscode from "vscode";
+
+import { Server } from "./server";
+import { changeSetting, configuration, disabledLanguages, isEnabled } from "./settings";
+import { StatusItem } from "./status";
+
+const OTHER_MODEL = "Other…";
+const MODELS: vscode.QuickPickItem[] = [
+  { label: "auto", description: "the best one for this machine" },
+  { label: "modernbert-base", description: "0.6 GB, for any CPU" },
+  { label: "modernbert-large", description: "1.6 GB, for a fast CPU or any GPU" },
+  { label: "open-dcoder-0.5b", description: "1.3 GB" },
+  { label: "dream-coder-7b", description: "15 GB, for a large GPU" },
+  { label: "dreamon-7b", description: "15 GB, for a large GPU" },
+  { label: OTHER_MODEL, description: "a Hugging Face id or a folder" },
+];
+
+export function registerCommands(
+  server: Server,
+  log: vscode.OutputChannel,
+  status: StatusItem,
+): vscode.Disposable[] {
+  const commands: Record<string, () => unknown> = {
+    menu: () => showMenu(status),
+    toggle: () => changeSetting("enabled", !isEnabled()),
+    toggleLanguage,
+    trigger: () => vscode.commands.executeCommand("editor.action.inlineSuggest.trigger"),
+    fixAll: () => runCodeAction("source.fixAll.spanfill"),
+    refillSelection: () => runCodeAction("refactor.rewrite.spanfill"),
+    chooseModel,
+    why: () => explain(server, status),
+    restart: () => server.restart(),
+    install: () => server.install(),
+    showLog() {
+      log.show();
+    },
+  };
+  return Object.entries(commands).map(([name, run]) =>
+    vscode.commands.registerCommand(`spanfill.${name}`, run),
+  );
+}
+
+function runCodeAction(kind: string): Thenable<unknown> {
+  return vscode.commands.executeCommand("editor.action.codeAction", { kind, apply: "ifSingle" });
+}
+
+async function toggleLanguage(): Promise<void> {
+  const language = vscode.window.activeTextEditor?.document.languageId;
+  if (language === undefined) {
+    void vscode.window.showInformationMessage("spanfill: open a file in that language first.");
+    return;
+  }
+  const others = disabledLanguages().filter((other) => other !== language);
+  await changeSetting(
+    "disabledLanguages",
+    disabledLanguages().includes(language) ? others : [...others, language],
+  );
+}
+
+async function chooseModel(): Promise<void> {
+  const placeHolder = `Now: ${configuration().get("model", "auto")}`;
+  const picked = await vscode.window.showQuickPick(MODELS, { title: "spanfill's model", placeHolder });
+  const prompt = "A Hugging Face id, or the full path of a folder";
+  const model = picked?.label === OTHER_MODEL ? await vscode.window.showInputBox({ prompt }) : picked?.label;
+  if (model?.trim()) await changeSetting("model", model.trim());
+}
+
+async function explain(server: Server, status: StatusItem): Promise<void> {
+  let reason = status.summary;
+  if (
+    !vscode.workspace
+      .getConfiguration("editor", vscode.window.activeTextEditor?.document)
+      .get("inlineSuggest.enabled")
+  ) {
+    reason =
+      "VS Code is not asking for suggestions, because the setting editor.inlineSuggest.enabled is off.";
+  } else if (server.running) {
+    reason = `spanfill: ${(await server.running.sendRequest<{ reason: string }>("spanfill/why", {})).reason}`;
+  }
+  void vscode.window.showInformationMessage(reason);
+}
+
+async function showMenu(status: StatusItem): Promise<void> {
+  const language = vscode.window.activeTextEditor?.document.languageId;
+  const items = [
+    { label: isEnabled() ? "Turn Off" : "Turn On", name: "toggle" },
+    ...(language
+      ? [
+          {
+            label: `Turn ${disabledLanguages().includes(language) ? "On" : "Off"} for ${language}`,
+            name: "toggleLanguage",
+          },
+        ]
+      : []),
+    { label: "Why No Suggestion?", name: "why" },
+    { label: "Choose Model", name: "chooseModel" },
+    { label: "Restart", name: "restart" },
+    { label: "Show Log", name: "showLog" },
+    ...(status.current.state === "error" ? [{ label: "Install Server", name: "install" }] : []),
+  ];
+  const picked = await vscode.window.showQuickPick(items, { title: status.summary });
+  if (picked) await vscode.commands.executeCommand(`spanfill.${picked.name}`);
+}

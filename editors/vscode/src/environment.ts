@@ -1,0 +1,145 @@
+/** A virtual environment of the extension's own, made from the wheel that it carries. No VS Code API here. */
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { lock } from "proper-lockfile";
+
+import { EXE, findProgram, run, RunOptions } from "./programs";
+
+export interface InstallOptions extends RunOptions {
+  onStep: (message: string) => void;
+}
+
+// 3.12 and 3.11 come first because tree-sitter-languages, with the less common grammars, has wheels only for them.
+const PYTHONS = ["python3.12", "python3.11", "python3", "python", "py", "python3.13", "python3.14"];
+const VERSION_CHECK = "import sys; sys.exit(sys.version_info < (3, 11))";
+const STAMP_VERSION = 1;
+const WAIT_FOR_OTHER_WINDOW = { retries: 1800, minTimeout: 1000, maxTimeout: 1000 };
+
+/** Which build of torch suits this machine, and the index that has it if the default one does not. */
+export function torchBuild(platform: NodeJS.Platform, nvidiaSmi: string): { name: string; index?: string } {
+  const cudaMajor = Number(/CUDA (?:\w+ )?Version\s*:\s*(\d+)/.exec(nvidiaSmi)?.[1] ?? 0);
+  const from = (folder: string) => `https://download.pytorch.org/whl/${folder}`;
+  if (platform === "darwin") return { name: "macOS" };
+  if (cudaMajor < 12) return platform === "linux" ? { name: "CPU", index: from("cpu") } : { name: "CPU" };
+  if (cudaMajor === 12) return { name: "CUDA", index: from("cu126") };
+  return platform === "linux" ? { name: "CUDA" } : { name: "CUDA", index: from("cu130") };
+}
+
+async function findPython(options: RunOptions): Promise<string> {
+  for (const python of PYTHONS.map(findProgram)) {
+    if (python && (await succeeds(run([python, "-I", "-c", VERSION_CHECK], { signal: options.signal })))) {
+      return python;
+    }
+  }
+  options.signal?.throwIfAborted();
+  throw new Error(
+    "Python 3.11 or later was not found. Install it from https://www.python.org/downloads/ or with your " +
+      "package manager, restart VS Code, and run “spanfill: Install Server”.",
+  );
+}
+
+function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => true,
+    () => false,
+  );
+}
+
+export class PrivateEnvironment {
+  constructor(
+    private readonly folder: string,
+    private readonly bundled: string,
+  ) {}
+
+  get server(): string {
+    return this.program("spanfill");
+  }
+
+  get isInstalled(): boolean {
+    return fs.existsSync(this.stampFile) && fs.existsSync(this.server);
+  }
+
+  /** False after the extension has been updated, or the Python that the environment rests on removed. */
+  get isCurrent(): boolean {
+    const hasPython = fs.existsSync(this.program("python"));
+    return this.isInstalled && hasPython && fs.readFileSync(this.stampFile, "utf8") === this.stamp;
+  }
+
+  async install(options: InstallOptions): Promise<void> {
+    const stamp = this.stamp;
+    fs.mkdirSync(this.folder, { recursive: true });
+    options.onStep("Preparing to install");
+    const release = await lock(this.folder, {
+      retries: WAIT_FOR_OTHER_WINDOW,
+      onCompromised: (error) => options.onOutput?.(error.message), // after a sleep, say; the default is to crash
+    });
+    try {
+      if (this.isCurrent && (await succeeds(run([this.server, "--version"], options)))) return;
+      if (!(await succeeds(this.pip(["--version"], options)))) await this.create(options);
+      await this.installTorch(options);
+      options.onStep("Installing the server and its libraries");
+      // Always by path: a registry's package of our name would be a stranger's. The first command
+      // replaces an older build that has the same version number.
+      await this.pip(["install", "--force-reinstall", "--no-deps", "--no-index", this.wheel], options);
+      await this.pip(["install", this.wheel], options);
+      await run([this.server, "--version"], options);
+      fs.writeFileSync(this.stampFile, stamp);
+    } finally {
+      await succeeds(release());
+    }
+  }
+
+  private async create(options: InstallOptions): Promise<void> {
+    const python = await findPython(options);
+    options.onStep("Creating a Python environment");
+    await run([python, "-I", "-m", "venv", "--clear", this.folder], options).catch((error: unknown) => {
+      const advice = "On Debian and Ubuntu, install the package python3-venv.";
+      throw new Error(`${python} could not create an environment. ${advice} (${String(error)})`);
+    });
+  }
+
+  private async installTorch(options: InstallOptions): Promise<void> {
+    const nvidiaSmi = findProgram("nvidia-smi");
+    const build = torchBuild(process.platform, nvidiaSmi ? await run([nvidiaSmi]).catch(() => "") : "");
+    const install = ["install", "--requirement", path.join(this.bundled, "torch.txt")];
+    options.onStep(`Downloading PyTorch (${build.name} build)`);
+    if (build.index) {
+      if (await succeeds(this.pip([...install, "--retries", "1", "--index-url", build.index], options)))
+        return;
+      options.signal?.throwIfAborted();
+      options.onStep(
+        "PyTorch's own site did not have it. Downloading pip's default build, which may be larger",
+      );
+    }
+    await this.pip(install, options);
+  }
+
+  private pip(command: string[], options: RunOptions): Promise<string> {
+    return run(
+      [this.program("python"), "-I", "-m", "pip", "--disable-pip-version-check", "--no-input", ...command],
+      options,
+    );
+  }
+
+  private program(name: string): string {
+    return path.join(this.folder, process.platform === "win32" ? "Scripts" : "bin", name + EXE);
+  }
+
+  private get wheel(): string {
+    const name =
+      fs.existsSync(this.bundled) && fs.readdirSync(this.bundled).find((file) => file.endsWith(".whl"));
+    if (!name)
+      throw new Error("This build of the extension carries no server. Build it with `npm run package`.");
+    return path.join(this.bundled, name);
+  }
+
+  private get stampFile(): string {
+    return path.join(this.folder, "installed.json");
+  }
+
+  private get stamp(): string {
+    const sha256 = createHash("sha256").update(fs.readFileSync(this.wheel)).digest("hex");
+    return JSON.stringify({ version: STAMP_VERSION, sha256 });
+  }
+}

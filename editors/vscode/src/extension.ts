@@ -1,0 +1,28 @@
+import * as vscode from "vscode";
+
+import { EditPreview } from "./actions";
+import { registerCommands } from "./commands";
+import { Server } from "./server";
+import { StatusItem } from "./status";
+
+let server: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("spanfill", { log: true });
+  const status = new StatusItem();
+  const preview = new EditPreview();
+  server = new Server(context, log, status, preview);
+  context.subscriptions.push(
+    log,
+    status,
+    preview,
+    ...server.watch(),
+    ...registerCommands(server, log, status),
+  );
+  // Not awaited: it may stop to ask about installing, and the commands must work meanwhile.
+  void server.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await server?.stop();
+}

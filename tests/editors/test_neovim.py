@@ -1,0 +1,106 @@
+"""Real Neovim, the real server and the real model."""
+
+import json
+
+import pytest
+
+from tests.editors import driving
+from tests.editors.driving import BROKEN, FINISHED, REPAIRED, SUGGESTED, TYPED, UNFINISHED, wait_for
+from tests.editors.neovim import neovim
+
+pytestmark = [pytest.mark.editor, pytest.mark.model]
+
+
+@pytest.fixture(scope="module")
+def nvim(tmp_path_factory, engine):
+    settings = f"vim.json.decode([[{json.dumps({'spanfill': driving.SETTINGS})}]])"
+    init = f"vim.lsp.config('spanfill', {{ settings = {settings} }})\nvim.lsp.enable('spanfill')"
+    with neovim(tmp_path_factory.mktemp("nvim"), init) as nvim:
+        yield nvim
+
+
+@pytest.fixture
+def file(tmp_path_factory, request):
+    """Every test's file is in one project, so one server does for all."""
+    project = tmp_path_factory.getbasetemp() / "nvim project"
+    (project / ".git").mkdir(parents=True, exist_ok=True)
+    return project / f"{request.node.name}.py"
+
+
+def type_until_suggested(nvim, file, heading=""):
+    nvim.open(file, heading + UNFINISHED)
+    nvim.press(f"Go{TYPED}")
+    wait_for(nvim.ghost, SUGGESTED)
+
+
+def accept_and_save(nvim):
+    nvim.press("<Tab>")
+    wait_for(lambda: SUGGESTED in nvim.text())
+    return nvim.saved()
+
+
+def test_ghost_text_is_accepted_with_tab(nvim, file):
+    type_until_suggested(nvim, file)
+    assert nvim.api.current.line.strip() == TYPED
+    assert accept_and_save(nvim) == FINISHED
+    wait_for(lambda: nvim.statusline().endswith(" ms"))
+    report = nvim.health()
+    assert "modernbert-base" in report
+    assert "ERROR" not in report
+
+
+def test_one_word_is_accepted_and_the_rest_stays(nvim, file):
+    type_until_suggested(nvim, file)
+    nvim.press("<M-Right>")
+    wait_for(nvim.ghost, " = depth")
+    assert nvim.api.current.line.strip() == "self.depth"
+    assert accept_and_save(nvim) == FINISHED
+
+
+@pytest.mark.parametrize("command", ["fix", "fixall"])
+def test_a_syntax_error_is_fixed(nvim, file, command):
+    nvim.lua("vim.ui.select = function(items, _, choose) choose(items[1]) end")
+    nvim.open(file, BROKEN)
+    wait_for(lambda: nvim.lua("return #vim.diagnostic.get(0)"), 1)
+    nvim.api.command(f"Spanfill {command}")
+    wait_for(nvim.text, REPAIRED)
+    assert nvim.saved() == REPAIRED
+
+
+def test_why_names_the_setting_that_silenced_it(nvim, file):
+    nvim.open(file, UNFINISHED)
+    nvim.api.command("Spanfill disable python")
+    nvim.press(f"Go{TYPED}")
+
+    def why():
+        nvim.api.command("Spanfill why")
+        return nvim.lua("return notices[#notices]")
+
+    try:
+        wait_for(why, lambda reason: "disabled_languages" in reason)
+        assert nvim.ghost() == ""
+    finally:
+        nvim.press("<Esc>")
+        nvim.api.command("Spanfill enable python")
+
+
+def test_it_recovers_from_a_killed_engine(nvim, file):
+    type_until_suggested(nvim, file, "# Before.\n")
+    nvim.saved()
+    old = driving.engine_pid()
+    driving.kill(old)
+    type_until_suggested(nvim, file, "# After, with a context that no cache holds.\n")
+    assert accept_and_save(nvim).endswith(FINISHED)
+    assert driving.engine_pid() not in (old, None)
+
+
+def test_it_recovers_from_a_killed_server(nvim, file):
+    nvim.open(file, UNFINISHED)
+    client = "return (vim.lsp.get_clients({ bufnr = 0 })[1] or {}).id"
+    old = nvim.lua(client)
+    (server,) = driving.servers_under(nvim.api.funcs.getpid())
+    driving.kill(server)
+    wait_for(lambda: nvim.lua(client) not in (old, None))
+    nvim.press(f"Go{TYPED}")
+    wait_for(nvim.ghost, SUGGESTED)
+    assert accept_and_save(nvim) == FINISHED

@@ -1,0 +1,204 @@
+"""The packaged extension in real VS Code, with the real server and the real model.
+
+All tests share one window. It has two roots, it is remote as all of code-server's are, and it is untrusted.
+"""
+
+import json
+import subprocess
+import zipfile
+
+import pytest
+
+from tests.editors import driving
+from tests.editors.driving import BROKEN, FINISHED, REPAIRED, SUGGESTED, TYPED, UNFINISHED, wait_for
+from tests.editors.vscode import build_vsix, vscode
+
+pytestmark = [pytest.mark.editor, pytest.mark.model]
+
+# The cursor's line is already indented, so no test depends on VS Code's auto-indent.
+STARTED = UNFINISHED + " " * 8
+STRAY_COMMAS = "[\n  [1,],\n  [2,],\n  [3,]\n]\n"
+HEADINGS = {name: f"# {name}\n" for name in ("tab.py", "word.py", "list.py", "killed.py", "off.py")}
+
+
+def notebook(*sources):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [cell | {"source": source} for source in sources]
+    metadata = {"language_info": {"name": "python"}}
+    return json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4})
+
+
+FILES = {
+    **{f"first/{name}": heading + STARTED for name, heading in HEADINGS.items()},
+    "first/broken.py": BROKEN,
+    "first/many.json": STRAY_COMMAS,
+    "first/cells.ipynb": notebook("number_of_zebras = 3", "print()"),
+    "second/manual.py": STARTED,
+    "second/.vscode/settings.json": json.dumps({"spanfill.trigger": "manual", "spanfill.model": "not/this"}),
+    "both.code-workspace": json.dumps({"folders": [{"path": "first"}, {"path": "second"}]}),
+}
+
+
+@pytest.fixture(scope="module")
+def vsix(tmp_path_factory):
+    return build_vsix(tmp_path_factory.mktemp("package") / "spanfill.vsix")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def window(tmp_path_factory, vsix, project, engine):
+    settings = {
+        "spanfill.model": driving.SETTINGS["model"],
+        "spanfill.timeLimitMs": driving.SETTINGS["time_limit_ms"],
+    }
+    folder, workspace = tmp_path_factory.mktemp("vscode"), project / "both.code-workspace"
+    with vscode(folder, vsix, workspace, settings, [driving.SPANFILL.parent]) as window:
+        window.open("tab.py")
+        wait_for(window.status, lambda status: "ready" in status)
+        yield window
+
+
+@pytest.fixture
+def code(window, tmp_path):
+    yield window
+    window.page.screenshot(path=tmp_path / "last.png")  # for whoever has to explain a failure
+    window.press("Escape")
+
+
+def type_at_end(code, name):
+    code.open(name)
+    code.press("Control+End")
+    code.type(TYPED)
+
+
+def accept_and_check(code, path):
+    code.press("Tab")
+    code.wait_until_saved_as(path, HEADINGS.get(path.name, "") + FINISHED.rstrip())
+
+
+def test_the_installer():
+    subprocess.run(["npm", "test", "--silent"], cwd=driving.ROOT / "editors/vscode", check=True)
+
+
+def test_the_package_carries_the_server_and_its_adapter(vsix):
+    with zipfile.ZipFile(vsix) as package:
+        (wheel,) = [name for name in package.namelist() if name.endswith(".whl")]
+        assert package.read("extension/bundled/torch.txt").startswith(b"torch==")
+        with zipfile.ZipFile(package.open(wheel)) as server:
+            assert "spanfill/engine/adapters/modernbert-base.safetensors" in server.namelist()
+
+
+def test_ghost_text_is_accepted_with_tab(code, project):
+    type_at_end(code, "tab.py")
+    wait_for(code.ghost, SUGGESTED)
+    accept_and_check(code, project / "first/tab.py")
+    assert "modernbert-base on" in code.status()
+    assert "last answer in" in code.status()
+
+
+def test_a_word_and_then_the_line_are_accepted(code, project):
+    type_at_end(code, "word.py")
+    wait_for(code.ghost, SUGGESTED)
+    code.press("Control+ArrowRight")
+    wait_for(code.ghost, " = depth")
+    code.press("Control+ArrowDown")
+    code.wait_until_saved_as(project / "first/word.py", HEADINGS["word.py"] + FINISHED.rstrip())
+
+
+def test_ghost_text_extends_the_item_chosen_in_the_suggestion_list(code, project):
+    code.open("list.py")
+    code.press("Control+End")
+    code.type(TYPED + "p")
+    code.press("Control+Space")
+    code.page.locator(".suggest-widget.visible .focused", has_text="depth").wait_for()
+    wait_for(code.ghost, SUGGESTED[1:])
+    code.press("Tab")  # takes the list's item
+    wait_for(code.ghost, " = depth")
+    accept_and_check(code, project / "first/list.py")
+
+
+def test_a_quick_fix(code, project):
+    code.open("broken.py")
+    code.editor.locator(".squiggly-error").first.wait_for()
+    code.press("End")
+    code.press("Control+.")
+    code.page.locator(".action-widget .focused", has_text="Fix:").wait_for()
+    code.press("Enter")
+    code.wait_until_saved_as(project / "first/broken.py", REPAIRED)
+
+
+def test_a_larger_edit_is_shown_as_a_diff_first(code, project):
+    for answer, result in (("Discard", STRAY_COMMAS), ("Apply", STRAY_COMMAS.replace(",]", "]"))):
+        code.open("many.json")
+        code.command("spanfill: Fix All Syntax Errors")
+        diff = code.page.locator(".monaco-diff-editor .char-delete").first
+        diff.wait_for(state="attached")
+        code.pick(answer)
+        diff.wait_for(state="detached")
+        code.wait_until_saved_as(project / "first/many.json", result)
+
+
+def test_a_root_has_its_own_settings_but_cannot_choose_the_model(code, project):
+    type_at_end(code, "manual.py")
+
+    def why():
+        code.press("Backspace")  # the palette takes the focus, maybe before VS Code has asked the server
+        code.type(TYPED[-1])
+        code.page.wait_for_timeout(500)
+        code.command("spanfill: Why No Suggestion?")
+        return code.notices()
+
+    wait_for(why, lambda notices: any("manual" in notice for notice in notices))
+    assert code.ghost() == ""
+    code.press("Alt+Backslash")
+    wait_for(code.ghost, SUGGESTED)
+    accept_and_check(code, project / "second/manual.py")
+
+
+@pytest.mark.parametrize("command", ["Turn On or Off for This Language", "Turn On or Off"])
+def test_switching_off_and_on_needs_no_restart(code, command):
+    code.open("off.py")
+    servers = driving.servers_under(code.pid)
+    for state in ("off", "ready"):
+        code.command(f"spanfill: {command}")
+        wait_for(lambda: code.status().split()[1], state)
+    assert driving.servers_under(code.pid) == servers
+
+
+def test_an_untitled_buffer(code):
+    code.command("File: New Untitled Text File")
+    code.page.locator('.monaco-editor.focused[data-uri^="untitled:"]').wait_for()
+    code.type("number_of_zebras = 3\nprint(number_of_ze")
+    code.press("Alt+Backslash")
+    wait_for(code.ghost, lambda ghost: ghost.startswith("bras"))
+
+
+def test_a_notebook_cell_knows_the_cells_above(code):
+    code.page.get_by_role("treeitem", name="cells.ipynb").dblclick()
+    code.page.locator(".notebook-editor .view-line", has_text="print").click()
+    code.press("End")
+    code.press("ArrowLeft")
+    code.type("number_of_ze")
+    code.press("Alt+Backslash")
+    wait_for(code.ghost, lambda ghost: ghost.startswith("bras"))
+
+
+def test_it_recovers_from_a_killed_engine_and_server(code, project):
+    engine, (server,) = driving.engine_pid(), driving.servers_under(code.pid)
+    driving.kill(server)
+    wait_for(lambda: driving.servers_under(code.pid))
+    code.open("killed.py")
+    wait_for(code.status, lambda status: "ready" in status and "last answer" not in status)
+    driving.kill(engine)
+    type_at_end(code, "killed.py")
+    wait_for(code.ghost, SUGGESTED)
+    accept_and_check(code, project / "first/killed.py")
+    assert driving.engine_pid() not in (engine, None)

@@ -1,0 +1,123 @@
+"""Drives VS Code, as code-server in Chromium, with the keyboard and mouse."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.editors.driving import PATIENCE_SECONDS, ROOT, path_with, tool, wait_for
+
+_QUIET_EDITOR = {
+    "workbench.startupEditor": "none",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.hover.delay": 10**6,  # a tooltip would catch the next click
+    "workbench.reduceMotion": "on",
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "editor.cursorBlinking": "solid",
+    "editor.quickSuggestions": {"other": "off"},  # one test opens the list itself
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "git.enabled": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "telemetry.telemetryLevel": "off",
+}
+_OFFLINE_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+def build_vsix(path):
+    subprocess.run(["npm", "run", "--silent", "package", path], cwd=ROOT / "editors/vscode", check=True)
+    return path
+
+
+class VSCode:
+    def __init__(self, page, pid):
+        self.page, self.pid, self.press = page, pid, page.keyboard.press
+        self.status_item = page.locator('[id="spanfill.spanfill.status"]')
+        self.editor = page.locator(".monaco-editor.focused")
+
+    def open(self, name):
+        self.page.get_by_role("treeitem", name=re.compile(f"^{re.escape(name)}")).dblclick()
+        self.page.locator(f'.monaco-editor.focused[data-uri$="/{name}"]').wait_for()
+
+    def type(self, text):
+        self.page.keyboard.type(text)
+
+    def command(self, title):
+        self.press("F1")
+        self.page.locator(".quick-input-widget input[type=text]").fill(f">{title}")
+        self.pick(title)
+
+    def pick(self, label):
+        row = self.page.locator(".quick-input-list .label-name")
+        row.filter(has_text=re.compile(f"^{re.escape(label)}$")).first.click()
+
+    def status(self):
+        return self.status_item.get_attribute("aria-label")
+
+    def ghost(self):
+        pieces = self.editor.locator(".ghost-text-decoration, .ghost-text-decoration-preview, .ghost-text")
+        return "".join(pieces.all_text_contents()).replace("\xa0", " ")
+
+    def notices(self):
+        return self.page.locator(".notification-toast .notification-list-item-message").all_text_contents()
+
+    def wait_until_saved_as(self, path, text):
+        def saved():
+            self.press("Control+s")
+            self.page.wait_for_timeout(200)
+            return path.read_text()
+
+        wait_for(saved, text)
+
+
+@contextlib.contextmanager
+def vscode(folder, vsix, workspace, settings, path):
+    """`workspace` is a .code-workspace file, and `path` lists folders to put first on PATH."""
+    (folder / "data/User").mkdir(parents=True, exist_ok=True)
+    (folder / "data/User/settings.json").write_text(json.dumps(_QUIET_EDITOR | settings))
+    with _code_server(folder, vsix, path) as (url, pid), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=_chromium(), args=_OFFLINE_BROWSER)
+        page = browser.new_page(viewport={"width": 1100, "height": 620})
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page.goto(f"{url}?workspace={workspace}")
+        yield VSCode(page, pid)
+        browser.close()
+
+
+@contextlib.contextmanager
+def _code_server(folder, vsix, path):
+    program = tool("code-server")
+    environment = os.environ | {
+        "PATH": path_with(*path, program.parent),  # its launcher needs the Node that came with it
+        "VSCODE_CLI": "1",  # or extensions get a login shell's PATH
+        "EXTENSIONS_GALLERY": "{}",
+        "XDG_DATA_HOME": str(folder),
+    }
+    command = [program, f"--config={folder}/config.yaml", f"--user-data-dir={folder}/data"]
+    command += [f"--extensions-dir={folder}/extensions"]
+    subprocess.run([*command, "--install-extension", vsix, "--force"], env=environment, check=True)
+    command += ["--bind-addr=127.0.0.1:0", "--auth=none", "--disable-proxy"]
+    command += ["--disable-telemetry", "--disable-update-check"]
+    log = folder / "code-server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, env=environment, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        address = re.compile(r"listening on (http://127\.0\.0\.1:\d+/)")
+        yield address.search(wait_for(log.read_text, address.search))[1], server.pid
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def _chromium():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    return found or pytest.fail("Chromium is missing: run editors/install-tools.sh")
