@@ -1,0 +1,68 @@
+"""Runs repair over trees of valid code, where every sure problem and every change is a false alarm."""
+
+import argparse
+import random
+import re
+import sys
+import sysconfig
+from collections import Counter
+from pathlib import Path
+
+from spanfill.engine.repairing.repairer import Repairer
+from spanfill.engine.settings import Settings
+from spanfill.engine.syntax.languages import language_for_path
+
+# The standard library's tests keep these broken on purpose.
+_BROKEN_ON_PURPOSE = re.compile(r"/test/(?:.*/)?(?:bad[^/]*\.py|invalid/.*)$|lib2to3/tests/data/")
+_COLUMNS = ("files", "clean", "skipped", "doubted", "sure", "--fix", "--unsafe-fixes")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path, help="besides the standard library and /usr/include")
+    parser.add_argument("--sample", type=int, help="a seeded sample of each folder's files")
+    parser.add_argument("--verbose", action="store_true", help="name doubted and skipped files too")
+    arguments = parser.parse_args()
+    folders = [Path(sysconfig.get_path("stdlib")), Path("/usr/include"), *arguments.folders]
+    rows = {folder: scan(folder, arguments.sample, arguments.verbose) for folder in folders}
+    print("".join(f"{column:>{len(column) + 3}}" for column in _COLUMNS))
+    for folder, counts in rows.items():
+        print("".join(f"{counts[column]:>{len(column) + 3}}" for column in _COLUMNS), f"  {folder.name}")
+    raise SystemExit(any(counts["sure"] or counts["--fix"] for counts in rows.values()))
+
+
+def scan(folder: Path, sample: int | None, verbose: bool) -> Counter[str]:
+    paths = [path for path in sorted(folder.rglob("*")) if _is_wanted(path, folder)]
+    if sample is not None and sample < len(paths):
+        paths = random.Random(0).sample(paths, sample)
+    repairer, counts = Repairer(None, Settings()), Counter[str]()
+    for path in paths:
+        language = language_for_path(path)
+        assert language is not None
+        text = path.read_bytes().decode(errors="surrogateescape")
+        repair = repairer.repair(text, language, filename=str(path))
+        is_sure = any(problem.sure for problem in repair.problems)
+        verdict = (
+            "sure" if is_sure else "doubted" if repair.problems else "skipped" if repair.skipped else "clean"
+        )
+        counts.update(["files", verdict])
+        counts["--fix"] += repair.text != text
+        counts["--unsafe-fixes"] += bool(repair.fixes or repair.withheld)
+        if is_sure or repair.fixes or repair.withheld or (verbose and verdict != "clean"):
+            line = text.count("\n", 0, repair.problems[0].start) + 1 if repair.problems else 1
+            titles = [fix.title for fix in (*repair.fixes, *repair.withheld)]
+            cause = repair.skipped or repair.problems[0].message
+            print(f"{path}:{line}: {verdict}: {cause}", *titles, sep="; ", file=sys.stderr)
+    return counts
+
+
+def _is_wanted(path: Path, folder: Path) -> bool:
+    language = language_for_path(path)
+    is_left_out = "site-packages" in path.relative_to(folder).parts or _BROKEN_ON_PURPOSE.search(
+        path.as_posix()
+    )
+    return bool(language and language.grammar) and not is_left_out and path.is_file()
+
+
+if __name__ == "__main__":
+    main()

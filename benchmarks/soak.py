@@ -1,0 +1,205 @@
+"""Three editors type, ask and cancel, beside a batch repair, while the engine is killed now and then.
+
+It passes if every request gets exactly one reply, no suggestion is stale, and no server's memory grows.
+"""
+
+import argparse
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.infilling_sets import Case, read_cases
+from benchmarks.lsp_client import AUTOMATIC, INVOKED, SPANFILL, Json, at, start_server
+from benchmarks.own_engine import own_engine
+
+_CLIENTS = 3
+_PATIENCE = 0.03  # the share of requests whose answer the typist waits for
+_KEY_SECONDS = 0.02
+_ALLOWED_GROWTH_MB = 10  # from the end of the first quarter, by when the caches are full
+_EXPECTED_ERRORS = (-32800,)  # cancelled
+
+
+@dataclass
+class _Request:
+    position: Json
+    # A request sent right after the next edit. Once that is answered, the server has seen the edit.
+    witness: int | None = None
+
+
+class _Typist:
+    """Types the answers of holes, with slips, in an editor of its own."""
+
+    def __init__(self, number: int, root: Path, flags: list[str], cases: list[Case]) -> None:
+        self.client, self.process = start_server(*flags, seconds=600)
+        self.client.initialize(rootUri=root.as_uri(), processId=os.getpid())
+        self.counts: Counter[str] = Counter()
+        self.memory_mb: list[float] = []
+        self.answers_awaited = 0
+        self._random, self._cases = random.Random(number), cases
+        self._uri = (root / f"typed_{number}.py").as_uri()
+        self._requests: dict[int, _Request] = {}
+        self._since_edit: list[int] = []
+        self._before = self._to_type = ""
+        self._version = 0
+
+    def run(self, operations: int) -> None:
+        self.client.notification("spanfill/status", lambda status: status["state"] == "ready")
+        for quarter in (1, 2, 3, 4):
+            while self.counts.total() < operations * quarter // 4:
+                self._random.choices([self._edit, self._ask, self._cancel], [5, 4, 1])[0]()
+                time.sleep(self._random.expovariate(1 / _KEY_SECONDS))
+            self.memory_mb.append(psutil.Process(self.process.pid).memory_info().rss / 1e6)
+        self.client.call("shutdown")  # it cancels what is left, and each cancelled request is answered
+        time.sleep(1)
+        self.client.notify("exit")
+        self.process.wait(60)
+
+    def verdict(self) -> Counter[str]:
+        replies = [message for message in self.client.received if "method" not in message]
+        arrival = {reply["id"]: index for index, reply in enumerate(replies)}
+        found = Counter(
+            unanswered=len(self._requests.keys() - arrival.keys()), doubled=len(replies) - len(arrival)
+        )
+        for reply in replies:
+            if "error" in reply:
+                found["cancelled" if reply["error"]["code"] in _EXPECTED_ERRORS else "failed"] += 1
+            elif (request := self._requests.get(reply["id"])) and (items := reply["result"]["items"]):
+                is_late = arrival.get(request.witness, len(replies)) < arrival[reply["id"]]
+                found[
+                    "stale" if is_late or items[0]["range"]["start"] != request.position else "suggested"
+                ] += 1
+        found["messages"] = len(self.client.notifications("window/showMessage"))
+        return found
+
+    def _edit(self) -> None:
+        self.counts["edits"] += 1
+        cursor = self._cursor()
+        self._version += 1
+        if not self._to_type:
+            self._open_next()
+        elif self._before.endswith("~"):  # takes back a slip
+            self._before = self._before[:-1]
+            self.client.edit(self._uri, self._version, self._cursor(), cursor, "")
+        else:
+            key = "~" if self._random.random() < 0.05 else self._to_type[0]
+            self._before, self._to_type = self._before + key, self._to_type.removeprefix(key)
+            self.client.edit(self._uri, self._version, cursor, cursor, key)
+        if self._since_edit:
+            witness = self.client.request("spanfill/why", {})
+            while self._since_edit:
+                self._requests[self._since_edit.pop()].witness = witness
+
+    def _open_next(self) -> None:
+        case = self._random.choice(self._cases)
+        self._before, self._to_type, self._version = case.hole.prefix, case.answer, 1
+        self.client.notify("textDocument/didClose", {"textDocument": {"uri": self._uri}})
+        self.client.open(self._uri, case.hole.prefix + case.hole.suffix)
+        self.client.notify(
+            "spanfill/cursor", {"textDocument": {"uri": self._uri}, "position": self._cursor()}
+        )
+
+    def _ask(self) -> None:
+        if not self._version:
+            return
+        self.counts["requests"] += 1
+        waits, mark = self._random.random() < _PATIENCE, len(self.client.received)
+        number = self.client.ask_inline(self._uri, self._cursor(), INVOKED if waits else AUTOMATIC)
+        self._requests[number] = _Request(self._cursor())
+        self._since_edit.append(number)
+        if waits:
+            self.client.wait_for(lambda message: message.get("id") == number, mark)
+            self.answers_awaited += 1
+
+    def _cancel(self) -> None:
+        if self._requests:  # often one that has been answered already, as happens in editors
+            self.counts["cancels"] += 1
+            self.client.notify("$/cancelRequest", {"id": next(reversed(self._requests))})
+
+    def _cursor(self) -> Json:
+        last = self._before.rpartition("\n")[2]
+        return at(self._before.count("\n"), len(last.encode("utf-16-le")) // 2)
+
+
+def _repair_until(done: threading.Event, root: Path, flags: list[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    while not done.is_set():
+        command = [*SPANFILL, "repair", str(root), "--diff", "--unsafe-fixes", *flags]
+        run = subprocess.run(command, capture_output=True, check=False)
+        counts["repairs" if run.returncode == 1 and run.stdout else "failed"] += 1
+    return counts
+
+
+def _kill_until(done: threading.Event, typists: list[_Typist], seconds: float) -> list[float]:
+    """The memory of each engine just before it was killed, in MB."""
+    sizes: list[float] = []
+    awaited = [0] * len(typists)
+    while not done.wait(seconds):
+        # Three crashes with no answer between them would make a server back off, as it is meant to.
+        if any(typist.answers_awaited < count + 2 for typist, count in zip(typists, awaited, strict=True)):
+            continue
+        status = subprocess.run([*SPANFILL, "status", "--json"], capture_output=True, check=False)
+        if pid := json.loads(status.stdout)["pid"]:
+            sizes.append(psutil.Process(pid).memory_info().rss / 1e6)
+            os.kill(pid, signal.SIGKILL)
+            awaited = [typist.answers_awaited for typist in typists]
+    return sizes
+
+
+def _soak(arguments: argparse.Namespace, root: Path) -> bool:
+    cases, flags = read_cases(arguments.data, "single-line", 200), ["--model", arguments.model]
+    for number, case in enumerate(cases[: arguments.broken_files]):
+        broken = case.hole.prefix + case.answer + " (" + case.hole.suffix
+        (root / f"broken_{number}.py").write_text(broken, encoding="utf-8")
+    typists = [_Typist(number, root, flags, cases) for number in range(_CLIENTS)]
+    done, began = threading.Event(), time.monotonic()
+    with ThreadPoolExecutor(_CLIENTS + 2) as threads:
+        repairs = threads.submit(_repair_until, done, root, flags)
+        kills = threads.submit(_kill_until, done, typists, arguments.kill_every)
+        try:
+            list(threads.map(lambda typist: typist.run(-(-arguments.operations // _CLIENTS)), typists))
+        finally:
+            done.set()
+
+    total = sum((typist.counts + typist.verdict() for typist in typists), repairs.result())
+    total["engines killed"], total["seconds"] = len(kills.result()), round(time.monotonic() - began)
+    faults = ("unanswered", "doubled", "stale", "failed")
+    work = ("seconds", "edits", "requests", "cancels", "suggested", "cancelled", "repairs", "engines killed")
+    for name in (*work, "messages", *faults):
+        print(f"{name:16}{total[name]:8}")
+    for number, typist in enumerate(typists):
+        print(f"server {number}, MB after each quarter:", *(f"{size:.0f}" for size in typist.memory_mb))
+    print("engine, MB before each kill:", *(f"{size:.0f}" for size in kills.result()))
+    growth = max(typist.memory_mb[-1] - typist.memory_mb[0] for typist in typists)
+    return (
+        bool(total["suggested"]) and growth < _ALLOWED_GROWTH_MB and not any(total[name] for name in faults)
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--model", default="modernbert-base")
+    parser.add_argument("--operations", "--sample", type=int, default=20_000, help="of all editors together")
+    parser.add_argument("--kill-every", type=float, default=60, metavar="SECONDS")
+    parser.add_argument("--broken-files", type=int, default=20, help="for the batch repair")
+    arguments = parser.parse_args()
+    with own_engine(), tempfile.TemporaryDirectory() as root:
+        passed = _soak(arguments, Path(root))
+    print("passed" if passed else "FAILED")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
