@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+MODEL := --model modernbert-base
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/spanfill fill examples/stack.py --at 11:9 $(MODEL)
+	$(BIN)/spanfill fill examples/clamp.js --at 5:7 $(MODEL)
+	$(BIN)/spanfill fill examples/Point.java --at 7:9 $(MODEL)
+	printf 'def area(width, height)\n    return max(width * height, 0\n' \
+		| $(BIN)/spanfill repair - --stdin-filename area.py --fix --unsafe-fixes $(MODEL)
+
+test: .venv/installed-dev
+	editors/install-tools.sh
+	$(BIN)/spanfill models pull modernbert-base
+	$(BIN)/pytest $(TESTS)
+
+# mypy cannot follow setuptools' package-dir, so it is shown the installed layout through links.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .mypy_path/spanfill
+	for folder in cli engine lsp_server training; do ln -sfn ../../$$folder .mypy_path/spanfill/$$folder; done
+	$(BIN)/mypy
+	editors/install-tools.sh
+	npm --prefix editors/vscode run check
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spanfill needs Python 3.11 or later: set PYTHON")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,ray]'
+	touch $@
