@@ -152,3 +152,14 @@ def test_a_missing_server_is_reported(tmp_path):
         nvim.api.command(f"edit {tmp_path}/a.py")
         wait_for(lambda: "`no-such-program` was not found" in nvim.notices())
         assert "ERROR `no-such-program` was not found" in nvim.health()
+
+
+def test_what_is_typed_before_the_server_attaches_gets_a_suggestion(nvim):
+    nvim.lua("vim.lsp.enable('spanfill', false)")
+    wait_for(lambda: nvim.lua("return #vim.lsp.get_clients()"), 0)
+    nvim.press("itot")
+    wait_for(nvim.text, "tot\n")
+    nvim.lua("vim.lsp.enable('spanfill')")
+    wait_for(lambda: nvim.lua("return #requests"), 1)
+    nvim.lua("answer('al')")
+    assert nvim.ghost() == "al"

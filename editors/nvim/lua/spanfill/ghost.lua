@@ -21,6 +21,10 @@ local offer ---@type spanfill.Offer?
 local invocation ---@type { skip: integer }? set when the user has asked for the next request
 local watched = setmetatable({}, { __mode = "k" }) ---@type table<vim.lsp.Client, true>
 
+local function is_typing_in(buffer)
+  return buffer == vim.api.nvim_get_current_buf() and vim.startswith(vim.fn.mode(), "i")
+end
+
 local function remaining()
   if not offer or offer.buffer ~= vim.api.nvim_get_current_buf() then
     return {}
@@ -63,7 +67,7 @@ end
 local function ask(send, client, params, draw, buffer)
   local asked = invocation
   invocation = nil
-  if buffer ~= vim.api.nvim_get_current_buf() or not vim.startswith(vim.fn.mode(), "i") then
+  if not is_typing_in(buffer) then
     return false
   end
   local showing = remaining()
@@ -93,10 +97,14 @@ local function ask(send, client, params, draw, buffer)
   return sent, this.pending
 end
 
+local function make_neovim_ask()
+  vim.api.nvim_exec_autocmds("CursorMovedI", { buffer = 0, modeline = false })
+end
+
 ---@param skip? integer how many candidates to move by when the answer comes
 function M.trigger(skip)
   invocation = { skip = skip or 0 }
-  vim.api.nvim_exec_autocmds("CursorMovedI", { buffer = 0, modeline = false }) -- makes Neovim ask
+  make_neovim_ask()
 end
 
 function M.cycle(count)
@@ -189,6 +197,13 @@ function M.attach(client, buffer)
     if is_news and buffer == vim.api.nvim_get_current_buf() and client.attached_buffers[buffer] then
       announced_row = row
       client:notify("spanfill/cursor", vim.lsp.util.make_position_params(0, client.offset_encoding))
+    end
+  end))
+
+  -- Neovim asks only on a key, and starts to listen one turn after this event. The user may have typed already.
+  vim.schedule(vim.schedule_wrap(function()
+    if is_typing_in(buffer) then
+      make_neovim_ask()
     end
   end))
 end
