@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import socket
@@ -44,6 +45,14 @@ def cluster(monkeypatch):
             yield head.stdout.readline().decode().strip(), psutil.Process(head.pid)
 
 
+def kill_actors(head):
+    """All of them: the loss of one that is still starting costs no file, and is not reported."""
+    for child in head.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "RepairAc" in child.name():
+                child.kill()
+
+
 def test_a_killed_worker_loses_no_file_and_none_is_written_twice(cluster, write):
     address, head = cluster
     assert address.startswith("127.0.0.1:")
@@ -59,8 +68,7 @@ def test_a_killed_worker_loses_no_file_and_none_is_written_twice(cluster, write)
             while "write file004.json\n" not in log:
                 log.append(driver.stderr.readline())
                 assert log[-1], log
-            actors = [child for child in head.children(recursive=True) if "RepairAc" in child.name()]
-            min(actors, key=psutil.Process.create_time).kill()
+            kill_actors(head)
             driver.stdin.close()
             log += driver.stderr
         assert driver.returncode == 0, log
