@@ -217,9 +217,10 @@ def test_definitions_come_from_every_root_and_follow_the_editor(start, tmp_path)
     assert definitions_once(editor, denoiser, lambda found: "zorble_area(width, height)" in found)
 
     editor.open(shapes.as_uri(), "def zorble_area(radius):\n    return 0\n")
-    assert "width" not in definitions_once(editor, denoiser, lambda found: "radius" in found)
+    # While a file is being read again, the index holds both its old and its new definitions.
+    assert definitions_once(editor, denoiser, lambda found: found == "def zorble_area(radius):")
     editor.notify("textDocument/didClose", {"textDocument": {"uri": shapes.as_uri()}})
-    assert "radius" not in definitions_once(editor, denoiser, lambda found: "width" in found)
+    assert definitions_once(editor, denoiser, lambda found: found == "def zorble_area(width, height):")
 
     editor.configure(exclude=["shapes.py"])
     editor.items(INVOKED)
