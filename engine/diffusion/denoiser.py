@@ -20,6 +20,7 @@ from spanfill.engine.diffusion.interface import (
     Score,
     ScoreRequest,
     never,
+    stop_if,
 )
 from spanfill.engine.diffusion.layout import Block, ContextTokens, first_block, fit, room_for, split_typed
 from spanfill.engine.diffusion.modernbert import KeysValues
@@ -27,7 +28,7 @@ from spanfill.engine.diffusion.readout import Readout
 from spanfill.engine.diffusion.sampler import Predictions, Search, Tokens
 from spanfill.engine.diffusion.span import RunsSpans, Span
 from spanfill.engine.diffusion.vocabulary import Vocabulary
-from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.grammars import without_unparsable
 
 SLOTS = 4
@@ -149,7 +150,7 @@ class SpanDenoiser:
 
     def _open(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[_Hole, bool]:
         """Also says whether the context was already encoded."""
-        _stop_if(cancelled)
+        stop_if(cancelled)
         context = self._fit(
             Canvas(canvas.prefix, "", "", canvas.suffix, canvas.definitions, canvas.pinned), budget
         )
@@ -165,7 +166,7 @@ class SpanDenoiser:
 
     def _run(self, work: list[tuple[_Hole, list[Tokens]]], cancelled: IsCancelled) -> Tensor:
         """Log probabilities, [starts * SLOTS, vocabulary]."""
-        _stop_if(cancelled)
+        stop_if(cancelled)
         blocks = [(hole.span, [hole.block_after(start) for start in starts]) for hole, starts in work]
         return self._readout.log_probabilities(self._model.logits(blocks))
 
@@ -176,8 +177,3 @@ def _passes(hole: _Hole, starts: list[Tokens]) -> Iterator[list[Tokens]]:
     for _, group in itertools.groupby(starts, lambda start: room_for(known + len(start), closing)):
         stage = list(group)
         yield from (stage[at : at + _SCORED_PER_PASS] for at in range(0, len(stage), _SCORED_PER_PASS))
-
-
-def _stop_if(cancelled: IsCancelled) -> None:
-    if cancelled():
-        raise Cancelled("the request was cancelled")

@@ -10,6 +10,7 @@ Linear = Callable[[Tensor], Tensor]
 
 _ROUNDED_ZERO = torch.tensor(128.5)  # the cast truncates
 _WITHOUT_VNNI = ("SSE41", "AVX", "AVX2", "AVX512_CORE")  # of the caps that oneDNN takes
+_LARGEST_PAIR = 127  # with both rounded up it is 128, and 128 * 255 fits in 16 bits
 
 
 def frozen_linear(weight: Tensor) -> Linear:
@@ -23,7 +24,7 @@ def frozen_linear(weight: Tensor) -> Linear:
 
 
 def int8_linear(weight: Tensor) -> Linear:
-    """Like `frozen_linear` in float32, at a quarter of the memory and about three times the speed.
+    """Like `frozen_linear` in float32, at a quarter of the memory and two or three times the speed.
 
     Each row of either factor has a scale of its own, so rows that share a pass do not affect each other.
     """
@@ -45,16 +46,24 @@ def int8_linear(weight: Tensor) -> Linear:
 def quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
     """int8 levels, [out, in], and the scale of each row."""
     scales = _row_scales(weight)
+    if not _has_vnni():  # then the products of two neighbouring weights are summed in 16 bits, which saturate
+        pairs = torch.nn.functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(-1)
+        scales = scales.maximum(pairs.abs().amax(1, keepdim=True) / _LARGEST_PAIR)
     return (weight / scales).round_().to(torch.int8), scales.flatten()
 
 
 def prefers_int8(device: torch.device) -> bool:
-    """With VNNI it beats bf16 too. Without VNNI, int8 sums saturate."""
-    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return False
-    capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
-    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older torch lacks it
-    return capped not in _WITHOUT_VNNI and any(features.get(name) for name in ("avx512_vnni", "avx_vnni"))
+    """With AVX2 it beats float32, and with VNNI it beats bf16 too."""
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has("avx2")
+
+
+def _has_vnni() -> bool:
+    capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in _WITHOUT_VNNI
+    return not capped and (_cpu_has("avx512_vnni") or _cpu_has("avx_vnni"))
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(feature))  # older torch lacks it
 
 
 def _row_scales(matrix: Tensor) -> Tensor:

@@ -84,6 +84,13 @@ def test_int8_products_are_close_and_each_row_stands_alone():
     assert torch.equal(linear(rows)[1:], linear(rows[1:]))
 
 
+@pytest.mark.skipif(not prefers_int8(CPU), reason="this CPU never uses int8")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_int8_sums_do_not_saturate(sign):
+    weight, rows = torch.full((16, 128), float(sign)), torch.ones(4, 128)
+    torch.testing.assert_close(int8_linear(weight)(rows), rows @ weight.T, atol=0, rtol=0.01)
+
+
 def unadapted(base, vocabulary):
     end_weight = torch.zeros(base.shape.hidden_size + 1)
     return SpanModel(base, base.linears, base.decoder, end_weight, vocabulary.mask, vocabulary.end_of_span)
