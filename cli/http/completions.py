@@ -6,6 +6,7 @@ from typing import Any
 import pydantic
 from fastapi import Response
 
+from spanfill.cli.http.drawing import Draw
 from spanfill.cli.http.filling import MAX_TOKENS, Stops, Texts, fill_holes
 from spanfill.cli.http.lanes import Body
 from spanfill.cli.http.language import language_of
@@ -36,6 +37,13 @@ class CompletionBody(OpenAiBody):
     echo: bool = False
     language: str = ""
     filename: str = ""
+    temperature: float = pydantic.Field(0.0, allow_inf_nan=False)
+
+    @property
+    def draw(self) -> Draw | None:
+        """Editors' clients send a temperature out of habit, and still want the best guess."""
+        wanted = "seed" in self.model_fields_set and self.temperature > 0
+        return Draw(self.seed, self.temperature) if wanted else None
 
 
 class FimBody(CompletionBody):
@@ -57,7 +65,7 @@ def complete(models: ServedModels, body: CompletionBody, cancelled: IsCancelled)
         )
         for prompt in body.prompt
     ]
-    filled = fill_holes(denoiser, models.settings, holes, body.stop, cancelled)
+    filled = fill_holes(denoiser, models.settings, holes, body.stop, cancelled, body.draw)
     choices: list[dict[str, Any]] = []
     for hole, result in zip(holes, filled, strict=True):
         for choice in result.choices:

@@ -1,11 +1,12 @@
 """Fills the holes of a request, whichever API it came by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import pydantic
 
+from spanfill.cli.http.drawing import POOL, Draw
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole, Suggestion
 from spanfill.engine.diffusion.interface import Denoiser, IsCancelled
@@ -46,14 +47,16 @@ def fill_holes(
     holes: Sequence[Hole],
     stops: Sequence[str],
     cancelled: IsCancelled,
+    draw: Draw | None = None,
 ) -> list[Filled]:
     filled = []
     reach = settings.context_tokens * _CHARACTERS_PER_TOKEN
-    for hole, completion in zip(
-        holes, Completer(denoiser, settings).complete_many(holes, cancelled), strict=True
-    ):
+    asked = [replace(hole, candidates=max(hole.candidates, POOL)) for hole in holes] if draw else holes
+    completions = Completer(denoiser, settings).complete_many(asked, cancelled)
+    for hole, completion in zip(holes, completions, strict=True):
         best = Suggestion(completion.text, completion.confidence, completion.show)
         found = [best, *(other for other in completion.suggestions if other.text != best.text)]
+        found = draw.shuffled(found) if draw else found
         found = (found + [best] * hole.candidates)[: hole.candidates]
         texts = [cut_at_stop(suggestion.text, stops) for suggestion in found]
         prompt_tokens, *counts = denoiser.count_tokens([hole.prefix[-reach:] + hole.suffix[:reach], *texts])

@@ -2,10 +2,13 @@
 
 import re
 import time
+from dataclasses import replace
 from typing import Any
 
+import pydantic
 from fastapi import Response
 
+from spanfill.cli.http.chunks import Chunk, definitions_in
 from spanfill.cli.http.filling import MAX_TOKENS, Stops, fill_holes
 from spanfill.cli.http.lanes import Body
 from spanfill.cli.http.language import language_of
@@ -21,6 +24,7 @@ class InfillBody(Body):
     input_prefix: str
     input_suffix: str
     prompt: str = ""  # the cursor's line, up to the cursor
+    input_extra: list[Chunk] = pydantic.Field(default_factory=list)
     n_predict: int = 128  # below zero for no limit
     n_indent: int = 0
     stop: Stops = ()
@@ -43,6 +47,7 @@ def infill(models: ServedModels, body: InfillBody, cancelled: IsCancelled) -> Re
             max_tokens=MAX_TOKENS if body.n_predict < 0 else min(body.n_predict, MAX_TOKENS),
             explicit=True,
         )
+        hole = replace(hole, definitions=definitions_in(body.input_extra, hole, models.settings))
         (filled,) = fill_holes(denoiser, models.settings, [hole], body.stop, cancelled)
         (choice,) = filled.choices
         text, read, written = _within_indent(choice.text, body.n_indent), filled.prompt_tokens, choice.tokens

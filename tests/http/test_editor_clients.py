@@ -44,6 +44,24 @@ def test_llama_vim(serve):
     assert (canvas.prefix, canvas.typed) == ("def add(a, b):\n", "    return ")
 
 
+@pytest.mark.parametrize(
+    ("filename", "wanted"),
+    [
+        ("lib/shapes.py", "def zorble(width, height):"),
+        ("C:\\lib\\shapes.py", "def zorble(width, height):"),
+        (None, "def zorble(width, height):"),
+        ("shapes.js", ""),
+        ("/home/me/private/shapes.py", ""),
+    ],
+)
+def test_llama_vims_chunks_of_other_files_give_definitions(serve, filename, wanted):
+    denoiser = ScriptedDenoiser("a, b)")
+    chunks = [{"filename": filename, "text": "    return 1\n\ndef zorble(width, height):\n    for side in sides:\n"}]
+    body = {**LLAMA_VIM, "prompt": "    return zorble(", "input_extra": chunks}
+    assert serve(denoiser, exclude=("private/",)).post("/infill", json=body).status_code == 200
+    assert denoiser.requests[0].canvas.definitions == wanted
+
+
 def test_llama_vims_warm_up_runs_no_model(serve):
     denoiser = ScriptedDenoiser("a + b")
     warm_up = {**LLAMA_VIM, "input_prefix": "", "input_suffix": "", "prompt": "", "n_predict": 0}

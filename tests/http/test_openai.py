@@ -52,6 +52,19 @@ def test_there_are_n_choices_for_each_prompt(client_of):
     assert [choice.index for choice in answer.choices] == list(range(6))
 
 
+def test_a_seed_draws_among_the_verified_guesses_and_repeats(client_of):
+    client = client_of(ScriptedDenoiser(("a + b", 0.4), ("a + + (", 0.3), ("a - b", 0.2)))
+
+    def texts(**options):
+        return [client.completions.create(**HOLE, seed=seed, **options).choices[0].text for seed in range(30)]
+
+    drawn = texts(temperature=1)
+    assert drawn == texts(temperature=1)
+    assert 0 < drawn.count("a - b") == 30 - drawn.count("a + b") < 15
+    assert texts(temperature=0.01) == texts() == ["a + b"] * 30
+    assert client.completions.create(**HOLE, temperature=2).choices[0].text == "a + b"
+
+
 def test_stop_and_max_tokens_end_the_text(client_of):
     client = client_of(ScriptedDenoiser("a + b"))
     (stopped,) = client.completions.create(**HOLE, stop=["", "b", " +"]).choices
