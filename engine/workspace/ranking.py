@@ -55,8 +55,11 @@ class Ranking:
             self._reaches[view.own] = _OWN
         self._classes = self._with_bases(cues.classes)
         in_scope = set(cues.variables)
-        sharing = view.search("parameters", cues.variables)
-        fitting = {entry: score * _supplied(entry, in_scope) ** 2 for entry, score in sharing.items()}
+        fitting = {
+            entry: score * _supplied(entry, in_scope) ** 2
+            for entry, score in view.search("parameters", cues.variables).items()
+            if not self._encloses(entry)  # it fits its own parameters best, and would dwarf the others
+        }
         self._matches = {
             "comment": _relative(view.search("name summary", cues.comment)),
             "topic": _relative(view.search("name summary", cues.topic)),

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from spanfill.engine.completion.gate import SHOW_FROM
+from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.diffusion.interface import Candidate
 from spanfill.engine.syntax.languages import language_for_id
@@ -51,6 +51,28 @@ def test_a_guess_is_sure_enough_to_show_only_if_the_model_agrees(from_model, sho
     hole = Hole("def f(rate):\n    zorbak(", ")", "python", definitions=DEFINITIONS)
     (candidate,) = call_candidates(hole, language_for_id("python"), [Candidate(from_model, -3.0)])
     assert (candidate.text, math.exp(candidate.log_probability) >= SHOW_FROM) == ("rate", shown)
+
+
+@pytest.mark.parametrize(
+    ("body", "wanted"),
+    [
+        ("x = ‸\n    return x\ndef g(rate):", "zorvel(old_ledger, rate)"),
+        ("return ‸", "zorvel(old_ledger, rate)"),
+        ("x = ‸\n    return rate", ""),
+        ("print(old_ledger)\n    x = ‸", ""),
+        ("‸", ""),
+        ("if size == ‸", ""),
+    ],
+)
+def test_with_no_name_typed_only_variables_that_nothing_reads_are_passed(body, wanted):
+    assert guess(f"def f(rate, size, old_ledger):\n    {body}\n") == wanted
+
+
+def test_a_guess_with_no_name_typed_is_never_sure():
+    hole = Hole("def f(rate, ledger):\n    x = ", "\n", "python", definitions=DEFINITIONS)
+    from_model = [Candidate("zorvel(ledger, rate)", -9.0)]
+    (candidate,) = call_candidates(hole, language_for_id("python"), from_model)
+    assert math.exp(candidate.log_probability) < LEAST_USEFUL_PROBABILITY
 
 
 def test_no_guess_between_two_variables_or_for_recursion():

@@ -49,6 +49,13 @@ def test_no_cue_brings_nothing(project, text):
     assert project(FILES).ask(text) == ""
 
 
+def test_the_enclosing_function_does_not_outshine_one_that_takes_its_variables(project):
+    text = "def run(ledger, fee_rate, owner, window, locale):\n    x = ‸\n"
+    far = project({**FILES, "shop/billing.py": "", "far/away/billing.py": FILES["shop/billing.py"]})
+    far.edit("app.py", text.replace("x = ‸", "pass"))
+    assert far.ask(text) == NEEDLE
+
+
 @pytest.mark.parametrize(
     ("text", "wanted"),
     [
