@@ -31,7 +31,7 @@ def calibrate(
         done = completer.complete(hole)
         if done.text:
             odds.append(log_odds(numpy.log(done.confidence)))
-            matches.append(f"{answer.rstrip()}\n".startswith(f"{done.text}\n"))  # whole lines of it count
+            matches.append(is_start_of(done.text, answer))
     slope, intercept = fit_logistic(odds, matches)
     return {"slope": round(slope, 3), "intercept": round(intercept, 3), "holes": len(odds)}
 
@@ -48,6 +48,11 @@ def held_out_holes(corpus: Corpus, seed: str) -> Iterator[tuple[Hole, str]]:
                 Hole(prefix, "\n".join([cut.tail, *file.lines[cut.rows.stop :]]), file.language.id),
                 cut.answer,
             )
+
+
+def is_start_of(text: str, answer: str) -> bool:
+    """In whole lines."""
+    return f"{answer.rstrip()}\n".startswith(f"{text}\n")
 
 
 def fit_logistic(inputs: Sequence[float], outcomes: Sequence[bool]) -> tuple[float, float]:

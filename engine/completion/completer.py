@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from spanfill.engine.canvas.build import build_canvas
 from spanfill.engine.completion.drafts import drafts_for
-from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM
+from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM, least_shown_probability
 from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.completion.ranking import Ranking
 from spanfill.engine.diffusion.interface import Denoiser, FillRequest, FillResult, IsCancelled, never
@@ -15,7 +15,7 @@ from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.syntax.region import Kind, Region, region_at
 from spanfill.engine.syntax.validity import is_checked
-from spanfill.engine.workspace.calls import call_candidates
+from spanfill.engine.workspace.calls import call_candidates, guess_call
 
 _UNASKED_LINES: dict[Kind, int] = {
     "comment": 1,
@@ -35,6 +35,7 @@ class _Job:
     hole: Hole
     request: FillRequest
     ranking: Ranking
+    call: str  # guessed from the definitions
     silence: str  # why the settings want nothing shown here
     steps: int = 0
     out_of_time: bool = False
@@ -60,9 +61,7 @@ class Completer:
                 job.steps += result.steps
                 job.truncated = _was_cut_off(result)
                 job.ranking.add(result.candidates)
-                job.ranking.add(
-                    call_candidates(job.hole, language_for_id(job.hole.language), result.candidates)
-                )
+                job.ranking.add(call_candidates(job.call, job.hole.prefix, result.candidates))
                 left_ms = job.request.time_limit_ms and self._settings.time_limit_ms - elapsed_ms
                 job.out_of_time = left_ms is not None and left_ms <= 0
                 job.request = _second_look(job, left_ms)
@@ -89,15 +88,17 @@ class Completer:
             context_tokens=budget,
             drafts=drafts_for(canvas),
         )
+        call = guess_call(hole.definitions, hole.prefix, hole.suffix, language)
+        calibration = self._denoiser.info.calibration
         if not hole.explicit:
             request = replace(
                 request,
                 max_lines=min(_UNASKED_LINES[region.kind], hole.max_lines or hole.max_tokens or 1),
                 time_limit_ms=settings.time_limit_ms or None,
-                min_probability=LEAST_USEFUL_PROBABILITY,
+                # A filling that agrees with the guessed call is shown however unlikely the model finds it.
+                min_probability=LEAST_USEFUL_PROBABILITY if call else least_shown_probability(calibration),
             )
-        ranking = Ranking(hole, region, language, self._denoiser.info.calibration)
-        return _Job(hole, request, ranking, self._silence(region))
+        return _Job(hole, request, Ranking(hole, region, language, calibration), call, self._silence(region))
 
     def _silence(self, region: Region) -> str:
         if region.kind == "comment" and not self._settings.in_comments:

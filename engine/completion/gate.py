@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 SHOW_FROM = 0.4  # of matching the author's text exactly; an equivalent line counts as a miss there
 LEAST_USEFUL_PROBABILITY = 0.05  # no calibration lifts anything less likely over SHOW_FROM
+_ONE_SPELLING = 0.9  # of a text's probability; the rest may lie with the same text in other tokens
 
 
 def log_odds(log_probability: float) -> float:
@@ -16,3 +17,12 @@ def confidence_of(log_probability: float, calibration: Mapping[str, float]) -> f
     """Platt scaling. A model that was never calibrated is taken at its word."""
     score = calibration.get("slope", 1.0) * log_odds(log_probability) + calibration.get("intercept", 0.0)
     return (1 + math.tanh(score / 2)) / 2
+
+
+def least_shown_probability(calibration: Mapping[str, float]) -> float:
+    """A filling only gets less likely as it grows, so an unasked search can give one up below this."""
+    slope = calibration.get("slope", 0.0)
+    if slope <= 0:  # not fitted yet, and the fit needs the unlikely fillings too
+        return LEAST_USEFUL_PROBABILITY
+    score = (log_odds(math.log(SHOW_FROM)) - calibration.get("intercept", 0.0)) / slope
+    return _ONE_SPELLING * (1 + math.tanh(score / 2)) / 2

@@ -56,7 +56,7 @@ class FillRequest:
     context_tokens: int = 384
     drafts: tuple[str, ...] = ()  # likely fillings, to be checked rather than written step by step
     rejected: tuple[str, ...] = ()  # fillings that failed verification, to be steered round
-    min_probability: float = 0.0  # no more lines are added to a filling once it is less likely than this
+    min_probability: float = 0.0  # a filling may be left unfinished once it is less likely than this
 
 
 @dataclass(frozen=True)

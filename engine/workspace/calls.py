@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spanfill.engine.completion.hole import Hole
 from spanfill.engine.diffusion.interface import Candidate
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.window import line_end, line_start, lines_before
@@ -46,11 +45,10 @@ class _Guess(NamedTuple):
     arguments: list[str]
 
 
-def call_candidates(hole: Hole, language: Language, from_model: Sequence[Candidate]) -> list[Candidate]:
-    """The guess, if there is one, to be ranked with the model's candidates (the likeliest first)."""
-    text = guess_call(hole.definitions, hole.prefix, hole.suffix, language)
+def call_candidates(text: str, prefix: str, from_model: Sequence[Candidate]) -> list[Candidate]:
+    """What `guess_call` gave, if anything, to be ranked with the model's candidates (the likeliest first)."""
     agreed = bool(from_model) and from_model[0].text.partition("\n")[0] == text
-    chance = UNTYPED if _BEFORE_A_VALUE.match(_typed(hole.prefix)) else AGREED if agreed else ALONE
+    chance = UNTYPED if _BEFORE_A_VALUE.match(_typed(prefix)) else AGREED if agreed else ALONE
     return [Candidate(text, math.log(chance))] if text else []
 
 

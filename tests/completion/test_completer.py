@@ -26,6 +26,18 @@ def test_calibration_moves_the_gate():
     assert complete(denoiser, "x = ‸").show
 
 
+@pytest.mark.parametrize("calibration", [{"slope": 1.1, "intercept": 0.7}, {"slope": 0.5, "intercept": -1.0}])
+def test_an_unasked_search_gives_up_just_below_what_the_gate_shows(calibration):
+    denoiser = ScriptedDenoiser(lambda request: [("1", request.min_probability * margin or 0.01)])
+    denoiser.info = ModelInfo("scripted", "cpu", "float32", calibration)
+    margin = 1.0
+    assert not complete(denoiser, "x = ‸").show
+    margin = 1.12
+    assert complete(denoiser, "x = ‸").show
+    complete(denoiser, "x = ‸", explicit=True)
+    assert denoiser.requests[-1].min_probability == 0
+
+
 def test_finished_code_gets_nothing():
     done = complete(ScriptedDenoiser(("", 0.8), (" + 1", 0.1)), "x = y‸\n")
     assert (done.text, done.show) == ("", False)

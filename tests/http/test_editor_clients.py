@@ -56,7 +56,9 @@ def test_llama_vim(serve):
 )
 def test_llama_vims_chunks_of_other_files_give_definitions(serve, filename, wanted):
     denoiser = ScriptedDenoiser("a, b)")
-    chunks = [{"filename": filename, "text": "    return 1\n\ndef zorble(width, height):\n    for side in sides:\n"}]
+    chunks = [
+        {"filename": filename, "text": "    return 1\n\ndef zorble(width, height):\n    for side in sides:\n"}
+    ]
     body = {**LLAMA_VIM, "prompt": "    return zorble(", "input_extra": chunks}
     assert serve(denoiser, exclude=("private/",)).post("/infill", json=body).status_code == 200
     assert denoiser.requests[0].canvas.definitions == wanted

@@ -3,7 +3,6 @@ import math
 import pytest
 
 from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM
-from spanfill.engine.completion.hole import Hole
 from spanfill.engine.diffusion.interface import Candidate
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.workspace.calls import call_candidates, guess_call
@@ -48,8 +47,7 @@ def test_guesses(line, wanted, ending):
 
 @pytest.mark.parametrize(("from_model", "shown"), [("rate", True), ("1", False)])
 def test_a_guess_is_sure_enough_to_show_only_if_the_model_agrees(from_model, shown):
-    hole = Hole("def f(rate):\n    zorbak(", ")", "python", definitions=DEFINITIONS)
-    (candidate,) = call_candidates(hole, language_for_id("python"), [Candidate(from_model, -3.0)])
+    (candidate,) = call_candidates("rate", "def f(rate):\n    zorbak(", [Candidate(from_model, -3.0)])
     assert (candidate.text, math.exp(candidate.log_probability) >= SHOW_FROM) == ("rate", shown)
 
 
@@ -69,9 +67,8 @@ def test_with_no_name_typed_only_variables_that_nothing_reads_are_passed(body, w
 
 
 def test_a_guess_with_no_name_typed_is_never_sure():
-    hole = Hole("def f(rate, ledger):\n    x = ", "\n", "python", definitions=DEFINITIONS)
-    from_model = [Candidate("zorvel(ledger, rate)", -9.0)]
-    (candidate,) = call_candidates(hole, language_for_id("python"), from_model)
+    call = "zorvel(ledger, rate)"
+    (candidate,) = call_candidates(call, "def f(rate, ledger):\n    x = ", [Candidate(call, -9.0)])
     assert math.exp(candidate.log_probability) < LEAST_USEFUL_PROBABILITY
 
 
