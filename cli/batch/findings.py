@@ -34,22 +34,39 @@ class Lines:
         return self.text[self.start(line) : stop].rstrip("\r\n")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finding:
     problem: Problem
     fixes: list[Fix]  # on offer, and not yet applied
+    has_a_fix: bool  # perhaps one that is listed with another problem
 
 
 def findings_of(outcome: Outcome) -> list[Finding]:
     """All offsets are in `outcome.text`."""
-    findings = [Finding(problem, []) for problem in sorted(outcome.problems, key=lambda p: p.start)]
-    starts = [finding.problem.start for finding in findings]
+    all_mended = bool(outcome.repair.fixes) and not outcome.repair.remaining
+    findings = [Finding(one, [], all_mended) for one in sorted(outcome.problems, key=lambda p: p.start)]
+    by_subject: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_subject.setdefault(finding.problem.subject, []).append(finding)
     for fix in _on_offer(outcome) if findings else ():
-        at = fix.edits[0].start
-        after = bisect.bisect_right(starts, at)
-        near = findings[max(0, after - 1) : after + 1]
-        min(near, key=lambda f: max(f.problem.start - at, at - f.problem.stop, 0)).fixes.append(fix)
+        # Each record of a file may have this subject. A problem starts ahead of its fix.
+        groups = (by_subject[subject] for subject in fix.subjects if subject in by_subject)
+        mended = [group[max(0, _count_up_to(group, fix.edits[-1].stop) - 1)] for group in groups]
+        mended = mended or [_nearest(findings, fix.edits[0].start)]
+        mended[0].fixes.append(fix)
+        for finding in mended:
+            finding.has_a_fix = True
     return findings
+
+
+def _count_up_to(findings: list[Finding], offset: int) -> int:
+    return bisect.bisect_right(findings, offset, key=lambda finding: finding.problem.start)
+
+
+def _nearest(findings: list[Finding], at: int) -> Finding:
+    after = _count_up_to(findings, at)
+    near = findings[max(0, after - 1) : after + 1]
+    return min(near, key=lambda f: max(f.problem.start - at, at - f.problem.stop, 0))
 
 
 def _on_offer(outcome: Outcome) -> list[Fix]:

@@ -49,7 +49,7 @@ class TextReport:
     def _finding(self, name: str, lines: Lines, finding: Finding) -> Iterator[str]:
         problem = finding.problem
         line, column = lines.position(problem.start)
-        note = " (no fix found)" if self._brief and not finding.fixes else ""
+        note = " (no fix found)" if self._brief and not finding.has_a_fix else ""
         code = self._styled("red", problem.code)
         yield f"{name}:{line}:{column}: {code}: {printable(problem.message)}{note}"
         if self._brief:

@@ -11,6 +11,7 @@ class Problem:
     message: str
     code: str = "syntax"  # or "schema", or "check"
     sure: bool = True  # False if the parser may be the one that is wrong; editors never show those
+    subject: str = ""  # the path of a value that a schema rejects
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Fix:
     edits: tuple[Edit, ...]  # in order, and not overlapping
     safe: bool
     confidence: float = 0.0
+    subjects: tuple[str, ...] = ()  # of the problems that it mends, which may be far from its edits
 
 
 @dataclass(frozen=True)

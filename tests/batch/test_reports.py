@@ -37,6 +37,26 @@ def test_text_shows_the_place_and_the_fix(repair, write):
     assert run.err == "1 file: 1 broken.\n--fix applies 1 fix.\n"
 
 
+@pytest.mark.parametrize("flags", [(), ("--unsafe-fixes",)])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", "port: '80'\nother: 1\n"),
+        ("a.json", '{\n"port": "80",\n"other": 1\n}\n'),
+        ("a.jsonl", '{"port": "80", "other": 1}\n' * 2),
+    ],
+)
+def test_a_missing_member_is_listed_with_the_fix_that_adds_it(repair, write, name, text, flags):
+    members = {"port": {"type": "integer"}, "host": {"default": "h"}, "user": {"default": "u"}}
+    write("../schema.json", json.dumps({"required": list(members), "properties": members}))
+    write(name, text)
+    problems = repair("--schema", "../schema.json", "--output-format", "json").files[name]["problems"]
+    for problem in problems:
+        assert all(problem["message"].partition(":")[0] in fix["title"] for fix in problem["fixes"])
+    assert sum(len(problem["fixes"]) for problem in problems) == 2 * text.count("port")
+    assert "no fix found" not in repair("--schema", "../schema.json", "--diff", *flags).err
+
+
 def test_only_part_of_a_very_long_line_is_shown(repair, write):
     write("a.json", "[" + "1, " * 2000 + '"here" 2' + ", 1" * 2000 + "]")
     run = repair()

@@ -4,7 +4,7 @@ import copy
 import difflib
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jsonschema.protocols import Validator
@@ -47,8 +47,9 @@ class Conformer:
             start, stop = place.start, place.stop
             if violation.keyword in ("required", "additionalProperties") or "\n" in text[start:stop]:
                 start, stop = place.key or (start, start)
-            message = f"{_shown(violation.path)}: {violation.message}"
-            problems.append(problem_at(text, start, stop, message, "schema"))
+            subject = _shown(violation.path)
+            problem = problem_at(text, start, stop, f"{subject}: {violation.message}", "schema")
+            problems.append(replace(problem, subject=subject))
         return sorted(problems, key=lambda problem: problem.start)
 
     def conform(self, revision: Revision) -> Revision | None:
@@ -67,7 +68,7 @@ class Conformer:
             self._budget -= len(revision.text)
             if self._budget < 0:
                 break
-            attempt = revision.then(fix)
+            attempt = revision.then(replace(fix, subjects=(_shown(target.path), _shown(changed))))
             if not self.is_valid(attempt.text):
                 continue
             new_tree, left = self._examine(attempt.text)

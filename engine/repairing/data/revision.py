@@ -48,6 +48,7 @@ class Revision:
             tuple(edit for edit, index in owned if index == new or index in absorbed),
             all(part.safe for part in parts),
             min(part.confidence for part in parts),
+            tuple(subject for part in parts for subject in part.subjects),
         )
         kept = [old for index, old in enumerate(self.fixes) if index not in absorbed]
         return Revision(self.original, text, tuple(sorted([*kept, merged], key=lambda f: f.edits[0].start)))
