@@ -63,7 +63,8 @@ def _has_vnni() -> bool:
 
 
 def _cpu_has(feature: str) -> bool:
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(feature))  # older torch lacks it
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older torch lacks it
+    return bool(features.get(feature))
 
 
 def _row_scales(matrix: Tensor) -> Tensor:
