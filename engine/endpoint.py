@@ -21,8 +21,9 @@ from spanfill.engine.diffusion.interface import (
     Score,
     ScoreRequest,
     never,
+    stop_if,
 )
-from spanfill.engine.errors import Cancelled, InputError, ModelError
+from spanfill.engine.errors import InputError, ModelError
 
 KEY_VARIABLE = "SPANFILL_ENDPOINT_KEY"
 _DEADLINE_SECONDS = 60
@@ -205,8 +206,7 @@ def _wait(work: Coroutine[Any, Any, T], cancelled: IsCancelled) -> T:
     future = asyncio.run_coroutine_threadsafe(work, _LOOP)
     try:
         while not concurrent.futures.wait([future], timeout=0.02).done:
-            if cancelled():
-                raise Cancelled("cancelled")
+            stop_if(cancelled)
         return future.result()
     finally:
         future.cancel()

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from spanfill.engine.diffusion.interface import IsCancelled, Progress, never, no_progress
-from spanfill.engine.errors import Cancelled, ModelError
+from spanfill.engine.diffusion.interface import IsCancelled, Progress, never, no_progress, stop_if
+from spanfill.engine.errors import ModelError
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, current_address
 from spanfill.engine.resident.calls import Call, Reply
@@ -40,8 +40,7 @@ class EngineClient:
     def answer(self, call: Call, progress: Progress, cancelled: IsCancelled) -> Reply:
         request = wire.encode("call", call)
         while True:
-            if cancelled():
-                raise Cancelled("cancelled")
+            stop_if(cancelled)
             crashes = self._crashes
             patience = _Patience(self._address, self._silence_seconds, cancelled)
             try:
@@ -121,8 +120,7 @@ class _Patience:
         self._heard = self._looked = time.monotonic()
 
     def check(self) -> None:
-        if self._cancelled():
-            raise Cancelled("cancelled")
+        stop_if(self._cancelled)
         now = time.monotonic()
         if now - self._heard > self._seconds:
             raise ModelError("the engine is not responding; run `spanfill stop` to replace it")

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spanfill.engine.diffusion.catalog import known_model
-from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, ModelChoice, Progress
-from spanfill.engine.errors import Cancelled, ModelError, SpanfillError
+from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, ModelChoice, Progress, stop_if
+from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.resident.calls import Notice
 from spanfill.engine.resident.runtime import Runtime
 
@@ -104,8 +104,7 @@ class Pool:
     def _wait(self, entry: Entry, progress: Progress, cancelled: IsCancelled) -> None:
         reported = None
         while not entry.settled.wait(0.05):
-            if cancelled():
-                raise Cancelled("cancelled")
+            stop_if(cancelled)
             if time.monotonic() - entry.activity.time > _SILENT_LOAD_SECONDS:
                 raise ModelError(f"loading {entry.choice.model} has made no progress; run `spanfill stop`")
             if reported != entry.activity.latest:

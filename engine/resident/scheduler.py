@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from spanfill.engine.diffusion.interface import IsCancelled
+from spanfill.engine.diffusion.interface import IsCancelled, stop_if
 from spanfill.engine.errors import Cancelled, ModelError
 
 MAX_BATCH = 16
@@ -64,8 +64,7 @@ class Scheduler:
         """
         if not requests:
             return []
-        if cancelled():
-            raise Cancelled("cancelled")
+        stop_if(cancelled)
         job = _Job(group, run, background, dict.fromkeys(requests), batch_limit)
         with self._wake:
             self._jobs.append(job)
@@ -75,8 +74,7 @@ class Scheduler:
                 self._worker.start()
         try:
             while not job.done.wait(_POLL_SECONDS):
-                if cancelled():
-                    raise Cancelled("cancelled")
+                stop_if(cancelled)
                 if self.is_stalled:
                     raise ModelError(f"the model has taken no step for {self._stall_seconds:.0f} s")
         finally:

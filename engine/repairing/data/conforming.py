@@ -9,8 +9,7 @@ from typing import Any
 
 from jsonschema.protocols import Validator
 
-from spanfill.engine.diffusion.interface import Denoiser, IsCancelled
-from spanfill.engine.errors import Cancelled
+from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, stop_if
 from spanfill.engine.repairing.data import guesses
 from spanfill.engine.repairing.data.guesses import MISSING, Guess
 from spanfill.engine.repairing.data.mending import GUESSED, SURE, problem_at
@@ -63,8 +62,7 @@ class Conformer:
         # A misspelt key is also a missing member, and renaming it settles both.
         target = min(found, key=lambda violation: violation.keyword != "additionalProperties")
         for fix, changed in self._fixes(revision.text, tree, target):
-            if self.cancelled():
-                raise Cancelled("cancelled")
+            stop_if(self.cancelled)
             self._budget -= len(revision.text)
             if self._budget < 0:
                 break

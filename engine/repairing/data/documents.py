@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, never
-from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, never, stop_if
+from spanfill.engine.errors import InputError
 from spanfill.engine.repairing.data.dialects import json_dialect, refusal
 from spanfill.engine.repairing.data.json_syntax import JsonSyntax, looks_like_lines, record_starts
 from spanfill.engine.repairing.data.line_search import LineSyntax
@@ -124,8 +124,7 @@ class _Job:
         conformer = self._conformer(syntax)
         starts = record_starts(text) if is_lines else [0]
         for start, stop in zip(starts, [*starts[1:], len(text)], strict=True):
-            if self.cancelled():
-                raise Cancelled("cancelled")
+            stop_if(self.cancelled)
             if text[start:stop].strip() or not is_lines:
                 yield self._document(text[start:stop], syntax, conformer).moved(start)
 

@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from spanfill.engine.diffusion.interface import IsCancelled
-from spanfill.engine.errors import Cancelled
+from spanfill.engine.diffusion.interface import IsCancelled, stop_if
 from spanfill.engine.repairing.data.json_scalars import CUT_OFF, STRING, Change, insertion, read_scalar
 from spanfill.engine.repairing.result import Edit
 from spanfill.engine.syntax.window import line_ending
@@ -94,8 +93,7 @@ class JsonSearch:
         add(_State(0, "value", None))
         steps = 0
         while places[0] <= self._end and steps < _MAX_STEPS:
-            if cancelled():
-                raise Cancelled("cancelled")
+            stop_if(cancelled)
             at = places[0]
             here = waiting[at]
             fresh = dict.fromkeys(here)  # ordered, so that ties fall the same way in every run

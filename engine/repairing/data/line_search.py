@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spanfill.engine.diffusion.interface import IsCancelled
-from spanfill.engine.errors import Cancelled
+from spanfill.engine.diffusion.interface import IsCancelled, stop_if
 from spanfill.engine.repairing.data.mending import GUESSED, SURE, Mending, problem_at
 from spanfill.engine.repairing.data.revision import Revision
 from spanfill.engine.repairing.result import Edit, Fix, Problem, apply_edits
@@ -114,8 +113,7 @@ class _Search:
     def _advances(self, text: str, fault: Fault) -> Iterator[tuple[float, Proposal, Fault | None]]:
         """The proposals after which the parser gets further."""
         for proposal in sorted(self._syntax.proposals(text, fault), key=lambda proposal: proposal.cost):
-            if self._cancelled():
-                raise Cancelled("cancelled")
+            stop_if(self._cancelled)
             new = apply_edits(text, proposal.edits)
             if self._budget <= 0 or new == text or hash(new) in self._seen:
                 continue
