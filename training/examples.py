@@ -2,22 +2,21 @@
 
 import itertools
 import random
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from spanfill.engine.diffusion.layout import Block, ContextTokens, context_tokens, first_block, split_typed
 from spanfill.engine.diffusion.vocabulary import Vocabulary
 from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows, last_row
-from spanfill.training.corpus import Corpus, SourcePackage
+from spanfill.training.corpus import Corpus
 from spanfill.training.holes import Hole, ParsedFile, cut_hole
+from spanfill.training.slots import SlotFiller, needed_definitions
 
 _CONTEXT_SIZES = (128, 192, 256, 256, 320, 384, 384, 512)
 _TOKENS_PER_HOLE = 70  # the context pass is half the cost, so holes share one
 _SLOT_COUNTS = (4, 4, 4, 5, 6, 8)
 _COMMIT_SIZES = {1: 60, 2: 20, 3: 9, 4: 5, 6: 3, 8: 3}  # tokens settled in one step, and how often
 _EARLY_COMMIT_CHANCE = 0.06
-_NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,9 @@ class Example:
     replays: list[list[Step]]  # one for each gap
 
 
-def draw_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random) -> Example:
+def draw_example(
+    corpus: Corpus, vocabulary: Vocabulary, rng: random.Random, fill_slot: SlotFiller = needed_definitions
+) -> Example:
     while True:
         package, source = corpus.draw(rng)
         file = ParsedFile(source)
@@ -47,7 +48,7 @@ def draw_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random) -> 
             break
 
     def definitions(visible: str) -> str:
-        return _definitions(package, holes, visible, rng) if rng.random() < 0.25 else ""
+        return fill_slot(package, file, holes, visible, rng)
 
     return example_of(file, window, holes, definitions, vocabulary, rng)
 
@@ -121,17 +122,6 @@ def _pieces(file: ParsedFile, window: range, holes: list[Hole], rng: random.Rand
         pieces.append("\n".join(["", *file.lines[hole.rows.stop : following.rows.start], ""]))
     below = "\n".join(["", *file.lines[holes[-1].rows.stop : window.stop]])
     return [*pieces, below + "\n" * rng.choice((0, 1, 1, 2))]
-
-
-def _definitions(package: SourcePackage, holes: list[Hole], visible: str, rng: random.Random) -> str:
-    """Signatures of names that the answers use and the context lacks, among decoys."""
-    signatures = package.signatures
-    names = dict.fromkeys(name for hole in holes for name in _NAME.findall(hole.answer))
-    needed = [name for name in names if name in signatures and name not in visible][:3]
-    decoys = rng.sample(list(signatures), min(len(signatures), rng.randint(1, 3)))
-    chosen = list(dict.fromkeys(needed + decoys)) if needed or rng.random() < 0.3 else []
-    rng.shuffle(chosen)
-    return "\n".join(signatures[name] for name in chosen)
 
 
 def _replay(

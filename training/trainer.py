@@ -22,10 +22,12 @@ from spanfill.training.corpus import Corpus
 from spanfill.training.examples import draw_example
 from spanfill.training.lora import initial_tensors, loss_of, trainable_model
 from spanfill.training.optimizer import Optimizer
+from spanfill.training.slots import likely_definitions, needed_definitions
 
 RESUME_VERSION = 1
 _EXAMPLES_PER_STEP = 2
 _CALL_SHARE = 0.2
+_LIKELY_SHARE = 0.35  # of the rest; without these, the model learns that whatever is in the slot is needed
 _WARM_UP_STEPS = 8
 _LOSS_SCALE = 1 / 40  # about one over the blocks in a step
 _SAVE_EVERY = 20
@@ -102,7 +104,8 @@ class Trainer:
         next_token, blocks = 0.0, 0
         for _ in range(_EXAMPLES_PER_STEP):
             call = draw_call_example(corpus, self._vocabulary, rng) if rng.random() < _CALL_SHARE else None
-            example = call or draw_example(corpus, self._vocabulary, rng)
+            fill_slot = likely_definitions if rng.random() < _LIKELY_SHARE else needed_definitions
+            example = call or draw_example(corpus, self._vocabulary, rng, fill_slot)
             loss = loss_of(self._model, example)
             (loss.total * _LOSS_SCALE).backward()
             next_token, blocks = next_token + loss.next_token, blocks + loss.blocks
