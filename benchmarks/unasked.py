@@ -1,4 +1,4 @@
-"""What the features that only save time do for an editor's unasked requests, on holes in held-out files."""
+"""What each feature does for an editor's unasked requests, on holes in held-out files."""
 
 import argparse
 import contextlib
@@ -18,7 +18,8 @@ from spanfill.training.sources import gather
 
 _VARIANTS: dict[str, Callable[[], Any]] = {
     "as shipped": contextlib.nullcontext,
-    "without drafts": lambda: mock.patch.object(completer, "drafts_for", return_value=()),
+    "without repeats": lambda: mock.patch.object(completer, "repeat_candidates", return_value=[]),
+    "without drafts": lambda: mock.patch.object(completer, "_WORTH_CHECKING", 1.0),
     "without giving up early": lambda: mock.patch.object(
         completer, "least_shown_probability", return_value=gate.LEAST_USEFUL_PROBABILITY
     ),

@@ -23,7 +23,7 @@ def calibrate(
     denoiser: SpanDenoiser, held_out: Corpus, count: int, stop: Callable[[], bool]
 ) -> dict[str, float]:
     denoiser.info = replace(denoiser.info, calibration={})
-    completer = Completer(denoiser, Settings(time_limit_ms=0))
+    completer = Completer(denoiser, Settings(time_limit_ms=0), repeats=False)
     odds, matches = [], []
     for _, (hole, answer) in zip(range(count), held_out_holes(held_out, "calibration"), strict=False):
         if stop():

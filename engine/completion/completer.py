@@ -5,11 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from spanfill.engine.canvas.build import build_canvas
-from spanfill.engine.completion.drafts import drafts_for
 from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM, least_shown_probability
 from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.completion.ranking import Ranking
-from spanfill.engine.diffusion.interface import Denoiser, FillRequest, FillResult, IsCancelled, never
+from spanfill.engine.completion.repeats import Repeat, likeliest_repeat, repeat_candidates
+from spanfill.engine.diffusion.interface import (
+    Candidate,
+    Denoiser,
+    FillRequest,
+    FillResult,
+    IsCancelled,
+    never,
+)
 from spanfill.engine.errors import InputError
 from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import language_for_id
@@ -27,6 +34,7 @@ _UNASKED_LINES: dict[Kind, int] = {
 }
 _RETRY_CANDIDATES = 5
 _SETTLED = 0.7
+_WORTH_CHECKING = 0.2  # a draft less likely than this costs more rows than it saves
 _RETRIES = {"low": 0, "normal": 1, "high": 2}
 
 
@@ -36,6 +44,7 @@ class _Job:
     request: FillRequest
     ranking: Ranking
     call: str  # guessed from the definitions
+    repeat: Repeat
     silence: str  # why the settings want nothing shown here
     steps: int = 0
     out_of_time: bool = False
@@ -43,8 +52,9 @@ class _Job:
 
 
 class Completer:
-    def __init__(self, denoiser: Denoiser, settings: Settings) -> None:
-        self._denoiser, self._settings = denoiser, settings
+    def __init__(self, denoiser: Denoiser, settings: Settings, repeats: bool = True) -> None:
+        """Without `repeats`, no line of the file is offered unless the model writes it."""
+        self._denoiser, self._settings, self._repeats = denoiser, settings, repeats
 
     def complete(self, hole: Hole, cancelled: IsCancelled = never) -> Completion:
         return self.complete_many([hole], cancelled)[0]
@@ -60,8 +70,7 @@ class Completer:
             for job, result in zip(pending, results, strict=True):
                 job.steps += result.steps
                 job.truncated = _was_cut_off(result)
-                job.ranking.add(result.candidates)
-                job.ranking.add(call_candidates(job.call, job.hole.prefix, result.candidates))
+                self._rank(job, result.candidates)
                 left_ms = job.request.time_limit_ms and self._settings.time_limit_ms - elapsed_ms
                 job.out_of_time = left_ms is not None and left_ms <= 0
                 job.request = _second_look(job, left_ms)
@@ -79,6 +88,7 @@ class Completer:
         region = region_at(hole.prefix, hole.suffix, language)
         budget = settings.context_tokens
         canvas = build_canvas(hole.prefix, hole.suffix, language, budget, hole.definitions, hole.head)
+        repeat = likeliest_repeat(hole.prefix, hole.suffix) if self._repeats else Repeat()
         request = FillRequest(
             canvas,
             max_lines=hole.max_lines,
@@ -86,7 +96,7 @@ class Completer:
             effort=settings.effort,
             candidates=hole.candidates,
             context_tokens=budget,
-            drafts=drafts_for(canvas),
+            drafts=(repeat.text,) if repeat.chance > _WORTH_CHECKING else (),
         )
         call = guess_call(hole.definitions, hole.prefix, hole.suffix, language)
         calibration = self._denoiser.info.calibration
@@ -98,7 +108,15 @@ class Completer:
                 # A filling that agrees with the guessed call is shown however unlikely the model finds it.
                 min_probability=LEAST_USEFUL_PROBABILITY if call else least_shown_probability(calibration),
             )
-        return _Job(hole, request, Ranking(hole, region, language, calibration), call, self._silence(region))
+        ranking = Ranking(hole, region, language, calibration)
+        return _Job(hole, request, ranking, call, repeat, self._silence(region))
+
+    def _rank(self, job: _Job, from_model: Sequence[Candidate]) -> None:
+        job.ranking.add(from_model)
+        job.ranking.add(call_candidates(job.call, job.hole.prefix, from_model))
+        job.ranking.add(
+            repeat_candidates(job.repeat, job.request, from_model, self._denoiser.info.calibration)
+        )
 
     def _silence(self, region: Region) -> str:
         if region.kind == "comment" and not self._settings.in_comments:

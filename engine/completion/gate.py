@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 SHOW_FROM = 0.4  # of matching the author's text exactly; an equivalent line counts as a miss there
 LEAST_USEFUL_PROBABILITY = 0.05  # no calibration lifts anything less likely over SHOW_FROM
+_LEAST_SLOPE = 0.2  # a fit on very few holes can come out flat
 _ONE_SPELLING = 0.9  # of a text's probability; the rest may lie with the same text in other tokens
 
 
@@ -19,10 +20,15 @@ def confidence_of(log_probability: float, calibration: Mapping[str, float]) -> f
     return (1 + math.tanh(score / 2)) / 2
 
 
+def probability_for(confidence: float, calibration: Mapping[str, float]) -> float:
+    """The inverse of `confidence_of`."""
+    slope = max(calibration.get("slope", 1.0), _LEAST_SLOPE)
+    score = (log_odds(math.log(confidence)) - calibration.get("intercept", 0.0)) / slope
+    return (1 + math.tanh(score / 2)) / 2
+
+
 def least_shown_probability(calibration: Mapping[str, float]) -> float:
     """A filling only gets less likely as it grows, so an unasked search can give one up below this."""
-    slope = calibration.get("slope", 0.0)
-    if slope <= 0:  # not fitted yet, and the fit needs the unlikely fillings too
+    if calibration.get("slope", 0.0) <= 0:  # not fitted yet, and the fit needs the unlikely fillings too
         return LEAST_USEFUL_PROBABILITY
-    score = (log_odds(math.log(SHOW_FROM)) - calibration.get("intercept", 0.0)) / slope
-    return _ONE_SPELLING * (1 + math.tanh(score / 2)) / 2
+    return _ONE_SPELLING * probability_for(SHOW_FROM, calibration)

@@ -126,12 +126,6 @@ def test_typing_along_a_line_keeps_the_context():
     assert len({(request.canvas.prefix, request.canvas.suffix) for request in denoiser.requests}) == 1
 
 
-def test_a_matching_line_becomes_a_draft():
-    denoiser = ScriptedDenoiser("")
-    complete(denoiser, "a = load(path, strict=True)\nb = load(‸\n")
-    assert denoiser.requests[0].drafts == ("path, strict=True)",)
-
-
 @pytest.mark.parametrize(
     ("marked", "likelier", "sounder"),
     [
