@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from benchmarks.infilling_sets import Case, read_cases
+from benchmarks.infilling_sets import read_cases
 from benchmarks.plots import plot
 from benchmarks.timing import milliseconds
 from spanfill.cli.options import add_model_arguments, settings_from
@@ -40,7 +40,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--sample", type=int, default=200)
-    parser.add_argument("--half-typed", action="store_true", help="the first half of each answer is there")
     parser.add_argument("--only", nargs="+", choices=[*_EFFORTS, *_WITHOUT], default=[*_EFFORTS, *_WITHOUT])
     parser.add_argument("--plot", type=Path, metavar="PNG")
     add_model_arguments(parser)
@@ -49,7 +48,6 @@ def main() -> None:
     denoiser = load_denoiser(settings.model_choice)
     rows: dict[str, list[tuple[bool, int, float]]] = defaultdict(list)
     for case in read_cases(arguments.data, "single-line", arguments.sample):
-        case = _half_typed(case) if arguments.half_typed else case
         is_solved_by = functools.cache(case.is_solved_by)
         context_ms = milliseconds(completer.Completer(denoiser, settings).prepare, case.hole)  # all share it
         for name in arguments.only:
@@ -69,11 +67,6 @@ def main() -> None:
     if arguments.plot:
         line = {name: point for name, point in points.items() if name in _EFFORTS}
         plot(arguments.plot, {denoiser.info.name: line}, "mean ms a hole", "single-line pass@1")
-
-
-def _half_typed(case: Case) -> Case:
-    cut = len(case.answer) - len(case.answer.lstrip()) // 2
-    return Case(replace(case.hole, prefix=case.hole.prefix + case.answer[:cut]), case.answer[cut:], case.test)
 
 
 if __name__ == "__main__":

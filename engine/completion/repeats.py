@@ -21,10 +21,10 @@ _ABOVE, _BELOW = 20_000, 6_000  # characters
 _LONGEST_LINE = 200
 _ANCHOR = 6  # characters that must match, for a line that starts differently
 _RECENT_LINES = 12
-_TOKENS_PER_LINE = 19  # of the context's budget, a part of which goes to the code below
+_TOKENS_PER_LINE = 38  # of the context's budget: the model copies well only from the nearest lines
 # What a repeat's chance is worth when the model wrote something else. Fitted on held-out packages.
-_PASSED_OVER = {"slope": 0.75, "intercept": -1.7}
-_OUT_OF_VIEW = {"slope": 0.75, "intercept": 0.0}
+_PASSED_OVER = {"slope": 0.75, "intercept": -2.3}
+_FAR_OFF = {"slope": 0.75, "intercept": -0.1}
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _NAME = re.compile(r"\b[^\W\d]\w*")
 
@@ -45,10 +45,15 @@ class Evidence(NamedTuple):
     starts_differently: float
     rest: float
     foreign_names: float  # in the rest, and not in the last few lines
+    previous_alone: float  # `like_previous` again, where nothing is typed
+    rest_by_typed: float
+    rest_of_other: float  # `rest` again, where the line starts differently
 
 
 # From `python -m benchmarks.repeats`, which fits them on the training packages.
-WEIGHTS = Evidence(-0.01, 2.2, 1.42, 1.54, 0.57, 0.81, -0.4, -1.91, 0.39, -2.44, -1.05, -1.25, -0.39)
+WEIGHTS = Evidence(
+    -0.15, 0.65, 1.46, 1.4, 0.5, 0.86, -0.37, -2.01, 1.18, -3.48, -2.64, -1.02, -0.54, 3.69, -0.26, 0.39
+)
 
 
 class Repeat(NamedTuple):
@@ -83,8 +88,8 @@ def repeat_candidates(
     """The repeat, if it is likely enough to be shown in spite of what the model wrote."""
     if any(best.text.startswith(f"{repeat.text}\n") for best in from_model[:1]):
         return []  # the model agrees, and has more to say
-    in_view = repeat.distance * _TOKENS_PER_LINE <= request.context_tokens
-    confidence = confidence_of(math.log(repeat.chance or 1e-9), _PASSED_OVER if in_view else _OUT_OF_VIEW)
+    is_near = repeat.distance * _TOKENS_PER_LINE <= request.context_tokens
+    confidence = confidence_of(math.log(repeat.chance or 1e-9), _PASSED_OVER if is_near else _FAR_OFF)
     if confidence < SHOW_FROM or len(repeat.text.encode()) > request.max_tokens:
         return []
     return [Candidate(repeat.text, math.log(probability_for(confidence, calibration)))]
@@ -108,12 +113,13 @@ def sources(prefix: str, suffix: str) -> Iterator[tuple[str, Evidence]]:
         stop = line.rfind(tail, at)  # an editor may have closed the brackets
         if stop < at or not line:
             continue
-        distance = abs(row - cursor)
+        distance, like_previous = abs(row - cursor), _likeness(code[row - 1], code[cursor - 1])
+        rest, differs = math.log1p(stop - at), not line.startswith(typed)
         # At column 0 the indentation is still to be written.
         text = line[at:stop] if indent or typed else lines.indents[row] + line[at:stop]
         evidence = Evidence(
             constant=1,
-            like_previous=_likeness(code[row - 1], code[cursor - 1]),
+            like_previous=like_previous,
             like_second=_likeness(code[row - 2], code[cursor - 2]),
             like_next=_likeness(code[row + 1], code[cursor + 1]),
             same_previous=math.log1p(len(code[row - 1])) * (code[row - 1] == code[cursor - 1]),
@@ -122,9 +128,12 @@ def sources(prefix: str, suffix: str) -> Iterator[tuple[str, Evidence]]:
             closeness=1 / distance,
             typed=math.log1p(len(typed)),
             nothing_typed=not typed,
-            starts_differently=not line.startswith(typed),
-            rest=math.log1p(stop - at),
+            starts_differently=differs,
+            rest=rest,
             foreign_names=math.log1p(len(set(_NAME.findall(line, at, stop)) - known)),
+            previous_alone=like_previous * (not typed),
+            rest_by_typed=rest * math.log1p(len(typed)),
+            rest_of_other=rest * differs,
         )
         yield text, evidence
 

@@ -14,12 +14,12 @@ from tests.scripted import ScriptedDenoiser
 
 OPENING = "    lock.acquire()\n    shelf = open_shelf(path)\n"
 FIRST = f"def first(path):\n{OPENING}    shelf.verify(path, strict=True)\n    return shelf\n"
-FILLER = "".join(f"value_{number} = {number}\n" for number in range(80))
+FILLER = "".join(f"value_{number} = {number}\n" for number in range(30))
 UNSURE = ("close()", 0.1)
 
 
 def file_with(line, between=FILLER):
-    return f"{FIRST}{between}def second(path):\n{OPENING}{line}\n"
+    return f"{FIRST}{between}def second(path):\n{OPENING}{line}\n    return shelf\n"
 
 
 def complete(denoiser, marked, **options):
