@@ -34,7 +34,7 @@ _UNASKED_LINES: dict[Kind, int] = {
 }
 _RETRY_CANDIDATES = 5
 _SETTLED = 0.7
-_WORTH_CHECKING = 0.2  # a draft less likely than this costs more rows than it saves
+_WORTH_CHECKING = 0.2  # as for the guesses that the sampler makes itself
 _RETRIES = {"low": 0, "normal": 1, "high": 2}
 
 
