@@ -41,6 +41,7 @@ class Repairer:
         filename: str = "",
         unsafe: bool = False,
         schema: Any = None,
+        trust_grammar: bool = False,
         cancelled: IsCancelled = never,
     ) -> Repair:
         """Code is repaired wholly or not at all: a fix counts as verified only once the whole file parses."""
@@ -82,6 +83,7 @@ class Repairer:
         problem: Problem,
         *,
         filename: str = "",
+        trust_grammar: bool = False,
         cancelled: IsCancelled = never,
     ) -> list[Fix]:
         """Alternatives for one of the problems that `diagnose` found, the best first. Others may remain."""

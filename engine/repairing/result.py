@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,17 @@ class Edit:
     text: str
 
 
+class Doubt(StrEnum):
+    """Why a fix is not safe. Of several, the one that is listed first counts."""
+
+    LOSES_CONTENT = "it removes a name, a number or a string"
+    CHANGES_STRING = "it changes the value of a string"
+    CUT_OFF = "the text may have been cut off"
+    GUESS = "it is a guess"
+    RIVAL = "another reading is close"
+    MACROS = "a macro from another file could make it wrong"
+
+
 @dataclass(frozen=True)
 class Fix:
     """Verified by the parser. Only a safe one is applied without being asked for by name."""
@@ -30,6 +42,8 @@ class Fix:
     safe: bool
     confidence: float = 0.0
     subjects: tuple[str, ...] = ()  # of the problems that it mends, which may be far from its edits
+    doubt: Doubt | None = None  # of an unsafe fix, where it is known
+    unwraps: bool = False  # it only drops the prose and fences around a document
 
 
 @dataclass(frozen=True)
