@@ -23,7 +23,10 @@ def load_modernbert(
     checkpoint: Checkpoint, adapter_file: str, device: torch.device, allow_int8: bool = True
 ) -> SpanDenoiser:
     """With no `adapter_file`, uses the adapter that ships for the model."""
-    shape = Shape.of(checkpoint.description)
+    try:
+        shape = Shape.of(checkpoint.description)
+    except (AttributeError, TypeError, ValueError, ZeroDivisionError) as error:
+        raise checkpoint.damaged("config.json", f"{type(error).__name__}: {error}") from error
     adapter = Adapter.read(Path(adapter_file).expanduser() if adapter_file else _shipped(checkpoint), shape)
     vocabulary = Vocabulary(checkpoint.folder / "tokenizer.json")
     ending = (adapter.tensors[END_WEIGHT].to(device), vocabulary.mask, vocabulary.end_of_span)
@@ -33,12 +36,10 @@ def load_modernbert(
         return weight + adapter.change_to(layer) if f"{layer}.up" in adapter.tensors else weight
 
     if allow_int8 and prefers_int8(device):
-        from spanfill.engine.diffusion.onnx_span import OnnxEncoder, OnnxSpanModel
+        from spanfill.engine.diffusion.onnx_span import OnnxSpanModel
 
         info = ModelInfo(checkpoint.name, str(device), "int8", adapter.calibration)
-        return SpanDenoiser(
-            OnnxSpanModel(OnnxEncoder(shape, checkpoint.read), merged, *ending), vocabulary, info
-        )
+        return SpanDenoiser(OnnxSpanModel(shape, checkpoint.read, merged, *ending), vocabulary, info)
     base = ModernBert(shape, checkpoint.read, device, choose_dtype(device))
 
     def adapted(name: str, frozen: Linear) -> Linear:

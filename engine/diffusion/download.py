@@ -10,17 +10,19 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
-from huggingface_hub.hf_api import RepoFile
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from spanfill.engine.diffusion.catalog import MODELS, KnownModel, in_gigabytes, known_model
 from spanfill.engine.diffusion.families import family_of
 from spanfill.engine.diffusion.interface import Progress, no_progress
 from spanfill.engine.errors import ModelError
+
+if TYPE_CHECKING:  # slow to import, and a model that is on disk has no need of it
+    from huggingface_hub import RepoFile
 
 log = logging.getLogger(__name__)
 
@@ -79,9 +81,8 @@ def download(model: str, progress: Progress = no_progress) -> Path:
         with _quiet_hub():
             api = huggingface_hub.HfApi()
             revision = api.model_info(hub_id, timeout=_CONNECT_SECONDS).sha
-            files = [
-                file for file in api.list_repo_tree(hub_id, revision=revision) if isinstance(file, RepoFile)
-            ]
+            listed = api.list_repo_tree(hub_id, revision=revision)
+            files = [file for file in listed if isinstance(file, huggingface_hub.RepoFile)]
             weights = [file for file in files if fnmatch.fnmatch(file.path, WEIGHTS)]
             if not weights:
                 raise ModelError(f"{hub_id} is not supported: it has no weights in safetensors files")
@@ -101,7 +102,7 @@ def download(model: str, progress: Progress = no_progress) -> Path:
         raise ModelError(f"cannot download {hub_id}: {_advice(error, model)}") from error
 
 
-def _fetch(model: str, files: list[RepoFile], folder: Path | None, progress: Progress) -> Path:
+def _fetch(model: str, files: "list[RepoFile]", folder: Path | None, progress: Progress) -> Path:
     """`folder` is where the files will be, if that is known yet."""
     hub_id = _hub_id(model)
     for attempt in range(2):  # a damaged file is deleted and fetched once more
@@ -127,7 +128,7 @@ def _fetch(model: str, files: list[RepoFile], folder: Path | None, progress: Pro
     return folder
 
 
-def _is_intact(path: Path, listed: RepoFile) -> bool:
+def _is_intact(path: Path, listed: "RepoFile") -> bool:
     """The hub's client compares sizes only."""
     if not path.exists() or path.stat().st_size != listed.size:
         return False

@@ -1,8 +1,10 @@
 """Matrix products with frozen weights, in the fastest form that the device has."""
 
+import mmap
 import os
 from collections.abc import Callable
 
+import numpy
 import torch
 from torch import Tensor
 
@@ -10,7 +12,9 @@ Linear = Callable[[Tensor], Tensor]
 
 _ROUNDED_ZERO = torch.tensor(128.5)  # the cast truncates
 _WITHOUT_VNNI = ("SSE41", "AVX", "AVX2", "AVX512_CORE")  # of the caps that oneDNN takes
-_LARGEST_PAIR = 127  # with both rounded up it is 128, and 128 * 255 fits in 16 bits
+LARGEST_LEVEL = 127  # also of two neighbours' sum: rounded up it is 128, and 128 * 255 fits in 16 bits
+LEAST_MAGNITUDE = 1e-20  # so that a row of zeros has a scale
+_ROWS_AT_ONCE = 128  # their intermediate results stay in the processor's cache; 512 measured slower
 
 
 def frozen_linear(weight: Tensor) -> Linear:
@@ -28,13 +32,13 @@ def int8_linear(weight: Tensor) -> Linear:
 
     Each row of either factor has a scale of its own, so rows that share a pass do not affect each other.
     """
-    levels, scales = quantized(weight)
-    packed = torch.ops.onednn.qlinear_prepack(levels.contiguous(), None)
+    levels, scales = map(torch.from_numpy, quantized(weight))
+    packed = torch.ops.onednn.qlinear_prepack(levels.T.contiguous(), None)
     weights = (packed, scales, torch.zeros(len(scales), dtype=torch.long))
     product = torch.ops.onednn.qlinear_pointwise.default
 
     def linear(rows: Tensor) -> Tensor:
-        steps = _row_scales(rows)
+        steps = rows.abs().amax(1, keepdim=True).clamp_(min=LEAST_MAGNITUDE).div_(LARGEST_LEVEL)
         # Signed rows take a slow path, and so does a cast straight to uint8.
         unsigned = torch.div(rows, steps).add_(_ROUNDED_ZERO).to(torch.int16).to(torch.uint8)
         result: Tensor = product(unsigned, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], "")
@@ -43,13 +47,26 @@ def int8_linear(weight: Tensor) -> Linear:
     return linear
 
 
-def quantized(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """int8 levels, [out, in], and the scale of each row."""
-    scales = _row_scales(weight)
-    if not _has_vnni():  # then the products of two neighbouring weights are summed in 16 bits, which saturate
-        pairs = torch.nn.functional.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2)).sum(-1)
-        scales = scales.maximum(pairs.abs().amax(1, keepdim=True) / _LARGEST_PAIR)
-    return (weight / scales).round_().to(torch.int8), scales.flatten()
+def quantized(weight: Tensor) -> tuple[numpy.ndarray, numpy.ndarray]:
+    """From [out, in]: int8 levels, [in, out], and the scale of each output.
+
+    A start waits for this, and numpy does it in a sixth of torch's time.
+    """
+    values = weight.float().numpy()
+    # Mapped, so that the system gets it back once the kernels have their own copy. malloc would keep it.
+    levels = numpy.ndarray(values.shape[::-1], numpy.int8, mmap.mmap(-1, values.size))
+    scales = numpy.empty(len(values), numpy.float32)
+    # Without VNNI the products of two neighbouring weights are summed in 16 bits, which saturate.
+    sums_pairs = not _has_vnni()
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        rows = values[part]
+        largest = abs(rows).max(1, initial=LEAST_MAGNITUDE)
+        if sums_pairs:
+            largest = numpy.maximum(largest, abs(rows[:, :-1:2] + rows[:, 1::2]).max(1, initial=0))
+        scales[part] = largest / LARGEST_LEVEL
+        levels[:, part] = numpy.rint(rows / scales[part, None]).astype(numpy.int8).T
+    return levels, scales
 
 
 def prefers_int8(device: torch.device) -> bool:
@@ -65,10 +82,6 @@ def _has_vnni() -> bool:
 def _cpu_has(feature: str) -> bool:
     features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older torch lacks it
     return bool(features.get(feature))
-
-
-def _row_scales(matrix: Tensor) -> Tensor:
-    return matrix.abs().amax(1, keepdim=True).clamp_(min=1e-20).div_(127)
 
 
 def _onednn_takes(dtype: torch.dtype) -> bool:

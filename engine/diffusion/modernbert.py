@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import ModernBertConfig
 
 from spanfill.engine.diffusion.linear import Linear, frozen_linear, int8_linear
 
@@ -30,17 +29,24 @@ class Shape:
     norm_eps: float
 
     @classmethod
-    def of(cls, description: dict[str, Any]) -> "Shape":
-        """From config.json, in any of the spellings that transformers has written."""
-        config = ModernBertConfig.from_dict(description)
-        rope = config.rope_parameters
+    def of(cls, config: dict[str, Any]) -> "Shape":
+        """From config.json, as transformers 4 or 5 wrote it. The defaults are theirs."""
+        period, rope = config.get("global_attn_every_n_layers", 3), config.get("rope_parameters") or {}
+        stated = tuple(kind == "sliding_attention" for kind in config.get("layer_types") or ())
+
+        def theta(kind: str, older_name: str, default: float) -> float:
+            return float((rope.get(kind) or {}).get("rope_theta", config.get(older_name, default)))
+
         return cls(
-            config.hidden_size,
-            config.num_attention_heads,
-            tuple(kind == "sliding_attention" for kind in config.layer_types),
-            config.sliding_window,
-            (rope["full_attention"]["rope_theta"], rope["sliding_attention"]["rope_theta"]),
-            config.norm_eps,
+            int(config.get("hidden_size", 768)),
+            int(config.get("num_attention_heads", 12)),
+            stated or tuple(bool(layer % period) for layer in range(config.get("num_hidden_layers", 22))),
+            int(config.get("local_attention", 128)) // 2,
+            (
+                theta("full_attention", "global_rope_theta", 160_000),
+                theta("sliding_attention", "local_rope_theta", 10_000),
+            ),
+            float(config.get("norm_eps", 1e-5)),
         )
 
     @property
@@ -64,15 +70,14 @@ class Encoder(ABC):
         self.shape, self.device, self.dtype = shape, device, dtype
         head_size = shape.hidden_size // shape.heads
         exponents = torch.arange(0, head_size, 2, device=device) / head_size
-        self._frequencies = [theta**-exponents for theta in shape.rope_theta]
+        # By `local`. Not a list: up to torch 2.11, torch.compile refuses a bool as an index.
+        self._frequencies = {local: shape.rope_theta[local] ** -exponents for local in (False, True)}
 
     @abstractmethod
     def cache(self, tokens: Sequence[int]) -> KeysValues: ...
 
     def rotation(self, positions: Tensor, local: bool) -> tuple[Tensor, Tensor]:
-        angles = positions[:, None].float() * self._frequencies[local]  # [rows, head_size / 2]
-        cos, sin = angles.cos().to(self.dtype), angles.sin().to(self.dtype)
-        return torch.cat((cos, cos), dim=-1), torch.cat((-sin, sin), dim=-1)
+        return rotation_by(positions[:, None].float() * self._frequencies[local], self.dtype)
 
     def bias(self, visible: Tensor) -> Tensor:
         return torch.zeros_like(visible, dtype=self.dtype).masked_fill_(~visible, -torch.inf)
@@ -133,7 +138,7 @@ class ModernBert(Encoder):
     def transform(self, embedded: Tensor, positions: Tensor, linears: list[Linear], attend: Attend) -> Tensor:
         """Runs every layer over [rows, hidden_size]. `attend` decides what the rows can see."""
         rows = len(embedded)
-        rotations = [self.rotation(positions, local) for local in (False, True)]
+        rotations = {local: self.rotation(positions, local) for local in (False, True)}
         hidden = self._norm(embedded, self._embedding_norm)
         for layer, local in enumerate(self.shape.is_local):
             to_qkv, from_heads, widen, narrow = linears[4 * layer : 4 * layer + 4]
@@ -157,6 +162,12 @@ class ModernBert(Encoder):
 
     def _norm(self, hidden: Tensor, weight: Tensor) -> Tensor:
         return functional.layer_norm(hidden, weight.shape, weight, None, self.shape.norm_eps)
+
+
+def rotation_by(angles: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """What `rotate` takes, from [..., head_size / 2]."""
+    cos, sin = angles.cos().to(dtype), angles.sin().to(dtype)
+    return torch.cat((cos, cos), dim=-1), torch.cat((-sin, sin), dim=-1)
 
 
 def rotate(heads: Tensor, rotation: tuple[Tensor, Tensor]) -> Tensor:

@@ -8,7 +8,7 @@ import numpy
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 
-from spanfill.engine.diffusion.linear import quantized
+from spanfill.engine.diffusion.linear import LARGEST_LEVEL, LEAST_MAGNITUDE, quantized
 from spanfill.engine.diffusion.modernbert import HEAD_LINEAR, Shape
 
 Read = Callable[[str], Tensor]
@@ -123,14 +123,14 @@ class _Graph:
 
     def linear(self, rows: str, name: str) -> str:
         """As `int8_linear`: each row has a scale of its own."""
-        levels, scales = quantized(self._read(f"{name}.weight").float())
+        levels, scales = quantized(self._read(f"{name}.weight"))
         one, zero = self.constant(numpy.float32(1)), self.constant(numpy.uint8(128))
         largest = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
-        steps = self.op("Add", largest, self.constant(numpy.float32(1e-20)))
-        steps = self.op("Div", steps, self.constant(numpy.float32(127)))
+        steps = self.op("Add", largest, self.constant(numpy.float32(LEAST_MAGNITUDE)))
+        steps = self.op("Div", steps, self.constant(numpy.float32(LARGEST_LEVEL)))
         unsigned = self.op("QuantizeLinear", self.op("Div", rows, steps), one, zero)
-        weight = self.constant(levels.T.contiguous().numpy())
-        product = self.op("MatMulIntegerToFloat", unsigned, weight, one, self.constant(scales.numpy()), zero)
+        weights = (self.constant(levels), one, self.constant(scales))
+        product = self.op("MatMulIntegerToFloat", unsigned, *weights, zero)
         return self.op("Mul", product, steps)
 
     def norm(self, rows: str, name: str) -> str:

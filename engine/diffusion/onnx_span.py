@@ -1,6 +1,7 @@
 """Runs both passes in ONNX Runtime. With few rows, torch spends half of a pass on calling its kernels."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
@@ -36,10 +37,13 @@ class OnnxEncoder(Encoder):
 
 class OnnxSpanModel:
     def __init__(
-        self, base: OnnxEncoder, adapted: Read, end_weight: Tensor, mask: int, end_of_span: int
+        self, shape: Shape, frozen: Read, adapted: Read, end_weight: Tensor, mask: int, end_of_span: int
     ) -> None:
-        self.base, self._end_weight, self._mask, self._end_of_span = base, end_weight, mask, end_of_span
-        self._session = span_session(base.shape, adapted, torch.get_num_threads())
+        self._end_weight, self._mask, self._end_of_span = end_weight, mask, end_of_span
+        with ThreadPoolExecutor(1) as beside:  # building a graph keeps only one core busy
+            encoder = beside.submit(OnnxEncoder, shape, frozen)
+            self._session = span_session(shape, adapted, torch.get_num_threads())
+        self.base = encoder.result()
 
     def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor:
         """As `SpanModel.logits`. One hole's rows already keep a CPU busy, so holes run in turn."""

@@ -1,5 +1,6 @@
 """All that the host needs of torch. It is imported on first use, so that the engine answers at once."""
 
+import gc
 import os
 
 import psutil
@@ -15,6 +16,17 @@ def limit_spinning() -> None:
     That takes the cores from ONNX Runtime's threads, and on a busy machine from the thread that they await.
     """
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
+def import_for_good() -> None:
+    """For a process of our own. What torch's import makes is never garbage, and looking took a fifth of it."""
+    gc.disable()
+    try:
+        import spanfill.engine.diffusion.loading  # noqa: F401
+
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 class Runtime:

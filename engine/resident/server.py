@@ -20,7 +20,7 @@ from spanfill.engine.resident.address import Address, code_hash
 from spanfill.engine.resident.calls import Call
 from spanfill.engine.resident.host import Host
 from spanfill.engine.resident.pool import Entry
-from spanfill.engine.resident.runtime import Runtime
+from spanfill.engine.resident.runtime import Runtime, import_for_good, limit_spinning
 
 _TICK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.5
@@ -181,4 +181,6 @@ def _describe(entry: Entry) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
+    limit_spinning()
+    threading.Thread(target=import_for_good, daemon=True).start()  # a model is about to be asked for
     main(Runtime())

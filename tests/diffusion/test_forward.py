@@ -10,7 +10,7 @@ from transformers import AutoModelForMaskedLM
 from spanfill.engine.diffusion.layout import Block, context_tokens, first_block
 from spanfill.engine.diffusion.linear import int8_linear, prefers_int8
 from spanfill.engine.diffusion.modernbert import KeysValues, ModernBert, Shape, rotate
-from spanfill.engine.diffusion.onnx_span import OnnxEncoder, OnnxSpanModel
+from spanfill.engine.diffusion.onnx_span import OnnxSpanModel
 from spanfill.engine.diffusion.span import Span, SpanModel
 
 pytestmark = pytest.mark.model
@@ -98,8 +98,8 @@ def unadapted(base, vocabulary):
 
 @pytest.mark.skipif(not prefers_int8(CPU), reason="this CPU never uses int8")
 def test_the_int8_graphs_follow_float32_while_the_suffix_moves(checkpoint, base, vocabulary, context):
-    plain, encoder = unadapted(base, vocabulary), OnnxEncoder(base.shape, checkpoint.read)
-    int8 = OnnxSpanModel(encoder, checkpoint.read, plain.end_weight, plain.mask, plain.end_of_span)
+    plain, read = unadapted(base, vocabulary), checkpoint.read
+    int8 = OnnxSpanModel(base.shape, read, read, plain.end_weight, plain.mask, plain.end_of_span)
     slots, gap = (vocabulary.mask,) * 4, context.gaps[0]
     root = first_block(context, gap, [], slots, vocabulary.encode(")"))
     short = Block(tuple(vocabulary.encode("self.state")), slots, root)

@@ -7,12 +7,14 @@ import types
 
 import pytest
 import torch
+from transformers import ModernBertConfig
 
 from spanfill.cli.main import main
 from spanfill.engine.diffusion import auto, catalog, consent, hardware, loading, probe, records, self_check
 from spanfill.engine.diffusion.catalog import BASE, DREAMON, LARGE
 from spanfill.engine.diffusion.hardware import OutOfMemory
 from spanfill.engine.diffusion.interface import FillRequest, ModelChoice, ModelInfo
+from spanfill.engine.diffusion.modernbert import Shape
 from spanfill.engine.errors import ModelError
 from tests.models import toy
 from tests.scripted import ScriptedDenoiser
@@ -220,3 +222,21 @@ def test_doctor_says_why_there_is_no_model(capsys):
 def test_the_shipped_model_passes_the_self_check():
     report = self_check.check(loading.load_denoiser(ModelChoice(BASE.name)))
     assert report.passed, report
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        {},
+        {"global_attn_every_n_layers": 2, "global_rope_theta": 5e4, "local_rope_theta": 2e3},
+        {"num_hidden_layers": 4, "hidden_size": 64, "num_attention_heads": 4, "local_attention": 18},
+        {"num_hidden_layers": 2, "layer_types": ["sliding_attention", "full_attention"], "norm_eps": 0.1},
+    ],
+)
+def test_a_modernbert_configuration_is_read_as_transformers_reads_it(written):
+    config = ModernBertConfig.from_dict(dict(written))
+    thetas = (config.rope_parameters[f"{kind}_attention"]["rope_theta"] for kind in ("full", "sliding"))
+    is_local = tuple(kind == "sliding_attention" for kind in config.layer_types)
+    sizes = (config.hidden_size, config.num_attention_heads)
+    expected = Shape(*sizes, is_local, config.sliding_window, tuple(thetas), config.norm_eps)
+    assert Shape.of(written) == Shape.of(config.to_dict()) == expected

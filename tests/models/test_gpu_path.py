@@ -155,18 +155,24 @@ def test_a_failed_recording_costs_one_warning_and_no_request(monkeypatch, caplog
     assert caplog.messages == ["cannot record CUDA graphs, so new shapes run eagerly: the driver refused"]
 
 
+def fallbacks(caplog):
+    """A step that fails to compile or to record still gives right answers, so only the warning tells."""
+    return [record.getMessage() for record in caplog.records if record.name == graphs.log.name]
+
+
 @needs_cuda
-def test_dreamon_in_cuda_graphs(trained):
+def test_dreamon_in_cuda_graphs(trained, caplog):
     model = load_denoiser(ModelChoice(str(trained("dreamon")), device="cuda"))
     for _ in ("while warming", "when warm"):
         results = model.fill([FillRequest(toy.canvas_for(key)) for key in toy.LINES])
         assert [result.candidates[0].text for result in results] == list(toy.LINES.values())
         wait_until_warm()
     assert model.denoiser.passes.step.graph_count
+    assert fallbacks(caplog) == []
 
 
 @needs_cuda
-def test_modernbert_in_cuda_graphs():
+def test_modernbert_in_cuda_graphs(caplog):
     with torch.inference_mode():
         expected = span_logits(span_model(CPU))
         captured = CapturedSpanModel(span_model(torch.device("cuda")))
@@ -174,3 +180,4 @@ def test_modernbert_in_cuda_graphs():
             torch.testing.assert_close(span_logits(captured).cpu(), expected, atol=1e-2, rtol=1e-2)
             wait_until_warm()
     assert captured.step.graph_count
+    assert fallbacks(caplog) == []

@@ -49,3 +49,9 @@ def test_links_in_the_docs_lead_somewhere():
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_product_never_imports_transformers():
+    """It would add seconds to every start. The tests use it, as the reference for our forward passes."""
+    sources = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")]
+    assert [path for path in sources if any(n.startswith("transformers") for n in imports_of(path))] == []

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from spanfill.engine.diffusion.linear import frozen_linear
-from spanfill.engine.diffusion.modernbert import rotate
+from spanfill.engine.diffusion.modernbert import rotate, rotation_by
 
 PADDING = -1  # the position of a row or a cached column that is only there to fill a bucket
 
@@ -104,9 +104,7 @@ class Qwen2:
         `kept` receives the rows' own keys and values, one tensor a layer.
         """
         shape, (lanes, rows) = self.shape, tokens.shape
-        angles = positions[:, None, :, None].float() * self._frequencies
-        cos, sin = angles.cos().to(self.dtype), angles.sin().to(self.dtype)
-        rotation = (torch.cat((cos, cos), dim=-1), torch.cat((-sin, sin), dim=-1))
+        rotation = rotation_by(positions[:, None, :, None].float() * self._frequencies, self.dtype)
         row_rotation = (rotation[0][:, :, -rows:], rotation[1][:, :, -rows:])
         visible = (positions != PADDING)[:, None, None, :]
         hidden = self._embeddings[tokens]

@@ -4,7 +4,7 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from spanfill.engine.diffusion.checkpoint import Checkpoint
 from spanfill.engine.diffusion.families import added_tokens
-from spanfill.engine.diffusion.vocabulary import Vocabulary, byte_alphabet
+from spanfill.engine.diffusion.vocabulary import Vocabulary
 
 # Dream's tokenizer is remote code, but it reads the same two files and splits text in the same way.
 _WORDS = (
@@ -31,15 +31,9 @@ class Qwen2Vocabulary(Vocabulary):
                 pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
             ]
         )
-        ids, byte_of = self._tokenizer.get_vocab(), byte_alphabet()
-        if max(*ids.values(), *self.added.values()) >= size:
+        if max(*self._tokenizer.get_vocab().values(), *self.added.values()) >= size:
             raise checkpoint.damaged("config.json", f"the tokenizer has more than its {size} tokens")
-        self.bytes_of = [b""] * size
-        for text, token in ids.items():
-            if text not in self.added:
-                self.bytes_of[token] = bytes(map(byte_of.__getitem__, text))
-        self.control_tokens = [token for token, piece in enumerate(self.bytes_of) if not piece]
-        self._by_bytes = sorted((piece, token) for token, piece in enumerate(self.bytes_of) if piece)
+        self._learn_bytes(size, controls=self.added)
 
 
 def _byte_pairs(checkpoint: Checkpoint) -> models.Model:
