@@ -14,19 +14,19 @@ from torch import Tensor
 from benchmarks.infilling_sets import read_cases
 from spanfill.cli.options import add_model_arguments, settings_from
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.diffusion import modernbert
 from spanfill.engine.diffusion.captured_span import span_step, step_signature
-from spanfill.engine.diffusion.graphs import CapturedStep, Signature, Step, wait_until_warm
+from spanfill.engine.diffusion.graphs import CapturedStep, Signature, TensorStep, wait_until_warm
 from spanfill.engine.diffusion.hardware import choose_device, choose_dtype, release_memory, require_memory
 from spanfill.engine.diffusion.loading import load_denoiser
+from spanfill.engine.diffusion.probe import LARGE_MLP, LARGE_SHAPE, LARGE_VOCABULARY, random_large_model
 from spanfill.engine.diffusion.qwen2 import network, passes
 from spanfill.engine.diffusion.span import SpanModel
 from spanfill.engine.settings import Settings
 
 _QWEN2_SHAPES = {
-    "7b": network.Shape(152064, 3584, 18944, 28, 28, 4, 1e6, 1e-6, tied_head=False),
-    "0.5b": network.Shape(151936, 896, 4864, 24, 14, 2, 1e6, 1e-6, tied_head=True),
-    "tiny": network.Shape(512, 64, 128, 2, 4, 2, 1e6, 1e-6, tied_head=True),  # to try the command out
+    "7b": network.Qwen2Shape(152064, 3584, 18944, 28, 28, 4, 1e6, 1e-6, tied_head=False),
+    "0.5b": network.Qwen2Shape(151936, 896, 4864, 24, 14, 2, 1e6, 1e-6, tied_head=True),
+    "tiny": network.Qwen2Shape(512, 64, 128, 2, 4, 2, 1e6, 1e-6, tied_head=True),  # to try the command out
 }
 _LARGE = "modernbert-large"
 _ROWS = 32
@@ -35,7 +35,7 @@ _HOLES_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class Subject:
-    step: Step
+    step: TensorStep
     signature: Callable[[int, int], Signature]  # from lanes and rows
     weights: int  # that a step multiplies with
 
@@ -65,7 +65,7 @@ def _time_steps(shape: str, device: torch.device, repeats: int) -> None:
     dtype = choose_dtype(device)
     bandwidth, peak = _limits(device, dtype, repeats)
     print(f"measured limits: {bandwidth / 1e9:.0f} GB/s, {peak / 1e12:.2f} TFLOP/s")
-    subject = _modernbert(device, dtype) if shape == _LARGE else _qwen2(shape, device, dtype)
+    subject = _modernbert(device) if shape == _LARGE else _qwen2(shape, device, dtype)
     captured = CapturedStep(subject.step, device)
     print(f"{shape}, random weights, {_ROWS} rows a hole")
     print(f"{'holes':>5} {'limit ms':>9} {'eager ms':>9} {'captured ms':>12} {'best / limit':>13}")
@@ -105,28 +105,14 @@ def _qwen2(name: str, device: torch.device, dtype: torch.dtype) -> Subject:
     return Subject(step, functools.partial(passes.step_signature, model), shape.parameters - looked_up)
 
 
-def _modernbert(device: torch.device, dtype: torch.dtype) -> Subject:
-    hidden, mlp, vocabulary, layers = 1024, 2624, 50368, 28
-    matrices = {
-        "attn.Wqkv.weight": (3 * hidden, hidden),
-        "attn.Wo.weight": (hidden, hidden),
-        "mlp.Wi.weight": (2 * mlp, hidden),
-        "mlp.Wo.weight": (hidden, mlp),
-        "head.dense.weight": (hidden, hidden),
-        "tok_embeddings.weight": (vocabulary, hidden),
-        "decoder.bias": (vocabulary,),
-    }
-
-    def read(name: str) -> Tensor:
-        return _random(
-            next((size for end, size in matrices.items() if name.endswith(end)), (hidden,)), device, dtype
-        )
-
-    shape = modernbert.Shape(hidden, 16, tuple(bool(at % 3) for at in range(layers)), 64, (160e3, 10e3), 1e-5)
-    base = modernbert.ModernBert(shape, read, device, dtype)
-    model = SpanModel(base, base.linears, base.decoder, _random((hidden + 1,), device, torch.float32), 2, 3)
-    weights = hidden * (layers * (4 * hidden + 3 * mlp) + hidden + vocabulary)
-    return Subject(functools.partial(span_step, model), functools.partial(step_signature, base), weights)
+def _modernbert(device: torch.device) -> Subject:
+    hidden, layers = LARGE_SHAPE.hidden_size, len(LARGE_SHAPE.is_local)
+    model = random_large_model(device, layers, int8=False)
+    assert isinstance(model, SpanModel)
+    weights = hidden * (layers * (4 * hidden + 3 * LARGE_MLP) + hidden + LARGE_VOCABULARY)
+    return Subject(
+        functools.partial(span_step, model), functools.partial(step_signature, model.base), weights
+    )
 
 
 def _time_holes(settings: Settings, data: Path, sample: int) -> None:
@@ -138,9 +124,7 @@ def _time_holes(settings: Settings, data: Path, sample: int) -> None:
     for size in (1, _HOLES_AT_ONCE):
         groups = [holes[at : at + size] for at in range(0, len(holes), size)]
         for group in groups if denoiser.info.device.startswith("cuda") else ():
-            completer.complete_many(
-                group
-            )  # meets the shapes, so that they are recorded before the clock runs
+            completer.complete_many(group)  # so that its shapes are recorded before the clock runs
         wait_until_warm()
         seconds, texts = [], []
         for group in groups:

@@ -16,7 +16,7 @@ from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.grammars import load_grammar
 from spanfill.engine.syntax.languages import BUNDLE, LANGUAGES
 
-_PACKAGES = ("spanfill", "torch", "transformers", "tree-sitter", "pygls", "ruff")
+_PACKAGES = ("spanfill", "torch", "onnxruntime", "tree-sitter", "pygls", "ruff")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from spanfill.engine.diffusion.adapter import END_WEIGHT
 
-_MOMENTUM = 0.9
+_MOMENTUM, _ADAM_BETAS = 0.9, (0.9, 0.98)  # chosen, not fitted
+_LEAST_EIGENVALUE = 1e-5  # of the largest; below it is float32's noise
 _ADAM_RMS = 0.2  # the size of a typical Adam update, so that a learning rate means the same for both
 
 
@@ -15,7 +16,7 @@ class Optimizer:
     def __init__(self, tensors: dict[str, Tensor]) -> None:
         self._factors = {name: tensor for name, tensor in tensors.items() if name != END_WEIGHT}
         self._momenta = {name: torch.zeros_like(tensor) for name, tensor in self._factors.items()}
-        self._adam = torch.optim.Adam([tensors[END_WEIGHT]], betas=(0.9, 0.98))
+        self._adam = torch.optim.Adam([tensors[END_WEIGHT]], betas=_ADAM_BETAS)
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
@@ -43,6 +44,6 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     values, vectors = torch.linalg.eigh((matrix @ matrix.T).cpu())
-    floor = values[-1] * 1e-5 + 1e-20
+    floor = values[-1] * _LEAST_EIGENVALUE + 1e-20
     whitening: Tensor = (vectors * values.clamp(min=floor).rsqrt()) @ vectors.T
     return whitening.to(matrix.device) @ matrix

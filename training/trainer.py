@@ -12,9 +12,10 @@ from typing import Any
 
 import torch
 
-from spanfill.engine.diffusion.adapter import Adapter, write_atomically
+from spanfill.engine.diffusion.adapter import Adapter
 from spanfill.engine.diffusion.checkpoint import Checkpoint
 from spanfill.engine.diffusion.modernbert import ModernBert
+from spanfill.engine.diffusion.records import write_atomically
 from spanfill.engine.diffusion.vocabulary import Vocabulary
 from spanfill.engine.errors import InputError
 from spanfill.training.calls import draw_call_example
@@ -25,11 +26,15 @@ from spanfill.training.optimizer import Optimizer
 from spanfill.training.slots import likely_definitions, needed_definitions
 
 RESUME_VERSION = 1
+# Chosen, not fitted.
 _EXAMPLES_PER_STEP = 2
 _CALL_SHARE = 0.2
 _LIKELY_SHARE = 0.35  # of the rest; without these, the model learns that whatever is in the slot is needed
 _WARM_UP_STEPS = 8
 _LOSS_SCALE = 1 / 40  # about one over the blocks in a step
+_FULL_RATE_STEPS, _LEAST_RATE = 60, 0.25
+_AVERAGED_PARTS = 8  # the average covers the last of this many parts of the run
+_LONGEST_AVERAGE = 500  # steps
 _SAVE_EVERY = 20
 
 
@@ -114,9 +119,10 @@ class Trainer:
         torch.nn.utils.clip_grad_norm_(self._tensors.values(), 1.0)
         warmth = min(1.0, (self._step - self._first_step) / _WARM_UP_STEPS)
         self._optimizer.step(self._plan.learning_rate * warmth * _decay(self._step))
-        # Averaging the last eighth of the run does the work of a schedule that has to know its end.
+        # Averaging the last part of the run does the work of a schedule that has to know its end.
+        share = max(1 / _LONGEST_AVERAGE, _AVERAGED_PARTS / (self._step + _AVERAGED_PARTS))
         for name, average in self._average.items():
-            average.lerp_(self._tensors[name].detach(), max(0.002, 8 / (self._step + 8)))
+            average.lerp_(self._tensors[name].detach(), share)
         # A step that was suspended, or shared its core, counts only for the time that it ran.
         self._seconds += min(time.monotonic() - started, time.process_time() - cpu_started)
         return next_token / blocks
@@ -194,4 +200,4 @@ class Trainer:
 
 def _decay(step: int) -> float:
     """Large steps while the adapter learns the layout, then smaller ones."""
-    return max(0.25, min(1.0, math.sqrt(60 / step)))
+    return max(_LEAST_RATE, min(1.0, math.sqrt(_FULL_RATE_STEPS / step)))

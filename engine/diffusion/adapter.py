@@ -1,7 +1,6 @@
 """The adapter file: LoRA factors for the span rows, the end-of-span token, and a card."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from spanfill.engine.canvas.canvas import CANVAS_VERSION
 from spanfill.engine.diffusion.modernbert import Shape
+from spanfill.engine.diffusion.records import write_atomically
 from spanfill.engine.errors import ModelError
 
 FORMAT_VERSION = 1
@@ -25,7 +25,7 @@ class Adapter:
     """A linear layer NAME becomes `weight + tensors[NAME.up] @ tensors[NAME.down]`."""
 
     tensors: dict[str, Tensor]
-    card: dict[str, Any] = field(default_factory=dict)  # how it was made; never read to run it
+    card: dict[str, Any] = field(default_factory=dict)  # how it was made; only `trained_for` reads it
     calibration: dict[str, float] = field(default_factory=dict)
 
     def change_to(self, name: str) -> Tensor:
@@ -60,12 +60,15 @@ class Adapter:
             raise ModelError(f"{path} is not an adapter that `spanfill train` wrote: {error}") from error
         expected = {f"{name}.{factor}" for name in shape.linear_names for factor in ("up", "down")}
         if set(tensors) != {*expected, END_WEIGHT} or len(tensors[END_WEIGHT]) != shape.hidden_size + 1:
-            trained_for = adapter.card.get("model", "another model")
-            raise ModelError(f"the adapter {path} does not fit this model: it was trained for {trained_for}")
+            model = adapter.card.get("model", "another model")
+            raise ModelError(f"the adapter {path} does not fit this model: it was trained for {model}")
         return adapter
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    os.replace(partial, path)
+def trained_for(path: Path) -> str:
+    """The model that an adapter's card names. A bad file gives "", and gets its message when it is read."""
+    try:
+        with safe_open(path, "pt") as file:
+            return str(json.loads(file.metadata()[_METADATA_KEY])["card"]["model"])
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError):
+        return ""

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import torch
 
@@ -11,26 +10,14 @@ from spanfill.engine.diffusion import self_check
 from spanfill.engine.diffusion.catalog import BASE, DREAMON, LARGE, KnownModel
 from spanfill.engine.diffusion.consent import ASK_ABOVE_BYTES, answer_for
 from spanfill.engine.diffusion.download import is_downloaded
-from spanfill.engine.diffusion.hardware import OutOfMemory, release_memory, total_memory
-from spanfill.engine.diffusion.interface import (
-    ChatRequest,
-    Denoiser,
-    FillRequest,
-    FillResult,
-    IsCancelled,
-    ModelInfo,
-    Progress,
-    Score,
-    ScoreRequest,
-    never,
-)
+from spanfill.engine.diffusion.hardware import release_memory, total_memory
+from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, ModelInfo, OutOfMemory, Progress
 from spanfill.engine.diffusion.probe import large_line_ms
+from spanfill.engine.diffusion.wrapper import DenoiserWrapper, Method, Request, Result
 from spanfill.engine.errors import ModelError
 
-Answer = TypeVar("Answer")
-
-_LARGE_GPU_BYTES = 20_000_000_000
-_SLOWEST_LINE_MS = 500
+_LARGE_GPU_BYTES = 20_000_000_000  # DreamOn's 15.2 GB of weights, with room for passes and graphs
+_SLOWEST_LINE_MS = 500  # chosen, not fitted: a suggestion that takes longer has been typed over
 _FAILURES = (ModelError, RuntimeError)  # torch raises the second for a kernel that the device lacks
 
 
@@ -41,7 +28,7 @@ def preferred_models(device: torch.device) -> list[KnownModel]:
     return [*[DREAMON] * has_room, *[LARGE] * is_quick, BASE]
 
 
-class AutoDenoiser:
+class AutoDenoiser(DenoiserWrapper):
     def __init__(
         self, models: Sequence[KnownModel], device: str, load: Callable[[str], Denoiser], progress: Progress
     ) -> None:
@@ -63,29 +50,19 @@ class AutoDenoiser:
         awaited = self._awaited
         return replace(self._info, offer=awaited.name if awaited and answer_for(awaited) is None else "")
 
-    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
-        return self._call(lambda denoiser: denoiser.fill(requests, cancelled))
-
-    def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
-        return self._call(lambda denoiser: denoiser.score(requests, cancelled))
-
-    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
-        return self._call(lambda denoiser: denoiser.chat(request, cancelled))
-
-    def count_tokens(self, texts: Sequence[str]) -> list[int]:
-        return self._call(lambda denoiser: denoiser.count_tokens(texts))
-
     def wait_for_upgrade(self) -> None:
         if self._upgrade:
             self._upgrade.join()
 
-    def _call(self, work: Callable[[Denoiser], Answer]) -> Answer:
+    def forward(
+        self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
+    ) -> list[Result]:
         self._upgrade_if_agreed()
         while True:
             with self._lock:
                 serving = self._serving or self._step_down([])
             try:
-                return work(serving)
+                return method.run(serving, requests, cancelled)
             except OutOfMemory as error:
                 if not self._untried:
                     raise

@@ -13,14 +13,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spanfill.engine.diffusion.graphs import CapturedStep, Signature, bucket
+from spanfill.engine.diffusion.graphs import LEAST_COLUMNS, LEAST_ROWS, CapturedStep, Signature, bucket
 from spanfill.engine.diffusion.layout import Block
 from spanfill.engine.diffusion.modernbert import ModernBert, rotate
 from spanfill.engine.diffusion.placement import PassPlan
 from spanfill.engine.diffusion.span import Span, SpanModel
-
-_LEAST_ROWS = 32
-_LEAST_COLUMNS = 512
 
 
 class _Lane:
@@ -39,12 +36,8 @@ class _Lane:
 
     def sight(self, plan: PassPlan, rows: int, columns: int, window: int) -> tuple[Tensor, Tensor]:
         """How far each column has moved, and what each row sees in global and in local layers."""
-        place, size, used, own = (
-            self._placement,
-            self._context_size,
-            len(self.rotated_to),
-            len(plan.positions),
-        )
+        place, size = self._placement, self._context_size
+        used, own = len(self.rotated_to), len(plan.positions)
         positions = numpy.zeros(columns + rows, dtype=numpy.int64)
         positions[:used] = [*range(size), *plan.kept_positions]
         positions[place.stop : size] += place.suffix_move
@@ -61,7 +54,7 @@ class _Lane:
 
     def keep(self, plan: PassPlan, computed: Tensor) -> None:
         used = len(self.rotated_to)
-        self.widen(bucket(used + len(plan.keep), _LEAST_COLUMNS))
+        self.widen(bucket(used + len(plan.keep), LEAST_COLUMNS))
         self.cache[:, :, used : used + len(plan.keep)] = computed[:, :, plan.keep]
         self.rotated_to += [plan.positions[row] for row in plan.keep]
 
@@ -77,9 +70,9 @@ class CapturedSpanModel:
         """As `SpanModel.logits`."""
         lanes = [self._lanes.get(span) or self._lanes.setdefault(span, _Lane(span)) for span, _ in work]
         plans = [span.placement.plan(blocks) for span, blocks in work]
-        tokens = [[t for b in blocks for t in (*b.known, *b.slots, *b.closing)] for _, blocks in work]
-        rows = bucket(max(map(len, tokens)), _LEAST_ROWS)
-        columns = bucket(max(lane.cache.shape[2] for lane in lanes), _LEAST_COLUMNS)
+        tokens = [[token for block in blocks for token in block.tokens] for _, blocks in work]
+        rows = bucket(max(map(len, tokens)), LEAST_ROWS)
+        columns = bucket(max(lane.cache.shape[2] for lane in lanes), LEAST_COLUMNS)
         inputs = []
         for lane, plan, own in zip(lanes, plans, tokens, strict=True):
             lane.widen(columns)
@@ -97,7 +90,7 @@ class CapturedSpanModel:
 
 def step_signature(base: ModernBert, lanes: int, rows: int) -> Signature:
     """The inputs of `span_step` at the default size of context."""
-    shape, columns = base.shape, _LEAST_COLUMNS
+    shape, columns = base.shape, LEAST_COLUMNS
     cache = (lanes, len(shape.is_local), 2 * shape.heads, columns, shape.hidden_size // shape.heads)
     numbers = ((size, torch.long) for size in ((lanes, rows), (lanes, rows), (lanes, columns)))
     return (*numbers, ((lanes, 2, rows, columns + rows), torch.bool), (cache, base.dtype))

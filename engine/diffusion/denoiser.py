@@ -25,19 +25,19 @@ from spanfill.engine.diffusion.interface import (
 from spanfill.engine.diffusion.layout import Block, ContextTokens, first_block, fit, room_for, split_typed
 from spanfill.engine.diffusion.modernbert import KeysValues
 from spanfill.engine.diffusion.readout import Readout
-from spanfill.engine.diffusion.sampler import Predictions, Search, Tokens
+from spanfill.engine.diffusion.sampler import BeamSearch, Predictions, Tokens
 from spanfill.engine.diffusion.span import RunsSpans, Span
 from spanfill.engine.diffusion.vocabulary import Vocabulary
 from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.grammars import without_unparsable
 
-SLOTS = 4
+SLOTS = 4  # masks in a block
 _CACHED_CONTEXTS = 2  # each holds 50 MB at the default size
-_HOLES_PER_PASS = 4
+_HOLES_PER_PASS = 4  # the most lanes that a GPU's graphs are warmed for
 _SCORED_PER_PASS = 48  # blocks
 
 
-class _Hole:
+class _OpenHole:
     """A span, and the blocks that were run in it, by the start of the filling that each follows."""
 
     def __init__(self, span: Span, root: Block, rewritten: bytes) -> None:
@@ -59,7 +59,7 @@ class SpanDenoiser:
         self._readout = Readout(vocabulary, model.base.device)
         self._contexts: dict[ContextTokens, KeysValues] = {}
         self._fit = functools.lru_cache(_CACHED_CONTEXTS)(functools.partial(fit, vocabulary))
-        self._last_holes: dict[tuple[Canvas, int], _Hole] = {}
+        self._last_holes: dict[tuple[Canvas, int], _OpenHole] = {}
         self._lock = threading.Lock()
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
@@ -95,7 +95,7 @@ class SpanDenoiser:
         ]
         holes = [hole for hole, _ in opened]
         searches = [
-            Search(r, self._vocabulary, hole.rewritten, hole.predictions)
+            BeamSearch(r, self._vocabulary, hole.rewritten, hole.predictions)
             for r, hole in zip(requests, holes, strict=True)
         ]
         while True:
@@ -112,7 +112,7 @@ class SpanDenoiser:
         pairs = zip(searches, opened, strict=True)
         return [FillResult(search.candidates(), search.steps, reused) for search, (_, reused) in pairs]
 
-    def _step(self, work: list[tuple[_Hole, Search, list[Tokens]]], cancelled: IsCancelled) -> None:
+    def _step(self, work: list[tuple[_OpenHole, BeamSearch, list[Tokens]]], cancelled: IsCancelled) -> None:
         scores = self._run([(hole, starts) for hole, _, starts in work], cancelled)
         predictions = self._readout.predictions(scores)
         rows = itertools.count(0, SLOTS)
@@ -148,7 +148,7 @@ class SpanDenoiser:
         tokens = zip([0, *stops], stops, own, strict=False)
         return Score(sum(own), tuple(token for token in tokens if token[1] > token[0]))
 
-    def _open(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[_Hole, bool]:
+    def _open(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[_OpenHole, bool]:
         """Also says whether the context was already encoded."""
         stop_if(cancelled)
         context = self._fit(
@@ -162,16 +162,16 @@ class SpanDenoiser:
         typed, rewritten = split_typed(self._vocabulary, canvas.typed)
         slots = (self._vocabulary.mask,) * SLOTS
         root = first_block(context, context.gaps[0], typed, slots, self._vocabulary.encode(canvas.tail))
-        return _Hole(Span(self._model.base, context, context.gaps[0], encoded), root, rewritten), reused
+        return _OpenHole(Span(self._model.base, context, context.gaps[0], encoded), root, rewritten), reused
 
-    def _run(self, work: list[tuple[_Hole, list[Tokens]]], cancelled: IsCancelled) -> Tensor:
+    def _run(self, work: list[tuple[_OpenHole, list[Tokens]]], cancelled: IsCancelled) -> Tensor:
         """Log probabilities, [starts * SLOTS, vocabulary]."""
         stop_if(cancelled)
         blocks = [(hole.span, [hole.block_after(start) for start in starts]) for hole, starts in work]
         return self._readout.log_probabilities(self._model.logits(blocks))
 
 
-def _passes(hole: _Hole, starts: list[Tokens]) -> Iterator[list[Tokens]]:
+def _passes(hole: _OpenHole, starts: list[Tokens]) -> Iterator[list[Tokens]]:
     """As in training, blocks share a pass only while the suffix stays where it is."""
     known, closing = len(hole.root.known), len(hole.root.closing)
     for _, group in itertools.groupby(starts, lambda start: room_for(known + len(start), closing)):

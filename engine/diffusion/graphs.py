@@ -15,11 +15,13 @@ from torch import Tensor
 log = logging.getLogger(__name__)
 
 # It reads no value back to the host, changes no input, and accepts inputs that are all zero.
-Step = Callable[..., tuple[Tensor, ...]]
+TensorStep = Callable[..., tuple[Tensor, ...]]
 Signature = tuple[tuple[tuple[int, ...], torch.dtype], ...]
 Replay = Callable[[], tuple[Tensor, ...]]  # reruns a step on the tensors that it was recorded with
 Recorder = Callable[[list[Tensor], threading.Lock], Replay]
 
+LEAST_ROWS = 32  # fewer take as long on a GPU, which waits for the weights
+LEAST_COLUMNS = 512  # the bucket of the default context and a filling
 # Larger steps are bound by arithmetic, not launches, and their copies of the inputs would waste memory.
 _MAX_INPUT_BYTES = 256 * 2**20
 _MAX_BUFFER_BYTES = 2**30  # of all graphs together
@@ -43,7 +45,7 @@ def wait_until_warm() -> None:
 class CapturedStep:
     """Calls `step`. A shape runs eagerly until a background thread has recorded it."""
 
-    def __init__(self, step: Step, device: torch.device) -> None:
+    def __init__(self, step: TensorStep, device: torch.device) -> None:
         self._step, self._device = step, device
         self._record = recorder_for(step, device)
         self._graphs: dict[Signature, tuple[list[Tensor], Replay]] = {}
@@ -109,14 +111,14 @@ class CapturedStep:
         return self._buffers[place, shape, dtype]
 
 
-def recorder_for(step: Step, device: torch.device) -> Recorder | None:
+def recorder_for(step: TensorStep, device: torch.device) -> Recorder | None:
     return _CudaRecorder(step, device) if device.type == "cuda" else None
 
 
 class _CudaRecorder:
-    def __init__(self, step: Step, device: torch.device) -> None:
+    def __init__(self, step: TensorStep, device: torch.device) -> None:
         self._plain, self._device = step, device
-        self._step: Step = torch.compile(step, fullgraph=True)
+        self._step: TensorStep = torch.compile(step, fullgraph=True)
         self._pool = torch.cuda.graph_pool_handle()
         # cuBLAS has a workspace for each stream, and a trial run may overlap with a replay.
         self._stream, self._trial_stream = torch.cuda.Stream(device), torch.cuda.Stream(device)

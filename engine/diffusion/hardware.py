@@ -9,11 +9,11 @@ import psutil
 import torch
 
 from spanfill.engine.diffusion.catalog import in_gigabytes
+from spanfill.engine.diffusion.interface import OutOfMemory
 from spanfill.engine.errors import ModelError
 
-
-class OutOfMemory(ModelError):
-    """A model or a pass does not fit in the device's memory."""
+_CORES = torch.get_num_threads()  # torch starts with one thread a physical core
+_MEMORY_ADVICE = "close other programs, or choose a smaller model"
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -66,10 +66,8 @@ def free_memory(device: torch.device) -> int:
 def require_memory(name: str, needed: int, device: torch.device) -> None:
     """Checked beforehand: when main memory runs out, the system kills a process and raises nothing."""
     if needed > (free := free_memory(device)):
-        raise OutOfMemory(
-            f"{name} needs {in_gigabytes(needed)} of memory, and {device} has {in_gigabytes(free)} free: "
-            "close other programs, or choose a smaller model"
-        )
+        sizes = f"needs {in_gigabytes(needed)} of memory, and {device} has {in_gigabytes(free)} free"
+        raise OutOfMemory(f"{name} {sizes}: {_MEMORY_ADVICE}")
 
 
 @contextlib.contextmanager
@@ -82,8 +80,7 @@ def reporting_out_of_memory(name: str, device: torch.device | str) -> Iterator[N
         if isinstance(error, RuntimeError) and not any(sign in str(error).lower() for sign in signs):
             raise
         error.__traceback__ = None  # its frames hold the tensors that have to be freed
-        advice = "close other programs, or choose a smaller model"
-        raise OutOfMemory(f"{name} ran out of memory on {device}: {advice}") from None
+        raise OutOfMemory(f"{name} ran out of memory on {device}: {_MEMORY_ADVICE}") from None
 
 
 def release_memory() -> None:
@@ -93,6 +90,3 @@ def release_memory() -> None:
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
         torch.mps.empty_cache()
-
-
-_CORES = torch.get_num_threads()  # torch starts with one thread a physical core

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from spanfill.engine.canvas.canvas import Canvas
-from spanfill.engine.errors import Cancelled
+from spanfill.engine.errors import Cancelled, ModelError
 
 Effort = Literal["low", "normal", "high"]
 IsCancelled = Callable[[], bool]
 # (stage: "downloading", "loading" or "notice"; a message for the user; the fraction done, if known)
 Progress = Callable[[str, str, float | None], None]
+
+
+class OutOfMemory(ModelError):
+    """A model or a pass does not fit in the device's memory."""
 
 
 def never() -> bool:

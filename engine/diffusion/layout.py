@@ -13,7 +13,9 @@ from spanfill.engine.diffusion.vocabulary import Vocabulary
 
 GAP_MASKS = 8
 ANCHORS = 2  # context tokens on each side that are rerun with the span
-_ROOM_STEP = 16
+_ROOM_STEP, _LEAST_ROOM = 16, 12  # positions
+# The budget is divided by these for the most that each part may take. Chosen, not fitted.
+_DEFINITIONS_PART, _PINNED_PART, _SUFFIX_PART = 4, 5, 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Block:
     slots: tuple[int, ...]  # masks, and tokens committed ahead of their neighbours
     parent: "Block | None" = None
     closing: tuple[int, ...] = ()  # the tail and the suffix anchors; the first block alone has them
+
+    @property
+    def tokens(self) -> tuple[int, ...]:
+        return (*self.known, *self.slots, *self.closing)
 
     @property
     def length(self) -> int:
@@ -86,7 +92,7 @@ def room_for(known: int, closing: int) -> int:
 
     It depends only on what is already written, so it says nothing of the hole's length.
     """
-    return 12 + _ROOM_STEP * -(-max(1, known + closing - 2) // _ROOM_STEP)
+    return _LEAST_ROOM + _ROOM_STEP * -(-max(1, known + closing - 2) // _ROOM_STEP)
 
 
 def fit(vocabulary: Vocabulary, canvas: Canvas, budget: int) -> ContextTokens:
@@ -106,13 +112,13 @@ def fit(vocabulary: Vocabulary, canvas: Canvas, budget: int) -> ContextTokens:
 
     left = budget - GAP_MASKS - 2
     definitions = canvas.definitions.split("\n") if canvas.definitions else []
-    definition_count, spent = take(definitions, budget // 4)
+    definition_count, spent = take(definitions, budget // _DEFINITIONS_PART)
     left -= spent
-    _, suffix_share = take(below, left // 3)
+    _, suffix_share = take(below, left // _SUFFIX_PART)
     near_count, spent = take(above[::-1], left - suffix_share)
     rows = set(range(len(above) - near_count, len(above)))
     if far := [row for row in canvas.pinned if row not in rows]:
-        pinned_count, pinned_cost = take([above[row] for row in far], budget // 5)
+        pinned_count, pinned_cost = take([above[row] for row in far], budget // _PINNED_PART)
         near_count, spent = take(above[::-1], left - suffix_share - pinned_cost)
         rows = {*canvas.pinned[: canvas.pinned.index(far[0])], *far[:pinned_count]}
         rows.update(range(len(above) - near_count, len(above)))

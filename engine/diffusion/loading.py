@@ -1,6 +1,6 @@
 """Loads a denoiser into this process."""
 
-import json
+import math
 import threading
 import weakref
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
 
+from spanfill.engine.diffusion.adapted import load_modernbert
+from spanfill.engine.diffusion.adapter import trained_for
 from spanfill.engine.diffusion.auto import AutoDenoiser, preferred_models
 from spanfill.engine.diffusion.catalog import BASE, known_model
 from spanfill.engine.diffusion.checkpoint import Checkpoint
@@ -20,19 +21,8 @@ from spanfill.engine.diffusion.hardware import (
     require_memory,
     use_threads,
 )
-from spanfill.engine.diffusion.interface import (
-    ChatRequest,
-    Denoiser,
-    FillRequest,
-    FillResult,
-    IsCancelled,
-    ModelChoice,
-    Progress,
-    Score,
-    ScoreRequest,
-    never,
-    no_progress,
-)
+from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, ModelChoice, Progress, no_progress
+from spanfill.engine.diffusion.wrapper import DenoiserWrapper, Method, Request, Result
 from spanfill.engine.errors import ModelError
 
 # `auto` and a name may come to the same model, which should be in memory once.
@@ -47,7 +37,8 @@ def load_denoiser(choice: ModelChoice, progress: Progress = no_progress) -> Deno
     if choice.model != "auto":
         return _load(choice, device, progress)
     if choice.adapter:
-        return _load(replace(choice, model=_trained_for(Path(choice.adapter).expanduser())), device, progress)
+        known = known_model(trained_for(Path(choice.adapter).expanduser())) or BASE
+        return _load(replace(choice, model=known.name), device, progress)
 
     def load(name: str) -> Denoiser:
         return _load(replace(choice, model=name), device, progress)
@@ -55,26 +46,17 @@ def load_denoiser(choice: ModelChoice, progress: Progress = no_progress) -> Deno
     return AutoDenoiser(preferred_models(device), str(device), load, progress)
 
 
-class LoadedModel:
+class LoadedModel(DenoiserWrapper):
     """Any family's denoiser, raising OutOfMemory where torch would raise its own errors."""
 
     def __init__(self, denoiser: Denoiser) -> None:
         self.denoiser, self.info = denoiser, denoiser.info
 
-    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
+    def forward(
+        self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
+    ) -> list[Result]:
         with reporting_out_of_memory(self.info.name, self.info.device):
-            return self.denoiser.fill(requests, cancelled)
-
-    def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
-        with reporting_out_of_memory(self.info.name, self.info.device):
-            return self.denoiser.score(requests, cancelled)
-
-    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
-        with reporting_out_of_memory(self.info.name, self.info.device):
-            return self.denoiser.chat(request, cancelled)
-
-    def count_tokens(self, texts: Sequence[str]) -> list[int]:
-        return self.denoiser.count_tokens(texts)
+            return method.run(self.denoiser, requests, cancelled)
 
 
 def _load(choice: ModelChoice, device: torch.device, progress: Progress) -> LoadedModel:
@@ -92,27 +74,12 @@ def _load(choice: ModelChoice, device: torch.device, progress: Progress) -> Load
 
 
 def _build(checkpoint: Checkpoint, choice: ModelChoice, device: torch.device) -> Denoiser:
-    # Each family imports its own libraries, which takes seconds.
     if checkpoint.family is MODERNBERT:
-        from spanfill.engine.diffusion.adapted import load_modernbert
-
         # Two copies in bf16, frozen and adapted, or one in float32.
-        require_memory(
-            checkpoint.name, 4 * sum(torch.Size(s).numel() for s in checkpoint.sizes.values()), device
-        )
+        require_memory(checkpoint.name, 4 * sum(map(math.prod, checkpoint.sizes.values())), device)
         return load_modernbert(checkpoint, choice.adapter, device)
     if choice.adapter:
         raise ModelError(f"adapters are for ModernBERT checkpoints, and {checkpoint.name} is not one")
-    from spanfill.engine.diffusion.qwen2.denoiser import Qwen2Denoiser
+    from spanfill.engine.diffusion.qwen2.denoiser import Qwen2Denoiser  # its chat needs jinja2
 
     return Qwen2Denoiser(checkpoint, device, choice.context_cache, bucketed=device.type == "cuda")
-
-
-def _trained_for(adapter: Path) -> str:
-    """The named model that an adapter's card gives. A bad file gets its message when it is loaded."""
-    try:
-        with safe_open(adapter, "pt") as file:
-            known = known_model(json.loads(file.metadata()["spanfill"])["card"]["model"])
-    except (OSError, SafetensorError, AttributeError, LookupError, TypeError, ValueError):
-        known = None
-    return (known or BASE).name

@@ -13,7 +13,7 @@ from spanfill.engine.diffusion.linear import Linear, frozen_linear, int8_linear
 
 LAYER_LINEARS = ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
 HEAD_LINEAR = "head.dense"
-_FEW_ROWS = 48
+_FEW_ROWS = 48  # more than a span pass usually has, and fewer than a context
 
 # (layer, queries, keys, values) -> attended values; each is [heads, rows, head_size]
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]

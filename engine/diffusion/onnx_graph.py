@@ -19,7 +19,7 @@ _RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "RotaryEmbedding", "MultiHeadAtten
 _INLINE_BYTES = 1024
 
 
-class Session:
+class OnnxSession:
     """Inputs and outputs go by position."""
 
     def __init__(self, graph: "_Graph", outputs: Sequence[str], threads: int) -> None:
@@ -50,7 +50,7 @@ class Session:
         return list(self._session.run(None, feed))
 
 
-def context_session(shape: Shape, read: Read, threads: int) -> Session:
+def context_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
     """(embedded, then cos, sin and bias of each kind) -> each layer's keys and values."""
     graph, outputs = _Graph(shape, read), []
     for layer in range(len(shape.is_local)):
@@ -58,10 +58,10 @@ def context_session(shape: Shape, read: Read, threads: int) -> Session:
         outputs += [key, value]
         if layer + 1 < len(shape.is_local):  # nothing reads the rest of the last layer
             graph.finish_layer(layer, query, key, value)
-    return Session(graph, outputs, threads)
+    return OnnxSession(graph, outputs, threads)
 
 
-def span_session(shape: Shape, read: Read, threads: int) -> Session:
+def span_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
     """(as above, rows to keep, masked rows, each layer's parts of keys and of values) ->
     each layer's kept keys and values, then the masked rows' features and logits."""
     graph, outputs = _Graph(shape, read), []
@@ -77,7 +77,9 @@ def span_session(shape: Shape, read: Read, threads: int) -> Session:
     hidden = graph.norm(graph.op("Gather", graph.hidden, masked), "model.final_norm")
     features = graph.norm(graph.op("Gelu", graph.linear(hidden, HEAD_LINEAR)), "head.norm")
     logits = graph.linear(features, "model.embeddings.tok_embeddings")
-    return Session(graph, [*outputs, features, graph.op("Add", logits, graph.read("decoder.bias"))], threads)
+    return OnnxSession(
+        graph, [*outputs, features, graph.op("Add", logits, graph.read("decoder.bias"))], threads
+    )
 
 
 class _Graph:

@@ -51,7 +51,7 @@ class OnnxSpanModel:
         return torch.cat(each) if len(each) > 1 else each[0]
 
     def _logits(self, span: Span, blocks: Sequence[Block]) -> Tensor:
-        tokens = [token for block in blocks for token in (*block.known, *block.slots, *block.closing)]
+        tokens = [token for block in blocks for token in block.tokens]
         positions = torch.tensor(span.begin_pass(blocks))
         masked = torch.tensor([row for row, token in enumerate(tokens) if token == self._mask])
         caches = [parts for layer in zip(span.keys, span.values, strict=True) for parts in layer]

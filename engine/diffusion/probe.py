@@ -1,22 +1,28 @@
 """Estimates how long ModernBERT-large would take for a line on this CPU, without downloading it."""
 
-import functools
 import platform
-import time
+import timeit
+from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from spanfill.engine.diffusion.hardware import choose_dtype
-from spanfill.engine.diffusion.linear import frozen_linear, int8_linear, prefers_int8
+from spanfill.engine.diffusion.layout import GAP_MASKS, Block, ContextTokens, first_block
+from spanfill.engine.diffusion.linear import prefers_int8
+from spanfill.engine.diffusion.modernbert import ModernBert, Shape
 from spanfill.engine.diffusion.records import recall, remember
+from spanfill.engine.diffusion.span import RunsSpans, Span, SpanModel
 
-PROBE_VERSION = 1
+PROBE_VERSION = 2
 _TOPIC = "probe"
-_LAYER = ((3072, 1024), (1024, 1024), (5248, 1024), (1024, 2624))  # its matrices, [out, in]
-_LAYERS, _TIMED_LAYERS = 28, 2
-_DECODER_LAYERS = 4.2  # the output projection has as many weights as this many layers
-_CONTEXT_ROWS, _STEP_ROWS, _STEPS = 384, 16, 5  # a typical line
-_OVERHEAD = 1.3  # an allowance for all that is not a matrix product
+# From ModernBERT-large's config.json.
+LARGE_SHAPE = Shape.of({"hidden_size": 1024, "num_attention_heads": 16, "num_hidden_layers": 28})
+LARGE_MLP, LARGE_VOCABULARY = 2624, 50368
+_TIMED_LAYERS = 3  # a global one and two local ones, which is the pattern that repeats
+_SKIPPED_IN_INT8 = 0.75  # of the last layer's weights, since nothing reads the context pass's output
+_CONTEXT_ROWS, _STEPS = 384, 5  # a typical line: the default context, and three candidates a step
+_MASK, _END, _WORD = range(3)
 _REPEATS = 3
 
 
@@ -27,27 +33,60 @@ def large_line_ms() -> float:
     stored = recall(_TOPIC).get(key)
     if isinstance(stored, int | float):
         return stored
-    measured = round(_measure())
+    measured = round(measure_line_ms(_TIMED_LAYERS))
     remember(_TOPIC, key, measured)
     return measured
 
 
-def _measure() -> float:
-    device = torch.device("cpu")
-    dtype, linear = (
-        (torch.float32, int8_linear) if prefers_int8(device) else (choose_dtype(device), frozen_linear)
+@torch.inference_mode()
+def measure_line_ms(layers: int) -> float:
+    """Runs both passes on the first `layers` layers, in the kernels that would serve, and scales up."""
+    device, whole = torch.device("cpu"), len(LARGE_SHAPE.is_local)
+    is_int8 = prefers_int8(device)
+    model = random_large_model(device, layers, is_int8)
+    half, slots = (_WORD,) * (_CONTEXT_ROWS // 2), (_MASK,) * 4
+    context = ContextTokens((*half, *[_MASK] * GAP_MASKS, *half), (len(half),))
+    encoded, root = model.base.cache(context.tokens), first_block(context, len(half), [], slots, [])
+
+    def steps() -> None:
+        span = Span(model.base, context, len(half), encoded)
+        model.logits([(span, [root])])
+        for _ in range(_STEPS - 1):
+            model.logits([(span, [Block((_WORD,), slots, root) for _ in range(3)])])
+
+    # The least is kept, since other programs can only add time.
+    context_seconds, span_seconds = (
+        min(timeit.repeat(work, number=1, repeat=_REPEATS))
+        for work in (lambda: model.base.cache(context.tokens), steps)
     )
-    random = functools.partial(torch.rand, dtype=dtype, generator=torch.Generator().manual_seed(0))
-    products = [(linear(random(size) - 0.5), size[1]) for size in _LAYER * _TIMED_LAYERS]
+    skipped = _SKIPPED_IN_INT8 * is_int8
+    return 1000 * (context_seconds * (whole - skipped) / (layers - skipped) + span_seconds * whole / layers)
 
-    def layer_seconds(rows: int) -> float:
-        inputs, times = {width: random(rows, width) for _, width in _LAYER}, []
-        for _ in range(_REPEATS):  # the least is kept, since other programs can only add time
-            started = time.perf_counter()
-            for product, width in products:
-                product(inputs[width])
-            times.append(time.perf_counter() - started)
-        return min(times) / _TIMED_LAYERS
 
-    steps = _STEPS * (_LAYERS + _DECODER_LAYERS) * layer_seconds(_STEP_ROWS)
-    return 1000 * _OVERHEAD * (_LAYERS * layer_seconds(_CONTEXT_ROWS) + steps)
+def random_large_model(device: torch.device, layers: int, int8: bool) -> RunsSpans:
+    """With fewer than all its layers, it has that share of the vocabulary too."""
+    shape, hidden = replace(LARGE_SHAPE, is_local=LARGE_SHAPE.is_local[:layers]), LARGE_SHAPE.hidden_size
+    vocabulary = LARGE_VOCABULARY * layers // len(LARGE_SHAPE.is_local)
+    sizes = {
+        "attn.Wqkv.weight": (3 * hidden, hidden),
+        "attn.Wo.weight": (hidden, hidden),
+        "mlp.Wi.weight": (2 * LARGE_MLP, hidden),
+        "mlp.Wo.weight": (hidden, LARGE_MLP),
+        "head.dense.weight": (hidden, hidden),
+        "tok_embeddings.weight": (vocabulary, hidden),
+        "decoder.bias": (vocabulary,),
+        "norm.weight": (hidden,),
+    }
+    generator = torch.Generator().manual_seed(0)
+    tensors = {end: (torch.rand(size, generator=generator) - 0.5) / 16 for end, size in sizes.items()}
+
+    def read(name: str) -> Tensor:
+        return next(tensor for end, tensor in tensors.items() if name.endswith(end))
+
+    ending = (torch.zeros(hidden + 1, device=device), _MASK, _END)
+    if int8:
+        from spanfill.engine.diffusion.onnx_span import OnnxSpanModel
+
+        return OnnxSpanModel(shape, read, read, *ending)
+    base = ModernBert(shape, read, device, choose_dtype(device))
+    return SpanModel(base, base.linears, base.decoder, *ending)

@@ -8,7 +8,7 @@ from torch import Tensor
 from spanfill.engine.diffusion.sampler import Prediction
 from spanfill.engine.diffusion.vocabulary import Vocabulary
 
-_CHOICES = 5
+_CHOICES = 5  # tokens of each slot that the sampler sees; chosen, not fitted
 
 
 class Readout:

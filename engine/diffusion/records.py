@@ -29,11 +29,9 @@ def recall(topic: str) -> dict[str, Any]:
 def remember(topic: str, key: str, value: object) -> None:
     path = path_of(topic)
     content = json.dumps({"version": FORMAT_VERSION, "entries": recall(topic) | {key: value}}, indent=2)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(content + "\n", encoding="utf-8")
-        os.replace(partial, path)
+        write_atomically(path, f"{content}\n".encode())
         _unwritten.pop(path, None)
     except OSError as error:
         if path not in _unwritten:
@@ -43,3 +41,13 @@ def remember(topic: str, key: str, value: object) -> None:
 
 def path_of(topic: str) -> Path:
     return platformdirs.user_state_path("spanfill") / f"{topic}.json"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """For files of our own. A reader sees the old content or the new, however many write at once."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

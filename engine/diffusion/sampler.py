@@ -39,16 +39,17 @@ class Budget:
     guess_odds: float = 0.2  # a guess less likely than this is not worth its rows
 
 
+# Chosen, not fitted, as are the numbers below. `benchmarks.decoding` measures what the budgets gain and cost.
 BUDGETS: dict[Effort, Budget] = {
     "low": Budget(width=1, doubt=0.4, wide_steps=0, margin=0.0),
     "normal": Budget(width=3, doubt=0.2, wide_steps=16, margin=2.0),
     "high": Budget(width=6, doubt=0.05, wide_steps=48, margin=4.0),
 }
 _DRAFT_REACH = 4  # tokens of a draft that one pass checks
-_LEAST_END = math.log(0.03)
-_EMPTY_WINS = math.log(0.5)
-_ALTERNATIVE_MARGIN = 4.0
-_LEFT_OPEN = math.log(0.01)
+_LEAST_END = math.log(0.03)  # a filling does not end where its end is less likely
+_EMPTY_WINS = math.log(0.5)  # an empty filling stops the search only if it is this likely
+_ALTERNATIVE_MARGIN = 4.0  # nats behind the best, when several fillings are wanted
+_LEFT_OPEN = math.log(0.01)  # the cost of leaving a bracket open
 _ANY_CODE = Language("any")
 _HOPELESS = 8.0  # nats behind a slot's best token
 # At the line limit, a line that would go on counts for less than one that closes the gap to the suffix.
@@ -64,7 +65,7 @@ class _Beam:
     guess: tuple[tuple[int, float], ...] = ()
 
 
-class Search:
+class BeamSearch:
     """Call `wanted`, run a pass, give its predictions to `advance`, and repeat until nothing is wanted."""
 
     def __init__(

@@ -52,7 +52,7 @@ _HOLES = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckedHole:
     name: str
     expected: str
     written: str
@@ -64,8 +64,8 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Report:
-    outcomes: tuple[Outcome, ...]
+class SelfCheck:
+    outcomes: tuple[CheckedHole, ...]
 
     @property
     def passed(self) -> bool:
@@ -77,7 +77,7 @@ class Report:
         return f"{sum(outcome.is_right for outcome in self.outcomes)} of {len(self.outcomes)} holes right"
 
 
-def check(denoiser: Denoiser) -> Report:
+def check(denoiser: Denoiser) -> SelfCheck:
     outcomes = []
     for name, code, expected in _HOLES:
         before, after = code.split(_CURSOR)
@@ -86,8 +86,8 @@ def check(denoiser: Denoiser) -> Report:
         started = time.monotonic()
         (result,) = denoiser.fill([FillRequest(canvas, max_lines=1, max_tokens=24)])
         written = result.candidates[0].text if result.candidates else ""
-        outcomes.append(Outcome(name, expected, written, 1000 * (time.monotonic() - started)))
-    return Report(tuple(outcomes))
+        outcomes.append(CheckedHole(name, expected, written, 1000 * (time.monotonic() - started)))
+    return SelfCheck(tuple(outcomes))
 
 
 def stored_verdict(model: str, device: str) -> bool | None:
@@ -96,7 +96,7 @@ def stored_verdict(model: str, device: str) -> bool | None:
     return verdict if isinstance(verdict, bool) else None
 
 
-def store_verdict(model: str, device: str, report: Report) -> None:
+def store_verdict(model: str, device: str, report: SelfCheck) -> None:
     remember(_TOPIC, _key(model, device), report.passed)
 
 

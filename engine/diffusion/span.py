@@ -100,7 +100,7 @@ class SpanModel:
 
     def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor:
         """One pass over any number of holes. Returns [masked slots, vocabulary], in the order given."""
-        tokens = [t for _, blocks in work for b in blocks for t in (*b.known, *b.slots, *b.closing)]
+        tokens = [token for _, blocks in work for block in blocks for token in block.tokens]
         positions = [span.begin_pass(blocks) for span, blocks in work]
         sizes = [len(rows) for rows in positions]
 

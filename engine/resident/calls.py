@@ -4,34 +4,28 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from spanfill.engine.diffusion.interface import (
-    ChatRequest,
-    FillRequest,
-    FillResult,
     IsCancelled,
     ModelChoice,
     ModelInfo,
     Progress,
-    Score,
-    ScoreRequest,
     never,
     no_progress,
 )
+from spanfill.engine.diffusion.wrapper import FILL, DenoiserWrapper, Method, Request, Result
 
 
 @dataclass(frozen=True)
 class Call:
-    """With no work in it, a call only waits until its model is loaded."""
+    """With no requests in it, a call only waits until its model is loaded."""
 
     choice: ModelChoice
     background: bool = False
     idle_minutes: float = 30
-    fills: tuple[FillRequest, ...] = ()
-    scores: tuple[ScoreRequest, ...] = ()
-    chats: tuple[ChatRequest, ...] = ()
-    texts_to_count: tuple[str, ...] = ()
+    method: str = FILL.name
+    requests: tuple[Any, ...] = ()  # of the method's type
 
 
 @dataclass(frozen=True)
@@ -43,10 +37,7 @@ class Notice:
 @dataclass(frozen=True)
 class Reply:
     info: ModelInfo
-    fills: tuple[FillResult, ...] = ()
-    scores: tuple[tuple[Score, ...], ...] = ()
-    chats: tuple[str, ...] = ()
-    token_counts: tuple[int, ...] = ()
+    results: tuple[Any, ...] = ()  # of the type of the call's method
     notices: tuple[Notice, ...] = ()  # the model's latest, whether or not this client has heard them
 
 
@@ -56,7 +47,7 @@ class Service(Protocol):
     def answer(self, call: Call, progress: Progress, cancelled: IsCancelled) -> Reply: ...
 
 
-class HostedDenoiser:
+class HostedDenoiser(DenoiserWrapper):
     """Holds no model, so the host is free to drop one and load it again."""
 
     def __init__(self, service: Service, blank: Call, progress: Progress = no_progress) -> None:
@@ -64,27 +55,13 @@ class HostedDenoiser:
         self._service, self._blank, self._progress = service, blank, progress
         self._lock = threading.Lock()
         self._heard_until = time.time()
-        self._info = self._take_news(service.answer(blank, progress, never)).info
+        self._take_news(service.answer(blank, progress, never))
 
-    @property
-    def info(self) -> ModelInfo:
-        return self._info
-
-    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
-        return list(self._ask(replace(self._blank, fills=tuple(requests)), cancelled).fills)
-
-    def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
-        reply = self._ask(replace(self._blank, scores=tuple(requests)), cancelled)
-        return [list(scores) for scores in reply.scores]
-
-    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
-        return self._ask(replace(self._blank, chats=(request,)), cancelled).chats[0]
-
-    def count_tokens(self, texts: Sequence[str]) -> list[int]:
-        return list(self._ask(replace(self._blank, texts_to_count=tuple(texts)), never).token_counts)
-
-    def _ask(self, call: Call, cancelled: IsCancelled) -> Reply:
-        return self._take_news(self._service.answer(call, self._only_notices, cancelled))
+    def forward(
+        self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
+    ) -> list[Result]:
+        call = replace(self._blank, method=method.name, requests=tuple(requests))
+        return list(self._take_news(self._service.answer(call, self._only_notices, cancelled)).results)
 
     def _only_notices(self, stage: str, message: str, fraction: float | None) -> None:
         if stage == "notice":  # nothing would tell the listener that a later load has ended
@@ -92,7 +69,7 @@ class HostedDenoiser:
 
     def _take_news(self, reply: Reply) -> Reply:
         with self._lock:
-            self._info = reply.info
+            self.info: ModelInfo = reply.info
             news = [notice for notice in reply.notices if notice.time > self._heard_until]
             self._heard_until = news[-1].time if news else self._heard_until
         for notice in news:

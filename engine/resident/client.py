@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spanfill.engine.diffusion.interface import IsCancelled, Progress, never, no_progress, stop_if
+from spanfill.engine.diffusion.wrapper import METHODS
 from spanfill.engine.errors import ModelError
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, current_address
@@ -45,7 +46,7 @@ class EngineClient:
             patience = _Patience(self._address, self._silence_seconds, cancelled)
             try:
                 with self._connect(patience) as connection:
-                    reply = wire.structure(_exchange(connection, request, progress, patience), Reply)
+                    reply = wire.reply_to(call, _exchange(connection, request, progress, patience))
             except _HungUp:
                 self._count_crash(crashes)
                 time.sleep(_DYING_SECONDS)
@@ -54,7 +55,7 @@ class EngineClient:
                 raise ModelError(
                     f"the engine's answer is unreadable ({error}); run `spanfill stop`"
                 ) from error
-            if call.fills or call.scores or call.chats:  # a model may load well and then crash on any work
+            if call.requests and METHODS[call.method].batch_limit:  # a model may load, and crash on any pass
                 self._crashes = 0
             return reply
 
@@ -79,7 +80,7 @@ class EngineClient:
             self._crashes += 1
             if self._crashes < _CRASHES_BEFORE_PAUSE:
                 return
-            doublings = min(self._crashes - _CRASHES_BEFORE_PAUSE, 10)
+            doublings = self._crashes - _CRASHES_BEFORE_PAUSE
             pause = min(_FIRST_PAUSE_SECONDS * 2**doublings, _LONGEST_PAUSE_SECONDS)
             self._paused_until = self._clock() + pause
         raise ModelError(self._pause_message())
@@ -97,9 +98,8 @@ def ask_status(address: Address, seconds: float = 3.0) -> dict[str, Any] | None:
         return None
     try:
         with connection:
-            body = _exchange(
-                connection, wire.encode("status"), no_progress, _Patience(address, seconds, never)
-            )
+            patience = _Patience(address, seconds, never)
+            body = _exchange(connection, wire.encode("status"), no_progress, patience, any_release=True)
     except (_HungUp, ModelError, wire.WireError):
         return None
     return body if isinstance(body, dict) else None
@@ -144,9 +144,15 @@ def _try_to_connect(address: Address) -> socket.socket | None:
     return connection
 
 
-def _exchange(connection: socket.socket, request: bytes, progress: Progress, patience: _Patience) -> Any:
+def _exchange(
+    connection: socket.socket,
+    request: bytes,
+    progress: Progress,
+    patience: _Patience,
+    any_release: bool = False,
+) -> Any:
     reader = wire.FrameReader(connection)
-    if _receive(reader, patience) != ("hello", wire.PROTOCOL_VERSION):
+    if _receive(reader, patience) != ("hello", wire.PROTOCOL_VERSION) and not any_release:
         raise ModelError("spanfill was upgraded while this program ran; restart it")
     _send(connection, request, patience)
     while True:

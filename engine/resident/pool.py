@@ -10,18 +10,27 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spanfill.engine.diffusion.catalog import known_model
-from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, ModelChoice, Progress, stop_if
+from spanfill.engine.diffusion.interface import (
+    Denoiser,
+    IsCancelled,
+    ModelChoice,
+    OutOfMemory,
+    Progress,
+    stop_if,
+)
 from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.resident.calls import Notice
 from spanfill.engine.resident.runtime import Runtime
 
 _SILENT_LOAD_SECONDS = 900  # a load that reports nothing for this long has hung
-_RECENT_DOWNLOAD_SECONDS = 120
+_RECENT_DOWNLOAD_SECONDS = 120  # a download that reports nothing for this long does not keep the engine
+_KEPT_NOTICES = 8
+_POLL_SECONDS = 0.05
 _log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Entry:
+class HeldModel:
     choice: ModelChoice
     stamp: object  # of the files that it was loaded from
     denoiser: Denoiser | None = None
@@ -38,7 +47,7 @@ class _Activity:
     def __init__(self) -> None:
         self.latest: tuple[str, str, float | None] = ("loading", "loading the model", None)
         self.time = time.monotonic()
-        self.notices: deque[Notice] = deque(maxlen=8)
+        self.notices: deque[Notice] = deque(maxlen=_KEPT_NOTICES)
 
     def __call__(self, stage: str, message: str, fraction: float | None) -> None:
         if stage == "notice":
@@ -58,16 +67,16 @@ class Pool:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._lock = threading.Lock()
-        self._entries: dict[ModelChoice, Entry] = {}
+        self._entries: dict[ModelChoice, HeldModel] = {}
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[HeldModel]:
         """The most recently used first."""
         with self._lock:
             return sorted(self._entries.values(), key=lambda entry: -entry.last_used)
 
     @contextlib.contextmanager
-    def borrow(self, choice: ModelChoice, progress: Progress, cancelled: IsCancelled) -> Iterator[Entry]:
+    def borrow(self, choice: ModelChoice, progress: Progress, cancelled: IsCancelled) -> Iterator[HeldModel]:
         """Waits for the model, which is not dropped while it is borrowed. A load outlives its callers."""
         entry = self._reserve(choice)
         try:
@@ -91,19 +100,19 @@ class Pool:
         self._runtime.release_memory()
         return True
 
-    def _reserve(self, choice: ModelChoice) -> Entry:
+    def _reserve(self, choice: ModelChoice) -> HeldModel:
         stamp = _stamp(choice)
         with self._lock:
             entry = self._entries.get(_key(choice))
             if entry is None or entry.stamp != stamp:
-                entry = self._entries[_key(choice)] = Entry(choice, stamp)
+                entry = self._entries[_key(choice)] = HeldModel(choice, stamp)
                 threading.Thread(target=self._load, args=(entry,), name="spanfill-load", daemon=True).start()
             entry.users += 1
             return entry
 
-    def _wait(self, entry: Entry, progress: Progress, cancelled: IsCancelled) -> None:
+    def _wait(self, entry: HeldModel, progress: Progress, cancelled: IsCancelled) -> None:
         reported = None
-        while not entry.settled.wait(0.05):
+        while not entry.settled.wait(_POLL_SECONDS):
             stop_if(cancelled)
             if time.monotonic() - entry.activity.time > _SILENT_LOAD_SECONDS:
                 raise ModelError(f"loading {entry.choice.model} has made no progress; run `spanfill stop`")
@@ -113,7 +122,7 @@ class Pool:
         if entry.error:
             raise entry.error
 
-    def _load(self, entry: Entry) -> None:
+    def _load(self, entry: HeldModel) -> None:
         try:
             entry.denoiser = self._load_making_room(entry)
             _log.info("loaded %s on %s", entry.denoiser.info.name, entry.denoiser.info.device)
@@ -127,14 +136,14 @@ class Pool:
                 del self._entries[_key(entry.choice)]  # the next call tries again
         entry.settled.set()
 
-    def _load_making_room(self, entry: Entry) -> Denoiser:
+    def _load_making_room(self, entry: HeldModel) -> Denoiser:
         while self._runtime.memory_is_short() and self.drop_least_used():
             pass
         while True:
             try:
                 return self._runtime.load(entry.choice, entry.activity)
-            except ModelError as error:
-                if not (self._runtime.is_out_of_memory(error) and self.drop_least_used()):
+            except OutOfMemory:
+                if not self.drop_least_used():
                     raise
 
 

@@ -19,7 +19,7 @@ def limit_spinning() -> None:
 
 
 def import_for_good() -> None:
-    """For a process of our own. What torch's import makes is never garbage, and looking took a fifth of it."""
+    """For a process of our own. Looking for garbage in what torch defines is a fifth of its import."""
     gc.disable()
     try:
         import spanfill.engine.diffusion.loading  # noqa: F401
@@ -42,11 +42,6 @@ class Runtime:
         from spanfill.engine.diffusion.hardware import use_threads
 
         use_threads(count)
-
-    def is_out_of_memory(self, error: Exception) -> bool:
-        from spanfill.engine.diffusion.hardware import OutOfMemory
-
-        return isinstance(error, OutOfMemory)
 
     def release_memory(self) -> None:
         from spanfill.engine.diffusion.hardware import release_memory

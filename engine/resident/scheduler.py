@@ -4,22 +4,20 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from spanfill.engine.diffusion.interface import IsCancelled, stop_if
+from spanfill.engine.diffusion.wrapper import MAX_BATCH, Request, Result
 from spanfill.engine.errors import Cancelled, ModelError
 
-MAX_BATCH = 16
 STALL_SECONDS = 300.0  # a model that takes no step for this long has hung
 _POLL_SECONDS = 0.02
 
-Request = TypeVar("Request", bound=Hashable)
-Result = TypeVar("Result")
 RunBatch = Callable[[Sequence[Request], IsCancelled], Sequence[Result]]
 
 
 @dataclass(eq=False)
-class _Job:
+class _Submission:
     group: Hashable
     run: RunBatch[Any, Any]
     background: bool
@@ -34,7 +32,7 @@ class Scheduler:
     def __init__(self, stall_seconds: float = STALL_SECONDS) -> None:
         self._stall_seconds = stall_seconds
         self._lock = threading.Lock()
-        self._jobs: list[_Job] = []
+        self._jobs: list[_Submission] = []
         self._worker: threading.Thread | None = None
         self._wake = threading.Condition(self._lock)
         self._last_step: float | None = None  # None between batches
@@ -65,7 +63,7 @@ class Scheduler:
         if not requests:
             return []
         stop_if(cancelled)
-        job = _Job(group, run, background, dict.fromkeys(requests), batch_limit)
+        job = _Submission(group, run, background, dict.fromkeys(requests), batch_limit)
         with self._wake:
             self._jobs.append(job)
             self._wake.notify()
@@ -99,12 +97,12 @@ class Scheduler:
             self._run_batch(*self._next_batch())  # no local outlives a batch, to keep its model in memory
             self._last_step = None
 
-    def _next_batch(self) -> tuple[list[_Job], list[Hashable]]:
+    def _next_batch(self) -> tuple[list[_Submission], list[Hashable]]:
         with self._wake:
             self._wake.wait_for(lambda: self._jobs)
             self._last_step = time.monotonic()
             first = min(self._jobs, key=lambda job: job.background)
-            jobs: list[_Job] = []
+            jobs: list[_Submission] = []
             batch: dict[Hashable, None] = {}
             limit = first.batch_limit
             for job in self._jobs:
@@ -117,7 +115,7 @@ class Scheduler:
                             batch[request] = None
             return jobs, list(batch)
 
-    def _run_batch(self, jobs: list[_Job], batch: list[Hashable]) -> None:
+    def _run_batch(self, jobs: list[_Submission], batch: list[Hashable]) -> None:
         first = jobs[0]
         interrupted = False
 
@@ -140,7 +138,7 @@ class Scheduler:
             with self._lock:
                 self._hand_out(first.group, results)
 
-    def _after_failure(self, jobs: list[_Job], size: int, error: Exception, interrupted: bool) -> None:
+    def _after_failure(self, jobs: list[_Submission], size: int, error: Exception, interrupted: bool) -> None:
         """An interrupted batch starts again at half the size, so that it fits the gaps between keystrokes.
 
         A failed one does too: that finds the request at fault, or a size that fits in memory.
@@ -163,7 +161,7 @@ class Scheduler:
                 self._jobs.remove(job)
                 self._jobs.append(job)
 
-    def _remove(self, job: _Job) -> None:
+    def _remove(self, job: _Submission) -> None:
         if job in self._jobs:
             self._jobs.remove(job)
         job.done.set()

@@ -19,7 +19,7 @@ from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, code_hash
 from spanfill.engine.resident.calls import Call
 from spanfill.engine.resident.host import Host
-from spanfill.engine.resident.pool import Entry
+from spanfill.engine.resident.pool import HeldModel
 from spanfill.engine.resident.runtime import Runtime, import_for_good, limit_spinning
 
 _TICK_SECONDS = 0.25
@@ -165,7 +165,7 @@ class _Caller:
         return False
 
 
-def _describe(entry: Entry) -> dict[str, Any]:
+def _describe(entry: HeldModel) -> dict[str, Any]:
     stage, message, fraction = entry.activity.latest
     info = denoiser.info if (denoiser := entry.denoiser) else None
     busy = info is None or entry.activity.is_downloading

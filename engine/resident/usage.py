@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import platformdirs
+from spanfill.engine.diffusion.records import path_of, write_atomically
 
 _FORMAT_VERSION = 1
 _RECENT = 200  # latencies kept
@@ -38,7 +38,7 @@ def read_usage() -> Usage:
 
 
 def usage_file() -> Path:
-    return platformdirs.user_state_path("spanfill") / f"usage-{_FORMAT_VERSION}.json"
+    return path_of(f"usage-{_FORMAT_VERSION}")
 
 
 def _record(more: Usage) -> None:
@@ -55,9 +55,7 @@ def _add(path: Path, more: Usage) -> None:
             old = _read(path)
             latencies = (old.latencies_ms + more.latencies_ms)[-_RECENT:]
             new = Usage(old.shown + more.shown, old.accepted + more.accepted, latencies)
-            draft = path.with_suffix(".new")
-            draft.write_text(json.dumps(asdict(new)))
-            draft.replace(path)
+            write_atomically(path, json.dumps(asdict(new)).encode())
     except OSError as error:
         logging.getLogger(__name__).debug("usage was not recorded: %s", error)
 

@@ -12,13 +12,16 @@ import functools
 import json
 import socket
 import struct
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import cattrs
 
+from spanfill.engine.diffusion.wrapper import METHODS
 from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError
+from spanfill.engine.resident.calls import Call, Reply
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2  # of calls and replies; `status` is the same in every release
 MAX_FRAME_BYTES = 64 << 20
 _LENGTH = struct.Struct(">I")
 _ERRORS: dict[str, type[SpanfillError]] = {"input": InputError, "cancelled": Cancelled}
@@ -65,6 +68,11 @@ def structure(body: object, kind: type[T]) -> T:
         raise WireError(f"a frame does not hold a {kind.__name__}") from error
 
 
+def reply_to(call: Call, body: object) -> Reply:
+    reply, kind = structure(body, Reply), METHODS[call.method].result
+    return replace(reply, results=tuple(structure(result, kind) for result in reply.results))
+
+
 def error_frame(error: SpanfillError) -> bytes:
     name = next((name for name, kind in _ERRORS.items() if isinstance(error, kind)), "model")
     return encode("error", (name, str(error)))
@@ -93,6 +101,14 @@ class FrameReader:
 def _converter() -> cattrs.Converter:
     converter = cattrs.Converter(detailed_validation=False)
     converter.register_structure_hook(str, _only_text)
+    plain_call = converter.get_structure_hook(Call)
+
+    def typed_call(body: object, _: type) -> Call:
+        call: Call = plain_call(body, Call)
+        kind = METHODS[call.method].request
+        return replace(call, requests=tuple(converter.structure(request, kind) for request in call.requests))
+
+    converter.register_structure_hook(Call, typed_call)
     return converter
 
 

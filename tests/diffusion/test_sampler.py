@@ -9,7 +9,7 @@ import torch
 from spanfill.engine.canvas.canvas import Canvas
 from spanfill.engine.diffusion.interface import FillRequest
 from spanfill.engine.diffusion.readout import Readout
-from spanfill.engine.diffusion.sampler import Search
+from spanfill.engine.diffusion.sampler import BeamSearch
 
 pytestmark = pytest.mark.model  # for its tokenizer
 
@@ -33,7 +33,7 @@ def search(vocabulary):
 
     def run(fillings, typed=b"", **options):
         answers = {(*vocabulary.encode(text), vocabulary.end_of_span): p for text, p in fillings.items()}
-        state = Search(FillRequest(Canvas("", "", "", ""), **options), vocabulary, typed)
+        state = BeamSearch(FillRequest(Canvas("", "", "", ""), **options), vocabulary, typed)
         while starts := state.wanted():
             state.advance({start: predict(answers, start, state.still_to_write(start)) for start in starts})
         found = {

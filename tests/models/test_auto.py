@@ -12,8 +12,7 @@ from transformers import ModernBertConfig
 from spanfill.cli.main import main
 from spanfill.engine.diffusion import auto, catalog, consent, hardware, loading, probe, records, self_check
 from spanfill.engine.diffusion.catalog import BASE, DREAMON, LARGE
-from spanfill.engine.diffusion.hardware import OutOfMemory
-from spanfill.engine.diffusion.interface import FillRequest, ModelChoice, ModelInfo
+from spanfill.engine.diffusion.interface import FillRequest, ModelChoice, ModelInfo, OutOfMemory
 from spanfill.engine.diffusion.modernbert import Shape
 from spanfill.engine.errors import ModelError
 from tests.models import toy
@@ -78,11 +77,19 @@ def test_the_choice_follows_the_hardware(monkeypatch, tmp_path, device, gigabyte
     assert auto.preferred_models(torch.device(device)) == expected
 
 
+@pytest.mark.parametrize("int8", [False, *[True] * probe.prefers_int8(torch.device("cpu"))])
+def test_the_probe_times_the_kernels_that_would_serve(monkeypatch, int8):
+    built, build = [], probe.random_large_model
+    monkeypatch.setattr(probe, "prefers_int8", lambda _: int8)
+    monkeypatch.setattr(probe, "_CONTEXT_ROWS", 16)
+    monkeypatch.setattr(probe, "random_large_model", lambda *sizes: built.append(build(*sizes)) or built[0])
+    assert probe.measure_line_ms(1) > 0
+    assert [type(model).__name__ for model in built] == ["OnnxSpanModel" if int8 else "SpanModel"]
+
+
 def test_the_probe_runs_once_for_each_version(monkeypatch):
-    monkeypatch.setattr(probe, "_LAYER", ((64, 64),))
-    assert probe._measure() > 0
     times = iter((450, 900))
-    monkeypatch.setattr(probe, "_measure", lambda: next(times))
+    monkeypatch.setattr(probe, "measure_line_ms", lambda _: next(times))
     assert [probe.large_line_ms(), probe.large_line_ms()] == [450, 450]
     monkeypatch.setattr(probe, "PROBE_VERSION", probe.PROBE_VERSION + 1)
     assert probe.large_line_ms() == 900

@@ -80,7 +80,7 @@ def step_and_inputs(family):
         model = span_model(META, torch.bfloat16)
         step, signature = captured_span.span_step, captured_span.step_signature(model.base, 2, 32)
     else:
-        shape = network.Shape.of(toy.SIZES)
+        shape = network.Qwen2Shape.of(toy.SIZES)
         model = network.Qwen2(shape, lambda name: torch.empty(shape.tensors[name]), META, torch.bfloat16)
         step, signature = passes.cached_step, passes.step_signature(model, 2, 32)
     return functools.partial(step, model), [

@@ -15,8 +15,8 @@ from spanfill.engine.diffusion.interface import ChatMessage, FillRequest, ModelC
 from spanfill.engine.diffusion.loading import load_denoiser
 from spanfill.engine.diffusion.qwen2.chat import prompt_tokens
 from spanfill.engine.diffusion.qwen2.filling import Filling
-from spanfill.engine.diffusion.qwen2.holes import Hole
-from spanfill.engine.diffusion.qwen2.jobs import Frame, Query, Reading
+from spanfill.engine.diffusion.qwen2.holes import HoleLayout
+from spanfill.engine.diffusion.qwen2.jobs import Frame, Query, QueryResult
 from spanfill.engine.diffusion.qwen2.lengths import length_bias, search_lengths
 from spanfill.engine.diffusion.qwen2.network import Qwen2, Shape
 from spanfill.engine.diffusion.qwen2.passes import Passes
@@ -39,7 +39,7 @@ def drive(job, answer):
     try:
         rounds.append(next(job))
         while True:
-            rounds.append(job.send([Reading(answer(query), [], query.frame) for query in rounds[-1]]))
+            rounds.append(job.send([QueryResult(answer(query), [], query.frame) for query in rounds[-1]]))
     except StopIteration as stop:
         return stop.value, rounds
 
@@ -149,7 +149,7 @@ def scripted_filling(folder, text, canvas, **options):
     def answer(query):
         return [((tokens[at] if at < len(tokens) else vocabulary.stop, -0.01),) for at in query.read]
 
-    hole = Hole(vocabulary, Checkpoint(str(folder)).family, canvas)
+    hole = HoleLayout(vocabulary, Checkpoint(str(folder)).family, canvas)
     return drive(Filling(FillRequest(canvas, **options), hole, 0.0).run(), answer)[0]
 
 

@@ -56,9 +56,6 @@ class ScriptedRuntime(Runtime):
     def use_threads(self, count):
         pass
 
-    def is_out_of_memory(self, error):
-        return "does not fit" in str(error)
-
     def release_memory(self):
         pass
 

@@ -11,6 +11,7 @@ import pytest
 
 from spanfill.engine import denoisers
 from spanfill.engine.denoisers import open_denoiser
+from spanfill.engine.diffusion.interface import OutOfMemory
 from spanfill.engine.errors import ModelError
 from spanfill.engine.resident import usage
 from spanfill.engine.resident.address import code_hash, current_address
@@ -29,7 +30,7 @@ class SmallMemory(ScriptedRuntime):
 
     def load(self, choice, progress):
         if len(self.models) == 2 or choice.model == "huge":
-            raise ModelError(f"{choice.model} does not fit")
+            raise OutOfMemory(f"{choice.model} does not fit")
         self.choices.append(choice)
         self.progress = progress
         self.models.add(model := super().load(choice, progress))
@@ -84,7 +85,7 @@ def test_running_out_of_memory_in_a_step_drops_another_model(runtime):
 
     def fill_if_alone(requests, cancelled):
         if len(runtime.models) > 1:
-            raise ModelError("the step does not fit")
+            raise OutOfMemory("the step does not fit")
         return fill(requests, cancelled)
 
     model.fill = fill_if_alone

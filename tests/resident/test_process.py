@@ -176,6 +176,14 @@ def test_nonsense_on_the_socket_gets_an_error_and_harms_no_other_client():
     assert events().count("load toy") == 1
 
 
+def test_an_engine_of_another_protocol_takes_no_call_and_still_gives_its_status(monkeypatch, capsys):
+    denoiser = connect()
+    monkeypatch.setattr(wire, "PROTOCOL_VERSION", wire.PROTOCOL_VERSION + 1)
+    with pytest.raises(ModelError, match="upgraded"):
+        filled(denoiser)
+    assert status(capsys)["state"] == "ready"
+
+
 def test_status_describes_the_engine_and_the_counts_and_starts_nothing(capsys):
     assert {"state": "stopped", "pid": None, "model": None, "device": None}.items() <= status(capsys).items()
     connect("first"), connect("second")

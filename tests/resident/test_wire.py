@@ -9,18 +9,20 @@ from hypothesis import strategies as st
 from spanfill.engine.canvas.canvas import Canvas
 from spanfill.engine.diffusion.interface import (
     Candidate,
+    Denoiser,
     FillRequest,
     FillResult,
     ModelChoice,
     ModelInfo,
     Score,
 )
+from spanfill.engine.diffusion.wrapper import METHODS, DenoiserWrapper
 from spanfill.engine.errors import InputError
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.calls import Call, Reply
 
 FIELDS = st.sampled_from(
-    ["choice", "model", "fills", "canvas", "prefix", "max_tokens", "info", "scores", "x"]
+    ["choice", "model", "requests", "method", "canvas", "prefix", "max_tokens", "info", "results", "x"]
 )
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
@@ -52,7 +54,7 @@ def test_any_json_gives_a_value_or_a_wire_error(body, kind):
 @given(st.data())
 def test_a_damaged_call_gives_a_call_or_a_wire_error(data):
     frame = bytearray(
-        wire.encode("call", Call(ModelChoice(), fills=(FillRequest(Canvas("a", "b", "c", "d")),)))
+        wire.encode("call", Call(ModelChoice(), requests=(FillRequest(Canvas("a", "b", "c", "d")),)))
     )
     frame[data.draw(st.integers(4, len(frame) - 1))] = data.draw(st.integers(0, 255))
     with contextlib.suppress(wire.WireError):
@@ -68,7 +70,7 @@ def test_deep_long_and_oversized_frames_are_refused(data):
 @given(st.text(), st.integers(0, 400))
 def test_a_call_survives_being_cut_anywhere(text, cut):
     request = FillRequest(Canvas(text, "\ud800", "", "\n", pinned=(2, 1)), max_lines=3, drafts=(text,))
-    call = Call(ModelChoice("m"), background=True, fills=(request,))
+    call = Call(ModelChoice("m"), background=True, requests=(request,))
     data = wire.encode("call", call)
     buffer = bytearray(data[:cut])
     assert wire.take_frame(buffer) is None
@@ -76,10 +78,24 @@ def test_a_call_survives_being_cut_anywhere(text, cut):
     assert wire.structure(wire.take_frame(buffer)[1], Call) == call
 
 
-def test_a_reply_keeps_its_tuples_and_infinities():
-    result = FillResult((Candidate("a\n", -math.inf, (-0.5,), False),), 3, True)
-    reply = Reply(ModelInfo("m", "cpu", "f", {"bias": 1.5}), (result,), ((Score(-1.0, ((0, 1, -1.0),)),),))
-    assert wire.structure(wire.take_frame(bytearray(wire.encode("reply", reply)))[1], Reply) == reply
+@pytest.mark.parametrize(
+    ("method", "result"),
+    [
+        ("fill", FillResult((Candidate("a\n", -math.inf, (-0.5,), False),), 3, True)),
+        ("score", [Score(-1.0, ((0, 1, -1.0),))]),
+    ],
+)
+def test_a_reply_keeps_its_types_and_infinities(method, result):
+    reply = Reply(ModelInfo("m", "cpu", "f", {"bias": 1.5}), (result,))
+    _, body = wire.take_frame(bytearray(wire.encode("reply", reply)))
+    assert wire.reply_to(Call(ModelChoice(), method=method), body) == reply
+
+
+def test_wrappers_and_the_wire_carry_every_method_of_a_denoiser():
+    def methods_of(kind):
+        return {name for name, value in vars(kind).items() if callable(value) and not name.startswith("_")}
+
+    assert methods_of(Denoiser) == methods_of(DenoiserWrapper) - {"forward"} == set(METHODS)
 
 
 def test_a_call_too_large_to_send_is_the_callers_error(monkeypatch):

@@ -10,14 +10,13 @@ from spanfill.engine.diffusion.catalog import known_model
 from spanfill.engine.diffusion.checkpoint import Checkpoint
 from spanfill.engine.diffusion.families import read_json
 from spanfill.engine.diffusion.interface import ChatMessage, ChatRequest
-from spanfill.engine.diffusion.qwen2.jobs import Frame, Job
+from spanfill.engine.diffusion.qwen2.jobs import Decoding, Frame
 from spanfill.engine.diffusion.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.diffusion.qwen2.unmasking import Rules, Unmasker
 from spanfill.engine.errors import InputError
 
 _END_OF_TURN = "<|im_end|>"
-_DOUBT = 0.1
-_REFRESH_AFTER = 32
+_DOUBT, _REFRESH_AFTER = 0.1, 32  # see `Rules`; chosen, and not tried on real weights
 
 
 def chat_template(checkpoint: Checkpoint) -> jinja2.Template | None:
@@ -61,7 +60,9 @@ def prompt_tokens(
     return tokens
 
 
-def reply(prompt: list[int], request: ChatRequest, vocabulary: Qwen2Vocabulary, positions: int) -> Job[str]:
+def reply(
+    prompt: list[int], request: ChatRequest, vocabulary: Qwen2Vocabulary, positions: int
+) -> Decoding[str]:
     if len(prompt) >= positions:
         raise InputError(f"the messages take {len(prompt)} tokens, and the model's context holds {positions}")
     enders = (vocabulary.stop, vocabulary.added.get(_END_OF_TURN, vocabulary.stop))

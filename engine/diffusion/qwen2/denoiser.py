@@ -21,9 +21,9 @@ from spanfill.engine.diffusion.interface import (
 )
 from spanfill.engine.diffusion.qwen2.chat import chat_template, prompt_tokens, reply
 from spanfill.engine.diffusion.qwen2.filling import Filling
-from spanfill.engine.diffusion.qwen2.holes import Hole
-from spanfill.engine.diffusion.qwen2.jobs import Job, Result, together
-from spanfill.engine.diffusion.qwen2.network import Qwen2, Shape
+from spanfill.engine.diffusion.qwen2.holes import HoleLayout
+from spanfill.engine.diffusion.qwen2.jobs import Decoding, Result, together
+from spanfill.engine.diffusion.qwen2.network import Qwen2, Qwen2Shape
 from spanfill.engine.diffusion.qwen2.passes import Passes
 from spanfill.engine.diffusion.qwen2.scoring import score_texts
 from spanfill.engine.diffusion.qwen2.tokenizer import Qwen2Vocabulary
@@ -64,10 +64,13 @@ class Qwen2Denoiser:
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return [len(self._vocabulary.encode(text.encode(errors="replace").decode())) for text in texts]
 
-    def _fill(self, request: FillRequest, started: float) -> Job[FillResult]:
+    def _fill(self, request: FillRequest, started: float) -> Decoding[FillResult]:
         if not request.max_tokens:  # the context attends to the hole, so it cannot be encoded beforehand
             return FillResult(())
-        job, steps = Filling(request, Hole(self._vocabulary, self._family, request.canvas), started).run(), 0
+        job, steps = (
+            Filling(request, HoleLayout(self._vocabulary, self._family, request.canvas), started).run(),
+            0,
+        )
         try:
             queries = next(job)
             while True:
@@ -76,11 +79,11 @@ class Qwen2Denoiser:
         except StopIteration as stop:
             return FillResult(stop.value, steps)
 
-    def _score(self, request: ScoreRequest) -> Job[list[Score]]:
-        hole = Hole(self._vocabulary, self._family, request.canvas)
+    def _score(self, request: ScoreRequest) -> Decoding[list[Score]]:
+        hole = HoleLayout(self._vocabulary, self._family, request.canvas)
         return score_texts(hole, request.texts, request.context_tokens, self.passes.caching)
 
-    def _finish(self, jobs: list[Job[Result]], cancelled: IsCancelled) -> list[Result]:
+    def _finish(self, jobs: list[Decoding[Result]], cancelled: IsCancelled) -> list[Result]:
         results: list[Result] = []
         with self._lock, torch.inference_mode():
             for first in range(0, len(jobs), _HOLES_AT_ONCE):
@@ -94,10 +97,10 @@ class Qwen2Denoiser:
         return results
 
 
-def _shape_of(checkpoint: Checkpoint) -> Shape:
+def _shape_of(checkpoint: Checkpoint) -> Qwen2Shape:
     """Checked against the files' headers, so that a mismatch does not wait for gigabytes to load."""
     try:
-        shape = Shape.of(checkpoint.description)
+        shape = Qwen2Shape.of(checkpoint.description)
         expected = shape.tensors
     except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         raise checkpoint.damaged("config.json", f"{type(error).__name__}: {error}") from error

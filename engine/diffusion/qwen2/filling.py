@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass
 
 from spanfill.engine.diffusion.interface import Candidate, Effort, FillRequest
-from spanfill.engine.diffusion.qwen2.holes import Hole
-from spanfill.engine.diffusion.qwen2.jobs import Job, together
+from spanfill.engine.diffusion.qwen2.holes import HoleLayout
+from spanfill.engine.diffusion.qwen2.jobs import Decoding, together
 from spanfill.engine.diffusion.qwen2.lengths import search_lengths
 from spanfill.engine.diffusion.qwen2.scoring import score_texts
 from spanfill.engine.diffusion.qwen2.unmasking import Fork, Rules, Sketch, Unmasker
@@ -15,17 +15,18 @@ from spanfill.engine.diffusion.sampler import BUDGETS, CUT_SHORT
 
 
 @dataclass(frozen=True)
-class Plan:
+class EffortRules:
     starting_masks: int  # for a model that sets its own length; growing costs a pass a token
     refresh_after: int
     probe_tokens: int  # of context for the length search, which runs all of it for every length
     one_at_a_time: bool  # for a model that sets its own length, as its authors tested it
 
 
-PLANS: dict[Effort, Plan] = {
-    "low": Plan(starting_masks=8, refresh_after=16, probe_tokens=96, one_at_a_time=False),
-    "normal": Plan(starting_masks=32, refresh_after=8, probe_tokens=256, one_at_a_time=True),
-    "high": Plan(starting_masks=64, refresh_after=4, probe_tokens=2048, one_at_a_time=True),
+# Chosen, not fitted, as are the numbers below. None has been tried on real weights.
+EFFORT_RULES: dict[Effort, EffortRules] = {
+    "low": EffortRules(starting_masks=8, refresh_after=16, probe_tokens=96, one_at_a_time=False),
+    "normal": EffortRules(starting_masks=32, refresh_after=8, probe_tokens=256, one_at_a_time=True),
+    "high": EffortRules(starting_masks=64, refresh_after=4, probe_tokens=2048, one_at_a_time=True),
 }
 _LONGEST = 256
 _RETRIES = 2  # rounds of other choices, when too few fillings have been found
@@ -34,18 +35,18 @@ _DRAFT_STANDS = math.log(0.9)
 
 
 class Filling:
-    def __init__(self, request: FillRequest, hole: Hole, started: float) -> None:
+    def __init__(self, request: FillRequest, hole: HoleLayout, started: float) -> None:
         vocabulary = hole.vocabulary
         self._request, self._vocabulary, self._hole = request, vocabulary, hole
         self._deadline = started + (request.time_limit_ms or math.inf) / 1000
-        self._plan, self._sets_length = PLANS[request.effort], vocabulary.expand is not None
+        self._plan, self._sets_length = EFFORT_RULES[request.effort], vocabulary.expand is not None
         # The typed text that is written again, and the line's break, take slots of their own.
         self._longest = min(_LONGEST, request.max_tokens + 2 * bool(hole.typed) + hole.at_line_end)
         doubt = 0.0 if self._sets_length and self._plan.one_at_a_time else BUDGETS[request.effort].doubt / 2
         rules = Rules(doubt, self._plan.refresh_after, self._longest * self._sets_length, typed=hole.typed)
         self._unmasker = Unmasker(vocabulary, rules)
 
-    def run(self) -> Job[tuple[Candidate, ...]]:
+    def run(self) -> Decoding[tuple[Candidate, ...]]:
         request, unmasker = self._request, self._unmasker
         if draft := (yield from self._standing_draft()):
             return (draft,)
@@ -69,7 +70,7 @@ class Filling:
             unmasker.forks = forks[count:]
         return tuple(sorted(found.values(), key=_rank, reverse=True))
 
-    def _standing_draft(self) -> Job[Candidate | None]:
+    def _standing_draft(self) -> Decoding[Candidate | None]:
         request = self._request
         drafts = [draft for draft in request.drafts if draft.strip() and draft not in request.rejected]
         if not drafts or request.candidates > 1 or drafts[0].count("\n") >= (request.max_lines or math.inf):
@@ -82,7 +83,7 @@ class Filling:
             Candidate(drafts[0], value, (value,) * drafts[0].count("\n")) if value > _DRAFT_STANDS else None
         )
 
-    def _first_sketch(self) -> Job[Sketch]:
+    def _first_sketch(self) -> Decoding[Sketch]:
         hole, unmasker = self._hole, self._unmasker
         frame = hole.frame(self._request.context_tokens)
         if self._sets_length:

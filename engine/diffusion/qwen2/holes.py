@@ -12,7 +12,7 @@ _ANCHORS = 4  # context tokens on each side that are rerun with the hole
 _RESERVED = 384  # positions kept free for the cursor's line and the filling
 
 
-class Hole:
+class HoleLayout:
     """The models learnt from whole lines, and Qwen2 joins a line break to the punctuation before it.
 
     So the cursor's line keeps its break, and at the end of a line the model writes that break itself.

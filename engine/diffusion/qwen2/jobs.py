@@ -39,22 +39,20 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Reading:
+class QueryResult:
     choices: list[Choices]
     target_values: list[float]
-    frame: (
-        Frame  # with a fresh cache, if the whole canvas was run for a query that keeps it, and caching is on
-    )
+    frame: Frame  # with a fresh cache, if caching is on and the whole canvas ran for a query that keeps it
 
 
-Job = Generator[list[Query], list[Reading], Result]
+Decoding = Generator[list[Query], list[QueryResult], Result]
 
 
-def together(jobs: Sequence[Job[Result]]) -> Job[list[Result]]:
+def together(jobs: Sequence[Decoding[Result]]) -> Decoding[list[Result]]:
     """Runs jobs in step: each round holds the queries of all that have not finished."""
     results: dict[int, Result] = {}
     asked: dict[int, list[Query]] = {}
-    readings: list[Reading] | None = None
+    readings: list[QueryResult] | None = None
     while True:
         for index, job in enumerate(jobs):
             if index in results:

@@ -4,16 +4,16 @@ import math
 import statistics
 from collections.abc import Callable
 
-from spanfill.engine.diffusion.qwen2.jobs import Frame, Job, Query
+from spanfill.engine.diffusion.qwen2.jobs import Decoding, Frame, Query
 
-_START = 8
+_START = 8  # the paper's, as is the next
 _PATIENCE = 4  # lengths in a row that fail to beat the best, after which a walk stops
 MAX_LENGTH = 64
 
 
 def search_lengths(
     frame: Frame, mask: int, longest: int, is_late: Callable[[], bool]
-) -> Job[list[tuple[int, float]]]:
+) -> Decoding[list[tuple[int, float]]]:
     """(length, score) for the lengths visited, the best first.
 
     The paper's walk, up from 8 and then down, probes one length a pass. Here every length that the walk

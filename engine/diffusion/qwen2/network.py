@@ -15,7 +15,7 @@ PADDING = -1  # the position of a row or a cached column that is only there to f
 
 
 @dataclass(frozen=True)
-class Shape:
+class Qwen2Shape:
     vocabulary: int
     hidden_size: int
     mlp_size: int
@@ -27,7 +27,7 @@ class Shape:
     tied_head: bool
 
     @classmethod
-    def of(cls, config: dict[str, Any]) -> "Shape":
+    def of(cls, config: dict[str, Any]) -> "Qwen2Shape":
         """From config.json, as transformers 4 or 5 wrote it."""
         return cls(
             int(config["vocab_size"]),
@@ -80,7 +80,9 @@ class _Layer:
 
 
 class Qwen2:
-    def __init__(self, shape: Shape, read: Callable[[str], Tensor], device: torch.device, dtype: torch.dtype):
+    def __init__(
+        self, shape: Qwen2Shape, read: Callable[[str], Tensor], device: torch.device, dtype: torch.dtype
+    ):
         """`read` gives a checkpoint's tensor by name."""
         self.shape, self.device, self.dtype = shape, device, dtype
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spanfill.engine.diffusion.graphs import CapturedStep, Signature, bucket
+from spanfill.engine.diffusion.graphs import LEAST_COLUMNS, LEAST_ROWS, CapturedStep, Signature, bucket
 from spanfill.engine.diffusion.interface import IsCancelled, stop_if
-from spanfill.engine.diffusion.qwen2.jobs import Query, Reading
+from spanfill.engine.diffusion.qwen2.jobs import Query, QueryResult
 from spanfill.engine.diffusion.qwen2.network import PADDING, Qwen2
 from spanfill.engine.diffusion.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.errors import ModelError
@@ -21,8 +21,7 @@ _CHOICES = 16
 _MAX_LANES = 16
 _MAX_ROWS = 4096  # of a pass, over all its lanes
 _MAX_READS = 256  # each costs a few copies of a row of the vocabulary
-_LEAST_ROWS = 32  # fewer take as long on a GPU, which waits for the weights
-_LEAST_COLUMNS = 512
+_LONG_STEP = 128  # long canvases are bound by arithmetic, so they grow by this much and do not double
 
 
 class Passes:
@@ -41,8 +40,8 @@ class Passes:
             sizes = itertools.product((1, 2, 4, 8), (64, 32))
             self.step.warm(step_signature(self._network, lanes, rows) for lanes, rows in sizes)
 
-    def answer(self, queries: Sequence[Query], cancelled: IsCancelled) -> list[Reading]:
-        readings: dict[int, Reading] = {}
+    def answer(self, queries: Sequence[Query], cancelled: IsCancelled) -> list[QueryResult]:
+        readings: dict[int, QueryResult] = {}
         for batch in _batches(queries):
             stop_if(cancelled)
             readings.update(zip(batch, self._run([queries[index] for index in batch]), strict=True))
@@ -51,9 +50,9 @@ class Passes:
     def inputs(self, queries: list[Query]) -> list[Tensor]:
         """What `cached_step` takes. For queries with no cache, the last input is left out."""
         caches = [query.frame.cache for query in queries if query.frame.cache is not None]
-        rows = self._padded(max(map(_row_count, queries)), _LEAST_ROWS)
+        rows = self._padded(max(map(_row_count, queries)), LEAST_ROWS)
         reads = max(1, *(len(query.read) for query in queries))
-        reads = self._padded(reads, _LEAST_ROWS) if caches else reads
+        reads = self._padded(reads, LEAST_ROWS) if caches else reads
         columns = max((cache.shape[2] for cache in caches), default=0)
         lanes = [self._lane(query, rows, reads, columns) for query in queries]
         spare = self._padded(len(queries)) - len(queries) if caches else 0
@@ -63,7 +62,7 @@ class Passes:
             inputs.append(caches[0][None] if len(caches) == 1 else torch.stack(caches))
         return inputs
 
-    def _run(self, queries: list[Query]) -> list[Reading]:
+    def _run(self, queries: list[Query]) -> list[QueryResult]:
         network, inputs, frames = self._network, self.inputs(queries), [query.frame for query in queries]
         if frames[0].cache is not None:
             outputs = self.step(*inputs)
@@ -85,7 +84,7 @@ class Passes:
         for lane, (query, frame) in enumerate(zip(queries, frames, strict=True)):
             pairs = (zip(ids[lane][at], values[lane][at], strict=True) for at in range(len(query.read)))
             choices = [tuple(pair for pair in slot if pair[1] != -torch.inf) for slot in pairs]
-            readings.append(Reading(choices, targets[lane][: len(query.targets)], frame))
+            readings.append(QueryResult(choices, targets[lane][: len(query.targets)], frame))
         return readings
 
     def _lane(self, query: Query, rows: int, reads: int, columns: int) -> tuple[Tensor, ...]:
@@ -115,20 +114,19 @@ class Passes:
     def _cache(self, query: Query, whole: Tensor) -> Tensor:
         left, right, length = len(query.frame.left), len(query.frame.right), _row_count(query)
         cache = torch.cat((whole[:, :, :left], whole[:, :, length - right : length]), dim=2)
-        return _widened(cache, self._padded(left + right, _LEAST_COLUMNS))
+        return _widened(cache, self._padded(left + right, LEAST_COLUMNS))
 
     def _padded(self, size: int, least: int = 1) -> int:
         if not self._bucketed:
             return size
-        # Long canvases are bound by arithmetic, which doubling them would waste.
-        return bucket(size, least) if size <= 128 else max(least, -(-size // 128) * 128)
+        return bucket(size, least) if size <= _LONG_STEP else max(least, -(-size // _LONG_STEP) * _LONG_STEP)
 
 
 def step_signature(network: Qwen2, lanes: int, rows: int) -> Signature:
     """The inputs of `cached_step` at the default size of context."""
     shape = network.shape
-    cache = (lanes, shape.layers, 2 * shape.key_heads, _LEAST_COLUMNS, shape.head_size)
-    numbers = [(lanes, rows), (lanes, _LEAST_COLUMNS + rows), *[(lanes, _LEAST_ROWS)] * 2]
+    cache = (lanes, shape.layers, 2 * shape.key_heads, LEAST_COLUMNS, shape.head_size)
+    numbers = [(lanes, rows), (lanes, LEAST_COLUMNS + rows), *[(lanes, LEAST_ROWS)] * 2]
     allowed = ((lanes, 2, shape.vocabulary), torch.bool)
     return (*((size, torch.long) for size in numbers), allowed, (cache, network.dtype))
 

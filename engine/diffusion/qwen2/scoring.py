@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from spanfill.engine.diffusion.interface import Score
 from spanfill.engine.diffusion.layout import GAP_MASKS
-from spanfill.engine.diffusion.qwen2.holes import Hole
-from spanfill.engine.diffusion.qwen2.jobs import Frame, Job, Query, together
+from spanfill.engine.diffusion.qwen2.holes import HoleLayout
+from spanfill.engine.diffusion.qwen2.jobs import Decoding, Frame, Query, together
 
 _LANES = 4
 
 
-def score_texts(hole: Hole, texts: Sequence[str], budget: int, caching: bool) -> Job[list[Score]]:
+def score_texts(hole: HoleLayout, texts: Sequence[str], budget: int, caching: bool) -> Decoding[list[Score]]:
     """With `caching`, several texts share a context that saw only masks in the hole."""
     frame = hole.frame(budget, with_tail=False)
     if caching and len(texts) > 1:
@@ -20,7 +20,7 @@ def score_texts(hole: Hole, texts: Sequence[str], budget: int, caching: bool) ->
     return (yield from together([_score(hole, frame, text) for text in texts]))
 
 
-def _score(hole: Hole, frame: Frame, text: str) -> Job[Score]:
+def _score(hole: HoleLayout, frame: Frame, text: str) -> Decoding[Score]:
     """The token that follows the text is scored too, and stands for its ending there."""
     vocabulary, content = hole.vocabulary, text.encode()
     tokens = vocabulary.encode(hole.typed.decode() + text + hole.rest_of_line)

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from spanfill.engine.diffusion.qwen2.jobs import Choices, Frame, Job, Query
+from spanfill.engine.diffusion.qwen2.jobs import Choices, Decoding, Frame, Query
 from spanfill.engine.diffusion.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.diffusion.sampler import Tokens
 
@@ -17,9 +17,7 @@ _MAX_READ = 64  # masks that one pass predicts, from the left
 
 @dataclass(frozen=True)
 class Rules:
-    doubt: (
-        float  # further slots are committed in the same pass if the chance that each is wrong is below this
-    )
+    doubt: float  # further slots are committed in a pass if the chance that each is wrong is below this
     refresh_after: int  # tokens written since the whole canvas was last run; a change of length refreshes too
     longest: int = 0  # slots that expanding may lead to; 0 for a hole of fixed length
     enders: Tokens = ()  # in a hole of fixed length, tokens after which nothing more is written
@@ -61,7 +59,7 @@ class Unmasker:
     def blank(self, frame: Frame, length: int, rest: float = 0.0) -> Sketch:
         return Sketch(frame, (self._vocabulary.mask,) * length, (0.0,) * length, rest)
 
-    def run(self, sketch: Sketch, gives_up: Callable[[Sketch], bool]) -> Job[Sketch]:
+    def run(self, sketch: Sketch, gives_up: Callable[[Sketch], bool]) -> Decoding[Sketch]:
         """Every pass commits something and expansions are counted, so it ends."""
         vocabulary, rules = self._vocabulary, self._rules
         while vocabulary.mask in sketch.slots and not gives_up(sketch):
