@@ -4,24 +4,24 @@ import codecs
 import os
 import re
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import chardet
 
 from spanfill.engine.errors import InputError
 
 MAX_FILE_BYTES = 16 * 2**20
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_PYTHON_SUFFIXES = (".py", ".pyi", ".pyw")
-_COOKIE = re.compile(rb"(?:[ \t\f]*(?:#[^\r\n]*)?(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Source holds too little prose to tell many encodings apart: each one more would garble Latin-1.
+_USUAL = (*UNICODE, "cp1252", "cp932", "euc_jis_2004")
+_CODING_COMMENT = re.compile(rb"(?:.*\n)?[ \t\f]*#.*coding[:=]")  # which may name any encoding
 # In Shift JIS, GBK and Big5 a character's second byte can be a backslash, which would seem to escape a quote.
-_HALF_A_CHARACTER = re.compile(rb"[\x81-\xfe]\\[\"'\r\n]")
+_HALF_A_CHARACTER = re.compile(r"[^\0-\x7f]\\[\"'\r\n]")
+# A stray control character is an error to repair, but chardet would take a short file with one for binary.
+_NO_CONTROLS = bytes.maketrans(bytes([*range(1, 9), *range(14, 32)]), b" " * 26)
+_MARK = "\ufeff"
 
 
 class UnusableFile(InputError):
@@ -33,6 +33,10 @@ class UnusableFile(InputError):
 
     def __str__(self) -> str:
         return f"{self.args[0]}: {self.cause}"
+
+
+class NotText(UnusableFile):
+    """Binary, or a pipe, a socket or a device."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def read_bytes(path: Path | str, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # opening a pipe or a device could block for ever
-            raise UnusableFile(path, "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file")
+            raise NotText(path, "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file")
         check_size(path, status.st_size, max_bytes)
         with open(path, "rb", buffering=0) as file:
             return file.readall()
@@ -75,40 +79,43 @@ def check_size(name: object, size: int, max_bytes: int = MAX_FILE_BYTES) -> None
 
 
 def decode_source(content: bytes, name: str) -> SourceText:
-    """Goes by the byte order mark, then a Python file's coding comment, then UTF-8, then Latin-1."""
-    mark = next((mark for mark in _MARKS if content.startswith(mark)), b"")
-    body = content[len(mark) :]
-    if b"\0" in body and not mark:
-        raise UnusableFile(name, "binary: it holds NUL bytes")
-    cookie = _COOKIE.match(body) if name.lower().endswith(_PYTHON_SUFFIXES) else None
-    declared = _MARKS.get(mark) or (cookie[1].decode() if cookie else "")
-    source = _decoded_as(declared, body, mark, name) if declared else _undeclared(body, name)
-    if mark and "\0" in source.text:
-        raise UnusableFile(name, "binary: it holds NUL bytes")
-    return source
+    return decode(content, name, None if _CODING_COMMENT.match(content) else _USUAL)
 
 
-def _decoded_as(encoding: str, body: bytes, mark: bytes, name: str) -> SourceText:
-    # Emacs adds the kind of line ending to the name, and Python lets it.
-    encoding = re.sub(r"-(unix|dos|mac|sig)$", "", encoding.lower().replace("_", "-"))
-    try:
-        text = body.decode(encoding)
-        if text.encode(encoding) != body:
-            raise UnusableFile(name, f"undecodable: {encoding} would not give the same bytes back")
-    except LookupError:
-        raise UnusableFile(name, f"undecodable: it declares an unknown encoding, {encoding}") from None
-    except UnicodeError as error:
-        where = f" at byte {len(mark) + error.start}" if isinstance(error, UnicodeDecodeError) else ""
-        raise UnusableFile(name, f"undecodable: it declares {encoding}, but is not that{where}") from None
-    return SourceText(text, encoding, mark)
+def decode(content: bytes, name: str, encodings: Sequence[str] | None) -> SourceText:
+    """Raises UnusableFile unless one of `encodings` gives a text that can safely be written back.
+
+    None stands for whichever encoding the content declares.
+    """
+    found = chardet.detect(
+        content.translate(_NO_CONTROLS),
+        max_bytes=len(content) + 1,
+        include_encodings=encodings,
+        no_match_encoding=None,
+        compat_names=False,
+        prefer_superset=False,
+    )
+    if found["encoding"] is None and b"\0" not in content:
+        raise UnusableFile(name, "undecodable: it is not text in any known encoding; save it as UTF-8")
+    encoding = _for_writing(found["encoding"] or "ascii", content)
+    text = content.decode(encoding, "replace")
+    if "\0" in text:
+        raise NotText(name, "binary: it holds NUL bytes")
+    if text.encode(encoding, "replace") != content:
+        raise UnusableFile(name, f"undecodable: {encoding} would not give the same bytes back")
+    is_a_guess = found["confidence"] < chardet.MINIMUM_THRESHOLD
+    if is_a_guess and encodings is None:
+        raise UnusableFile(name, "undecodable: it is not in the encoding that its coding comment names")
+    if is_a_guess and len(text) == len(content) and _HALF_A_CHARACTER.search(text):
+        raise UnusableFile(name, "undecodable: a backslash may be half of a character; save it as UTF-8")
+    mark = _MARK.encode(encoding) if text.startswith(_MARK) else b""
+    if not mark and content.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UnusableFile(name, "undecodable: it is not in the encoding that its byte order mark names")
+    return SourceText(text.removeprefix(_MARK), encoding, mark)
 
 
-def _undeclared(body: bytes, name: str) -> SourceText:
-    for encoding in ("utf-8", "cp1252"):  # Windows' Latin-1, which is what people mean by the name
-        try:
-            text = body.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if encoding == "utf-8" or not _HALF_A_CHARACTER.search(body):
-            return SourceText(text, encoding)
-    raise UnusableFile(name, "undecodable: it is neither UTF-8 nor Latin-1, and declares no encoding")
+def _for_writing(encoding: str, content: bytes) -> str:
+    """The codec that keeps the byte order and adds no mark of its own. A fix may bring ASCII a new letter."""
+    if encoding in ("utf-16", "utf-32"):
+        return encoding + ("-le" if content.startswith(b"\xff") else "-be")
+    return "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding

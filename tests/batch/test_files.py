@@ -23,7 +23,11 @@ TEXT = "name = 'café'\r\nx = 1"
         (codecs.BOM_UTF32_LE + TEXT.encode("utf-32-le"), TEXT),
         (b"# \x93quoted\x94\n", "# “quoted”\n"),
         (b"#!/bin/python\n# coding: koi8-r\n'\xc4\xc1'", "#!/bin/python\n# coding: koi8-r\n'да'"),
-        (b"# -*- coding: latin-1-unix -*-\n'\xc3\xa9'", "# -*- coding: latin-1-unix -*-\n'Ã©'"),
+        (b"# -*- coding: latin-1-unix -*-\n'\xe9'", "# -*- coding: latin-1-unix -*-\n'é'"),
+        (b"x = 1 # caf\xe9", "x = 1 # café"),
+        ("x = ['naïve', 'größe', ÉTÉ]".encode("cp1252"), "x = ['naïve', 'größe', ÉTÉ]"),
+        ('kind = "ソフトの機能"'.encode("shift_jis"), 'kind = "ソフトの機能"'),
+        (b"x = '\x1b[0m +AGE- ~{ab~}'", "x = '\x1b[0m +AGE- ~{ab~}'"),
         (b"x = 1\n# coding: koi8-r\n'\xc3\xa9'", "x = 1\n# coding: koi8-r\n'é'"),
         (b"# coding: shift_jis\n'\x95\\'", "# coding: shift_jis\n'表'"),
         (b"", ""),
@@ -36,7 +40,7 @@ def test_text_is_decoded_and_encodes_back(tmp_path, content, text):
     assert source.encode(text) == content
 
 
-def test_only_python_has_coding_comments():
+def test_a_comment_that_names_no_text_encoding_is_only_a_comment():
     assert decode_source("# encoding: base64\né".encode(), "a.yaml").text.endswith("é")
 
 
@@ -54,10 +58,10 @@ def test_any_bytes_round_trip_or_are_refused(start, rest):
     ("content", "cause"),
     [
         (b"\x7fELF\0\0", "binary"),
-        (b"# coding: klingon\n", "unknown encoding, klingon"),
-        (b"# coding: utf-8\n'\xe9'", "declares utf-8, but is not that at byte 17"),
-        (b"'\x81\x8d'", "neither UTF-8 nor Latin-1"),
-        ("s = '表'".encode("shift_jis"), "neither UTF-8 nor Latin-1"),
+        (b"\xef\xbb\xbfx = '\xe9'", "undecodable"),
+        ('a = "あいう"; b = "'.encode("cp932") + b'\x87\x90"', "would not give the same bytes back"),
+        ("s = '表'".encode("shift_jis"), "half of a character"),
+        (b"# coding: utf-8\n'\xe9'\n", "coding comment"),
         (b"x" * 101, "too large"),
     ],
 )
@@ -77,4 +81,4 @@ def test_only_regular_files_are_opened(tmp_path):
 
 def test_a_character_that_the_encoding_lacks_is_refused():
     with pytest.raises(InputError, match="cp1252, has no character"):
-        decode_source(b"\xe9", "a.py").encode("名")
+        decode_source(b"# \xe9\n", "a.py").encode("名")
