@@ -19,7 +19,7 @@ from spanfill.engine.files import read_source
 from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_id, language_for_path
 from spanfill.engine.syntax.validity import is_checked
-from spanfill.engine.workspace.privacy import hidden_reason
+from spanfill.engine.workspace.privacy import PrivacyGate
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -45,9 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _fill_file(arguments: argparse.Namespace) -> int:
     path = arguments.file
-    settings = settings_from(arguments, path.parent)
-    if reason := hidden_reason(path.absolute(), [Path.cwd()], settings.exclude):
+    if reason := PrivacyGate([Path.cwd()]).hides(path):
         raise InputError(f"{path} is not read: {reason}")
+    settings = settings_from(arguments, path.parent)
     text = read_source(path).text
     line, column = arguments.at
     offset = _offset(text, line, column, path)

@@ -14,7 +14,8 @@ from spanfill.cli.batch.worker import Plan
 from spanfill.cli.options import add_model_arguments, flag_settings
 from spanfill.engine.errors import InputError, SpanfillError
 from spanfill.engine.files import UnusableFile, read_source
-from spanfill.engine.settings import Settings, load_settings
+from spanfill.engine.settings import load_settings
+from spanfill.engine.workspace.privacy import PrivacyGate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,22 +41,16 @@ def run(arguments: argparse.Namespace) -> int:
     arguments.paths = arguments.paths or [STDIN if arguments.stdin_filename else "."]
     _check_usage(arguments)
     screen = Screen()
-    say_once = functools.cache(screen.say)
-    walks = any(map(os.path.isdir, arguments.paths))  # the broken settings file itself can still be named
-
-    def settings_for(folder: Path) -> Settings:
-        """Paths may lie in several projects, and each has its own `exclude`."""
-        settings, problems = load_settings(folder, flag_settings(arguments), {"exclude": arguments.exclude})
-        for problem in problems:
-            if walks and _loses_excludes(problem):
-                raise InputError(f"{problem}. Excluded files would be read, so mend that file first.")
-            say_once(problem)
-        return settings
-
+    say_once = functools.cache(lambda problem: screen.say(str(problem)))
+    settings, problems = load_settings(Path.cwd(), flag_settings(arguments))
+    for problem in problems:
+        say_once(problem)
+    roots = [Path.cwd(), *(Path(path) for path in arguments.paths if os.path.isdir(path))]
+    gate = PrivacyGate(roots, {"exclude": arguments.exclude}, report=say_once)
     try:
-        schema = _read_schema(arguments.schema) if arguments.schema else None
-        plan = Plan(settings_for(Path.cwd()), not arguments.no_model, arguments.unsafe_fixes, schema)
-        return Job(arguments, plan, screen, settings_for).run()
+        schema = _read_schema(arguments.schema, gate) if arguments.schema else None
+        plan = Plan(settings, not arguments.no_model, arguments.unsafe_fixes, schema)
+        return Job(arguments, plan, screen, gate).run()
     except SpanfillError as error:  # its message may quote a file's name or a command's output
         raise SpanfillError("\n".join(map(printable, str(error).split("\n")))) from error
 
@@ -83,20 +78,13 @@ def _check_usage(arguments: argparse.Namespace) -> None:
             raise InputError(message)
 
 
-def _loses_excludes(problem: str) -> bool:
-    """Whether what `load_settings` had to ignore, a value or a whole file, was meant to hide files."""
-    ignored = problem.partition(" is ignored: ")[0]
-    try:
-        return "`exclude`" in problem or "exclude" in read_source(ignored).text
-    except InputError:
-        return False
-
-
-def _read_schema(path: str) -> Any:
+def _read_schema(path: str, gate: PrivacyGate) -> Any:
     import yaml
 
     from spanfill.engine.repairing.data.schema import checked_validator  # jsonschema is slow to import
 
+    if reason := gate.hides(path):
+        raise InputError(f"--schema {path} is not read: {reason}")
     try:
         text = read_source(path).text
         schema = yaml.safe_load(text) if path.lower().endswith((".yaml", ".yml")) else json.loads(text)

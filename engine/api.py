@@ -48,8 +48,7 @@ def repair(
 
 
 def _settings(overrides: dict[str, object]) -> Settings:
-    _, in_files = load_settings()
     settings, problems = load_settings(None, overrides)
-    if own := problems[len(in_files) :]:
-        raise InputError(own[0].replace(" is ignored", " is wrong"))
+    if own := next((problem for problem in problems if problem.file is None), None):
+        raise InputError(f"settings: `{own.key}` is wrong: {own.cause}")
     return settings

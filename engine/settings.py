@@ -2,9 +2,10 @@
 
 import dataclasses
 import difflib
+import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -13,9 +14,11 @@ import platformdirs
 
 from spanfill.engine.diffusion.interface import Effort, ModelChoice
 from spanfill.engine.errors import InputError
+from spanfill.engine.files import UNICODE, UnusableFile, decode, read_bytes
 
 FORMAT_VERSION = 1
 FILE_NAME = "spanfill.toml"
+PROJECT_FILES = (FILE_NAME, "pyproject.toml")
 
 
 @dataclass(frozen=True)
@@ -53,74 +56,130 @@ MACHINE_ONLY = frozenset(
 )
 _RANGES = {"context_tokens": (64, 4096), "threads": (0, 1024), "index_memory_mb": (1, 4096)}
 _TYPES: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Settings)}
+# Our table, however it is written. A mere dependency on spanfill is none.
+_OUR_TABLE = re.compile(r"""tool\W*spanfill|^\W*spanfill["' \t]*(?:[.\]]|=\s*\{)""", re.MULTILINE)
+_LIKE_EXCLUDE = 0.8  # difflib's ratio is 0.86 for `exculde`, and 0.71 for `include`
+
+Table = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class SettingsProblem:
+    file: Path | None  # None for the editor's settings, flags and keywords
+    cause: str
+    key: str = ""  # the setting that is left out, if the problem is with one
+    loses_excludes: bool = False  # what is left out may have been meant to hide files
+
+    def __str__(self) -> str:
+        origin = self.file or "settings"
+        verdict = "is wrong" if self.loses_excludes else "is ignored"
+        return f"{origin}: `{self.key}` {verdict}: {self.cause}" if self.key else f"{origin} {self.cause}"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The good values of one file or table, and what is wrong with the others."""
+
+    values: Mapping[str, Any]
+    problems: tuple[SettingsProblem, ...] = ()
+
+    @property
+    def exclude(self) -> tuple[str, ...]:
+        return tuple(self.values.get("exclude", ()))
 
 
 def user_settings_file() -> Path:
     return platformdirs.user_config_path("spanfill") / FILE_NAME
 
 
-def load_settings(folder: Path | None = None, *overrides: Mapping[str, object]) -> tuple[Settings, list[str]]:
+def load_settings(folder: Path | None = None, *overrides: Table) -> tuple[Settings, list[SettingsProblem]]:
     """The user's file, then the project file nearest to `folder`, then each override (editor, flags).
 
     A bad value is left out and described in the returned list. Names may be snake_case, kebab-case or
-    camelCase. `exclude` adds up across layers, so that no layer can expose what another one hides.
+    camelCase. To know whether a file is hidden, ask a `PrivacyGate`, which reads every project file above it.
     """
-    problems: list[str] = []
+    above = (folder.absolute(), *folder.absolute().parents) if folder else ()
+    project: list[Layer] = []
+    for layer in (layer for parent in above for layer in project_layers(parent)):
+        project.append(layer)
+        if not any(problem.loses_excludes and not problem.key for problem in layer.problems):  # it parsed
+            break
+    layers = [user_layer(), *project, *map(layer_of, overrides)]
+    values = {name: value for layer in layers for name, value in layer.values.items()}
+    values["exclude"] = tuple(glob for layer in layers for glob in layer.exclude)
+    return Settings(**values), [problem for layer in layers for problem in layer.problems]
+
+
+def user_layer() -> Layer:
+    return _file_layer(user_settings_file(), trusted=True) or Layer({})
+
+
+def project_layers(folder: Path | str) -> list[Layer]:
+    """Those of the settings files in this very folder."""
+    paths = (Path(folder, name) for name in PROJECT_FILES if os.path.lexists(os.path.join(folder, name)))
+    layers = (_file_layer(path, trusted=False) for path in paths if path != user_settings_file())
+    return [layer for layer in layers if layer]
+
+
+def layer_of(table: Table, file: Path | None = None, trusted: bool = True) -> Layer:
     values: dict[str, Any] = {}
-    layers = [*_file_layers(folder, problems), *(("settings", table, True) for table in overrides)]
-    for origin, table, trusted in layers:
-        for key, value in table.items():
-            name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
-            if value is None or name == "version":
-                continue
-            try:
-                if name in MACHINE_ONLY and not trusted:
-                    raise InputError(f"a project cannot set it; put it in {user_settings_file()}")
-                checked = _checked(name, value)
-                values[name] = values.get(name, ()) + checked if name == "exclude" else checked
-            except (InputError, ValueError) as error:  # a number can be too long to print
-                problems.append(f"{origin}: `{key}` is ignored: {error}")
-    return Settings(**values), problems
+    problems = []
+    for key, value in table.items():
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()
+        if value is None or name == "version":
+            continue
+        try:
+            if name in MACHINE_ONLY and not trusted:
+                raise InputError(f"a project cannot set it; put it in {user_settings_file()}")
+            checked = _checked(name, value)
+            values[name] = values.get(name, ()) + checked if name == "exclude" else checked
+        except (InputError, ValueError) as error:  # a number can be too long to print
+            problems.append(SettingsProblem(file, str(error), key, _means_exclude(name, value)))
+    return Layer(values, tuple(problems))
 
 
-def _file_layers(
-    folder: Path | None, problems: list[str]
-) -> Iterator[tuple[str, Mapping[str, object], bool]]:
-    if table := _read_table(user_settings_file(), problems):
-        yield str(user_settings_file()), table, True
-    for parent in (folder.absolute(), *folder.absolute().parents) if folder else ():
-        for path in (parent / FILE_NAME, parent / "pyproject.toml"):
-            if path != user_settings_file() and (table := _read_table(path, problems)) is not None:
-                yield str(path), table, False
-                return
+def _means_exclude(name: str, value: object) -> bool:
+    """Also if it is misspelt, or under a heading that it should not have."""
+    if "exclude" in name or difflib.get_close_matches(name, ["exclude"], cutoff=_LIKE_EXCLUDE):
+        return True
+    tables = [value]
+    for table in tables:
+        tables += table.values() if isinstance(table, dict) else ()
+    return any(isinstance(table, dict) and "exclude" in table for table in tables)
 
 
-def _read_table(path: Path, problems: list[str]) -> Mapping[str, object] | None:
-    try:
-        if not path.is_file():
-            return None
-        text = _decoded(path.read_bytes())
-        if path.name != FILE_NAME and "spanfill" not in text:
-            return None
-        table = tomllib.loads(text)
-        if path.name != FILE_NAME:
-            table = table.get("tool", {}).get("spanfill")
-        version = FORMAT_VERSION if table is None else table.get("version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
-            problems.append(f"{path} has version {version!r}, and is read as version {FORMAT_VERSION}")
-    except (OSError, ValueError, AttributeError, RecursionError) as error:
-        problems.append(f"{path} is ignored: {error}")
+def _file_layer(path: Path, trusted: bool) -> Layer | None:
+    """None if there is no such file, or it is a pyproject.toml without our table."""
+    if not os.path.lexists(path) or (os.path.exists(path) and not os.path.isfile(path)):
         return None
-    return table
-
-
-def _decoded(content: bytes) -> str:
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return content.decode("utf-16")
     try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("latin-1")
+        table = _read_table(path)
+        if table is None:
+            return None
+        layer, version = layer_of(table, path, trusted), table.get("version", FORMAT_VERSION)
+    except (UnusableFile, ValueError, RecursionError) as error:
+        cause = error.cause if isinstance(error, UnusableFile) else error
+        return Layer({}, (SettingsProblem(path, f"cannot be read: {cause}", loses_excludes=True),))
+    if version == FORMAT_VERSION:
+        return layer
+    other = SettingsProblem(path, f"has an unknown `version`, and is read as version {FORMAT_VERSION}")
+    return Layer(layer.values, (other, *layer.problems))
+
+
+def _read_table(path: Path) -> Table | None:
+    text = decode(read_bytes(path), str(path), (*UNICODE, "iso8859-1")).text
+    if path.name == FILE_NAME:
+        return tomllib.loads(text)
+    try:
+        tools = tomllib.loads(text).get("tool") if "spanfill" in text else None
+    except (ValueError, RecursionError):
+        if _OUR_TABLE.search(text):
+            raise
+        return None
+    table = tools.get("spanfill") if isinstance(tools, dict) else None
+    if table is not None and not isinstance(table, dict):
+        raise ValueError("`tool.spanfill` must be a table")
+    return table
 
 
 def _checked(name: str, value: object) -> Any:

@@ -1,15 +1,14 @@
 """The settings in force for each document, from files, the editor and flags."""
 
-import dataclasses
-import re
+import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanfill.engine.settings import Settings, load_settings
+from spanfill.engine.settings import Settings, SettingsProblem, load_settings
 from spanfill.engine.syntax.languages import language_for_id
-from spanfill.engine.workspace.privacy import hidden_reason
+from spanfill.engine.workspace.privacy import Locked, PrivacyGate, Rules
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.messages import Messages
 
@@ -17,7 +16,6 @@ SECTION = "spanfill"
 SWITCHED_OFF = "spanfill is switched off by the `enabled` setting"
 # Files are looked at again on the first use after this long. Nothing polls, so an idle server sleeps.
 _FRESH_SECONDS = 2.0
-_LOST_EXCLUDES = re.compile(r"(?:\.toml|`exclude`) is ignored")
 _FOR_THE_EDITOR = ("serverPath", "trace")  # these share our section, but only the client reads them
 
 Table = Mapping[str, object]
@@ -30,6 +28,16 @@ class Policy:
     hidden: bool = False  # not even its existence may be logged
 
 
+@dataclass(frozen=True)
+class FolderSettings:
+    """One reading of a folder's settings. Two are equal if nothing has changed between them."""
+
+    settings: Settings
+    rules: Rules | None
+    gate: PrivacyGate = field(compare=False)
+    made_at: float = field(compare=False)
+
+
 class Configuration:
     def __init__(self, flags: Table, messages: Messages) -> None:
         self.roots: list[Path] = []
@@ -37,9 +45,8 @@ class Configuration:
         self._flags, self._messages = flags, messages
         self._initial: Table = {}
         self._editor: Table = {}
-        self._excluded: dict[Path | None, tuple[str, ...]] = {}
         self.by_root: Mapping[Path, Table] = {}
-        self._folders: dict[Path | None, tuple[float, Settings]] = {}
+        self._folders: dict[Path | None, FolderSettings] = {}
 
     @property
     def main(self) -> Settings:
@@ -67,7 +74,7 @@ class Configuration:
     def policy(self, document: Document) -> Policy:
         main = self.main  # read in any case, so that a change of model in the user's file is noticed
         settings = self.for_folder(document.path.parent) if document.path else main
-        if document.name and (reason := hidden_reason(document.name, self.roots, settings.exclude)):
+        if (name := document.name) and (reason := self._gate_for(name).hides(name)):
             return Policy(settings, f"this file is never read: {reason}", hidden=True)
         if document.language_id == "dotenv":
             return Policy(settings, "this file is never read: dotenv files hold secrets", hidden=True)
@@ -81,29 +88,35 @@ class Configuration:
         return Policy(settings)
 
     def for_folder(self, folder: Path | None) -> Settings:
-        read_at, known = self._folders.get(folder, (0.0, None))
-        if known and time.monotonic() - read_at < _FRESH_SECONDS:
-            return known
-        settings = self._read(folder)
-        self._folders[folder] = time.monotonic(), settings
-        if known and settings != known:
-            self._folders = {folder: self._folders[folder]}
-            self.on_file_change()
-        return settings
+        return self.in_folder(folder).settings
 
-    def _read(self, folder: Path | None) -> Settings:
+    def in_folder(self, folder: Path | None) -> FolderSettings:
+        known = self._folders.get(folder)
+        if known and time.monotonic() - known.made_at < _FRESH_SECONDS:
+            return known
+        fresh = self._folders[folder] = self._read(folder)
+        if known and fresh != known:
+            self._folders = {folder: fresh}
+            self.on_file_change()
+        return fresh
+
+    def _gate_for(self, name: Path) -> PrivacyGate:
+        return self.in_folder(name.parent if name.is_absolute() else None).gate
+
+    def _read(self, folder: Path | None) -> FolderSettings:
         above = (folder, *folder.parents) if folder else ()
-        root = next((parent for parent in above if parent in self.roots), None)
-        editor = self.by_root.get(root, self._editor) if root else self._editor
-        settings, problems = load_settings(folder, self._initial, editor, self._flags)
+        # The editor's settings for a root inside another must not expose what those for the outer one hide.
+        editors = [self.by_root.get(root, self._editor) for root in above if root in self.roots]
+        editors = editors or [self._editor]
+        settings, problems = load_settings(folder, self._initial, editors[0], self._flags)
+        gate = PrivacyGate(self.roots, self._initial, *editors, self._flags, report=self._show)
         for problem in problems:
-            self._messages.show_once(problem)
-        # A nested project's own file must not expose what its root hides.
-        inherited = self.for_folder(root).exclude if root and root != folder else ()
-        if any(map(_LOST_EXCLUDES.search, problems)):  # nor must a typo expose what was hidden before it
-            inherited += self._excluded.get(folder, ())
-        self._excluded[folder] = tuple(dict.fromkeys(inherited + settings.exclude))
-        return dataclasses.replace(settings, exclude=self._excluded[folder])
+            self._show(problem)
+        rules = gate.rules_in(os.path.realpath(folder)) if folder else None
+        return FolderSettings(settings, rules, gate, time.monotonic())
+
+    def _show(self, problem: SettingsProblem) -> None:
+        self._messages.show_once(str(Locked(problem) if problem.loses_excludes else problem))
 
 
 def as_table(value: object) -> Table:

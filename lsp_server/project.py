@@ -4,8 +4,9 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
-from spanfill.engine.settings import Settings
+from spanfill.engine.settings import PROJECT_FILES, Settings
 from spanfill.engine.workspace.index import WorkspaceIndex
+from spanfill.engine.workspace.privacy import Rules
 from spanfill.lsp_server.configuration import Configuration
 from spanfill.lsp_server.documents import Document, Documents
 
@@ -15,11 +16,13 @@ class Project:
         self._documents, self._configuration = documents, configuration
         self._index: WorkspaceIndex | None = None
         self._built_for: object = None
+        self._rules: dict[Path, Rules | None] = {}  # of the folders whose settings files have changed
 
     def configure(self) -> None:
         """Starts afresh if the roots, or a setting that the index reads, have changed."""
         roots, settings = self._scope()
-        wanted = (roots, settings.exclude, settings.disabled_languages, settings.index, settings.enabled)
+        rules = {root: self._configuration.in_folder(root).rules for root in roots}
+        wanted = (rules, settings.exclude, settings.disabled_languages, settings.index, settings.enabled)
         sizes = (settings.index_memory_mb, settings.context_tokens)
         hidden = {document.key for document in self._documents if self._configuration.policy(document).hidden}
         if (wanted, sizes, hidden) == self._built_for:
@@ -46,6 +49,12 @@ class Project:
             self._index.update(_index_path(document))
 
     def changed_on_disk(self, path: Path) -> None:
+        if self._index and path.name in PROJECT_FILES:
+            # What a subproject now hides has to go at once, and not with the next scan.
+            rules = self._configuration.in_folder(path.parent).rules
+            if rules != self._rules.get(path.parent, self._configuration.in_folder(path.parent.parent).rules):
+                self._rules[path.parent], self._built_for = rules, None
+                self.configure()
         if self._index and all(document.path != path for document in self._documents):
             self._index.update(path)
 
@@ -61,12 +70,16 @@ class Project:
         return policy.settings.index and not policy.off
 
     def _scope(self) -> tuple[list[Path], Settings]:
-        by_root = {root: self._configuration.for_folder(root) for root in self._configuration.roots}
+        """The index reads the settings files itself, so its `exclude` is only what the editor adds."""
+        by_root = {root: self._configuration.in_folder(root) for root in self._configuration.roots}
         indexed = {
-            root: settings for root, settings in by_root.items() if settings.enabled and settings.index
+            root: found.settings
+            for root, found in by_root.items()
+            if found.settings.enabled and found.settings.index and not found.gate.hides(root, is_folder=True)
         }
         first = next(iter(indexed.values()), self._configuration.main)
-        globs = (glob for settings in (first, *by_root.values()) for glob in settings.exclude)
+        found_in = list(by_root.values()) or [self._configuration.in_folder(None)]
+        globs = (glob for found in found_in for glob in found.gate.own_globs)
         return list(indexed), dataclasses.replace(first, exclude=tuple(dict.fromkeys(globs)))
 
 

@@ -10,9 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spanfill.engine.canvas.indentation import to_canvas_whitespace
+from spanfill.engine.errors import InputError
+from spanfill.engine.files import UnusableFile, read_source
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language, language_for_path
 from spanfill.engine.syntax.outline import definitions, signature_rows
+from spanfill.engine.workspace.privacy import Locked, PrivacyGate
 from spanfill.engine.workspace.walk import is_installed, walk
 
 LANGUAGE_SHARES = {
@@ -108,7 +111,16 @@ def _source_paths(folder: Path) -> Iterator[tuple[Path, Language]]:
     def is_skipped(inner: Path) -> bool:
         return is_installed(inner) or _SKIPPED_FOLDER.fullmatch(inner.name) is not None
 
-    paths = walk(folder, wanted=lambda name: not _SKIPPED_FILE.search(name), skip_folder=is_skipped)
+    def refuse(path: Path, reason: Locked) -> None:
+        raise InputError(f"{path} is not read: {reason}")
+
+    paths = walk(
+        folder,
+        PrivacyGate([folder, Path.cwd()]),
+        wanted=lambda name: not _SKIPPED_FILE.search(name),
+        skip_folder=is_skipped,
+        on_locked=refuse,
+    )
     for path in sorted(paths, key=lambda path: (path.parent.parts, path.name)):
         language = language_for_path(path)
         if language and language.id != "plaintext":
@@ -117,12 +129,10 @@ def _source_paths(folder: Path) -> Iterator[tuple[Path, Language]]:
 
 def _usable_text(path: Path) -> str:
     try:
-        if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
-            return ""
-        text = path.read_bytes().decode("utf-8-sig")
-    except (OSError, UnicodeDecodeError):
+        text = read_source(path, _MAX_FILE_BYTES).text
+    except UnusableFile:
         return ""
     lines = [line.rstrip() for line in to_canvas_whitespace(text).split("\n")]
-    if len(lines) < _MIN_LINES or max(map(len, lines)) > _MAX_LINE_LENGTH or "\0" in text:
+    if len(lines) < _MIN_LINES or max(map(len, lines)) > _MAX_LINE_LENGTH:
         return ""
     return "" if _GENERATED.search(text[:600]) or _BUILT.search(text) else "\n".join(lines)

@@ -33,7 +33,7 @@ def gather(folders: Sequence[Path], public: bool, report: Callable[[str], None])
         package = read_package(folder, seen)
         if len(package.files) < 2:
             raise InputError(
-                f"{folder} needs two source files or more (tests and generated files do not count)"
+                f"{folder} needs two source files or more (tests, generated and hidden files do not count)"
             )
         files = random.Random(0).sample(package.files, len(package.files))
         held_out = max(1, round(len(files) * _HELD_OUT_SHARE))

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -21,8 +22,7 @@ from spanfill.cli.batch.text_report import TextReport, summary
 from spanfill.cli.batch.worker import LocalWorker, Plan, Task, Worker
 from spanfill.engine.errors import SpanfillError
 from spanfill.engine.files import UnusableFile, check_size
-from spanfill.engine.settings import Settings
-from spanfill.engine.workspace.privacy import hidden_reason
+from spanfill.engine.workspace.privacy import PrivacyGate
 
 STDIN = "-"
 Scanned = Iterable[tuple[Outcome, Task | None]]
@@ -42,15 +42,8 @@ MACHINE_REPORTS: dict[str, Callable[[Stream], Report]] = {
 
 
 class Job:
-    def __init__(
-        self,
-        arguments: argparse.Namespace,
-        plan: Plan,
-        screen: Screen,
-        settings_for: Callable[[Path], Settings],
-    ) -> None:
-        self._arguments, self._plan, self._screen = arguments, plan, screen
-        self._exclude_for = lambda folder: settings_for(folder).exclude
+    def __init__(self, arguments: argparse.Namespace, plan: Plan, screen: Screen, gate: PrivacyGate) -> None:
+        self._arguments, self._plan, self._screen, self._gate = arguments, plan, screen, gate
         self._scanner = Scanner(plan.schema, arguments.schema or "")
         self._from_stdin = arguments.paths == [STDIN]
         self._stdin = b""
@@ -84,7 +77,7 @@ class Job:
     def _scanned(self, stack: contextlib.ExitStack) -> Scanned:
         if self._from_stdin:
             return [self._scan_stdin()]
-        targets = Targets(self._arguments.paths, self._exclude_for)
+        targets = Targets(self._arguments.paths, self._gate)
         if self._screen.err.is_terminal:
             description = "Running the check" if self._arguments.check else "Checking"
             stack.enter_context(self._screen.bar(description, sum(1 for _ in targets)))
@@ -93,8 +86,8 @@ class Job:
     def _scan_stdin(self) -> tuple[Outcome, Task | None]:
         self._stdin = sys.stdin.buffer.read()
         path = Path(os.path.abspath(self._stdin_name))
-        hidden = hidden_reason(path, [Path.cwd()], self._exclude_for(path.parent))
-        target = Target(str(path), str(path.parent.resolve() / path.name), named=True, skipped=hidden)
+        hidden = self._gate.hides(self._stdin_name)
+        target = Target(str(path), str(path.parent.resolve() / path.name), named=True, hidden=hidden)
         try:
             check_size(path, len(self._stdin))
         except UnusableFile as error:
@@ -114,6 +107,9 @@ class Job:
             if arguments.check:
                 from spanfill.cli.batch.checking import repair_by_check
 
+                # The copy holds hidden files too, so a job that is told to stop has to remove it.
+                usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+                stack.callback(signal.signal, signal.SIGTERM, usual)
                 return repair_by_check(scanned, worker, arguments.check, arguments.check_seconds)
         return stack.enter_context(contextlib.closing(repair_all(scanned, worker, unsafe=self._plan.unsafe)))
 

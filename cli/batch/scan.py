@@ -8,15 +8,15 @@ from spanfill.cli.batch.outcome import EXIT_CLEAN, EXIT_FAILURE, EXIT_PROBLEMS, 
 from spanfill.cli.batch.targets import Target, has_parser, language_of_script
 from spanfill.cli.batch.worker import Task
 from spanfill.engine.errors import InputError
-from spanfill.engine.files import SourceText, UnusableFile, decode_source, read_bytes
+from spanfill.engine.files import NotText, SourceText, UnusableFile, decode_source, read_bytes
 from spanfill.engine.repairing.data.documents import is_data
 from spanfill.engine.repairing.diagnose import diagnose
 from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
+from spanfill.engine.workspace.privacy import Locked
 
 log = logging.getLogger(__name__)
 
 # Skipping a file that is not source code is no failure. Skipping one that should have been checked is.
-_NOT_SOURCE = ("binary", "not a regular file")
 _LEFT_UNCHECKED = ("conflict", "too deep", "too large", "too long", "did not load", "could not")
 
 
@@ -27,6 +27,9 @@ class Scanner:
 
     def scan(self, target: Target, content: bytes | None = None) -> tuple[Outcome, Task | None]:
         """The task is there whenever the file was checked, even if it is clean."""
+        if target.hidden:
+            severity = EXIT_FAILURE if isinstance(target.hidden, Locked) else EXIT_CLEAN
+            return Outcome(target, skipped=str(target.hidden), severity=severity), None
         if target.skipped:
             return Outcome(target, skipped=target.skipped, severity=int(target.unreadable)), None
         source = None
@@ -67,7 +70,7 @@ def skipped_by_engine(outcome: Outcome, reason: str, use_schema: bool) -> Outcom
 def failed(outcome: Outcome, error: Exception) -> Outcome:
     """One file's trouble, even if it is our own fault, does not stop the others."""
     if isinstance(error, UnusableFile):
-        return outcome.skip(error.cause, EXIT_CLEAN if error.cause.startswith(_NOT_SOURCE) else EXIT_PROBLEMS)
+        return outcome.skip(error.cause, EXIT_CLEAN if isinstance(error, NotText) else EXIT_PROBLEMS)
     if isinstance(error, InputError):
         return outcome.skip(str(error), EXIT_PROBLEMS)
     if isinstance(error, RecursionError):

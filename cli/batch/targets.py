@@ -4,13 +4,13 @@ import functools
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import BUNDLE, Language, language_for_id, language_for_path
-from spanfill.engine.workspace.privacy import hidden_reason
+from spanfill.engine.workspace.privacy import Hidden, Locked, PrivacyGate
 from spanfill.engine.workspace.walk import is_installed, walk
 
 _SHEBANG = re.compile(r"#![^\n]*?\b(python|node|bash|sh|ruby|lua|php|perl)[\d.]*(?:\s|$)")
@@ -21,8 +21,9 @@ class Target:
     path: str  # absolute, as the user would spell it
     real: str  # without symlinks: what is read and written
     named: bool = False  # on the command line, rather than found in a folder
-    skipped: str = ""  # why it must not be read
+    skipped: str = ""  # why it is not read, though it is not hidden
     unreadable: bool = False
+    hidden: Hidden | None = None
 
     @property
     def name(self) -> str:
@@ -33,27 +34,32 @@ class Target:
 class Targets:
     """Can be iterated more than once. It remembers nothing about the files that it finds in folders."""
 
-    def __init__(self, paths: Sequence[str], exclude_for: Callable[[Path], Sequence[str]]) -> None:
-        self._exclude_for = functools.cache(exclude_for)
+    def __init__(self, paths: Sequence[str], gate: PrivacyGate) -> None:
+        self._gate = gate
+        self._hidden: dict[str, Hidden] = {}  # by real path, if any name that it was given by is hidden
         self._named: dict[str, str] = {}  # real path -> spelling
         for path in paths:
             if not os.path.lexists(path):
                 raise InputError(f"{path}: no such file or folder")
             self._named.setdefault(os.path.realpath(path), _absolute(path))
+            if reason := gate.hides(path, os.path.isdir(path)):
+                self._hidden[os.path.realpath(path)] = reason
         self._folders = [real for real in self._named if os.path.isdir(real)]
 
     def __iter__(self) -> Iterator[Target]:
         followed: set[str] = set()
         for real, path in self._named.items():
-            if os.path.isdir(real):
+            if real in self._hidden:
+                yield Target(path, real, named=True, hidden=self._hidden[real])
+            elif os.path.isdir(real):
                 yield from self._in_folder(path, real, followed)
             else:
                 yield self._named_file(path, real)
 
     def _named_file(self, path: str, real: str) -> Target:
         folder, here = Path(path).parent, Path.cwd()
-        skipped = hidden_reason(Path(path), [here], self._exclude_for(folder))
-        if not skipped and os.path.islink(path):
+        skipped = ""
+        if os.path.islink(path):
             tree = here if folder.resolve().is_relative_to(here) else folder.resolve()
             skipped = _outside(real, [*self._folders, tree])
         return Target(path, real, named=True, skipped=skipped)
@@ -65,22 +71,26 @@ class Targets:
             cause = f"unreadable: {error.strerror or error}"
             left_out.append(Target(str(path), str(path), skipped=cause, unreadable=True))
 
+        def on_locked(path: Path, reason: Locked) -> None:
+            left_out.append(Target(str(path), str(path), hidden=reason))
+
         def skip_folder(real: Path) -> bool:
             if real.is_symlink():
-                if not is_installed(real) and (cause := _outside(os.path.realpath(real), self._folders)):
+                is_ours = not is_installed(real) and not self._gate.hides(real, is_folder=True)
+                if is_ours and (cause := _outside(os.path.realpath(real), self._folders)):
                     left_out.append(Target(str(folder / real.relative_to(top)), str(real), skipped=cause))
                 return True
             # Whoever names node_modules means the ones inside it too.
             return str(real) in self._named or (is_installed(real) and real.name not in Path(top).parts)
 
-        exclude, start = self._exclude_for(Path(folder)), len(os.path.join(folder, ""))
+        start = len(os.path.join(folder, ""))
         found = walk(
             Path(folder),
-            [Path.cwd()],
-            exclude,
+            self._gate,
             wanted=_is_wanted,
             skip_folder=skip_folder,
             on_error=on_error,
+            on_locked=on_locked,
         )
         for path in map(str, found):
             if os.path.islink(path):

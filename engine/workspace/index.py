@@ -28,7 +28,7 @@ _MAX_RECENT = 12
 
 
 class WorkspaceIndex:
-    """Thread-safe. It lives in memory only, and reads no file that `hidden_reason` hides."""
+    """Thread-safe. It lives in memory only, and reads no file that the privacy gate hides."""
 
     def __init__(self, roots: Sequence[Path], settings: Settings) -> None:
         self._enabled = settings.index and settings.enabled
@@ -102,7 +102,7 @@ class WorkspaceIndex:
             known, slot = self._slot
             if known != line:
                 slot = None
-                if not self._indexer.hides(path):
+                if not self._indexer.gate.hides(path):
                     text = typed + _plain(suffix[: min(end, _LINE)])
                     cues = read_surroundings(head, above, text, below, language, self._recent)
                     tokens = self._context_tokens
@@ -117,7 +117,7 @@ class WorkspaceIndex:
     def _read_buffer(
         self, path: Path, get_text: Callable[[], str], near: int | None, language: Language | None
     ) -> Steps:
-        if language is None or not self._indexer.takes(language) or self._indexer.hides(path):
+        if language is None or not self._indexer.takes(language) or self._indexer.gate.hides(path):
             return
         text = get_text()
         yield from self._indexer.read_buffer(_real(path), text, language, shared=True)

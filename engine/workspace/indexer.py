@@ -13,13 +13,13 @@ from pathlib import Path
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files import read_source
-from spanfill.engine.settings import Settings, load_settings
+from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
 from spanfill.engine.workspace.definition import folded
 from spanfill.engine.workspace.extraction import extract
 from spanfill.engine.workspace.imports import read_imports
 from spanfill.engine.workspace.pieces import parsable, pieces
-from spanfill.engine.workspace.privacy import hidden_reason, is_project
+from spanfill.engine.workspace.privacy import PrivacyGate
 from spanfill.engine.workspace.store import File, Store, family_of
 from spanfill.engine.workspace.walk import is_ignored, is_installed, walk
 
@@ -33,40 +33,24 @@ _FILES_PER_MB = 500
 _NO_DEFINITIONS = frozenset(
     {"json", "jsonl", "yaml", "toml", "html", "css", "sql", "dot", "hcl", "dockerfile", "gomod", "makefile"}
 )
-_LOST_EXCLUDES = re.compile(r"(?:\.toml|`exclude`) is ignored")
 _BUILT_FILE = re.compile(r"[.-](?:min|bundle)\.")
 
 
 class Indexer:
     def __init__(self, store: Store, lock: threading.Lock, roots: Sequence[Path], settings: Settings) -> None:
-        self._store, self._lock, self._roots, self._exclude = store, lock, roots, settings.exclude
+        self._store, self._lock, self._roots = store, lock, roots
+        self._new_gate = functools.partial(PrivacyGate, roots, {"exclude": settings.exclude})
+        self.gate = self._new_gate()  # each scan reads the settings afresh
         self._real_roots = list(dict.fromkeys(Path(os.path.realpath(root)) for root in roots))
         self._disabled = {language_for_id(name).id for name in settings.disabled_languages}
         self._megabytes = settings.index_memory_mb
         self._was_full = False
-        self._globs: dict[Path, tuple[str, ...]] = {}  # by folder; each scan reads them afresh
         self.heads: dict[Path, str] = {}  # of the open buffers, the one edited last at the end
 
     def takes(self, language: Language | None) -> bool:
         if language is None or language.grammar is None:
             return False
         return language.id not in _NO_DEFINITIONS and language.id not in self._disabled
-
-    def hides(self, path: Path) -> bool:
-        globs = self._project_globs(path.parent) if path.is_absolute() else ()
-        return bool(hidden_reason(path, self._roots, (*self._exclude, *globs)))
-
-    def _project_globs(self, folder: Path) -> tuple[str, ...]:
-        """A project inside a root may exclude files of its own."""
-        if (globs := self._globs.get(folder)) is None:
-            globs = self._project_globs(folder.parent) if folder != folder.parent else ()
-            if is_project(folder):
-                settings, problems = load_settings(folder)
-                # Settings that cannot be read may be the ones that exclude a file, so nothing is read.
-                own = ("*",) if any(map(_LOST_EXCLUDES.search, problems)) else settings.exclude
-                globs += tuple(glob for glob in own if glob not in (*globs, *self._exclude))
-            self._globs[folder] = globs
-        return globs
 
     def read_buffer(self, path: Path, text: str, language: Language, shared: bool) -> Steps:
         """`path` is real, or relative for a buffer with no file."""
@@ -96,13 +80,13 @@ class Indexer:
     def scan(self) -> Steps:
         """Reads what is new or changed, the nearest to the open buffers first, for as long as it fits."""
         listing: dict[Path, None] = {}
-        self._globs = {}
+        self.gate = self._new_gate()
+        self.heads = {path: head for path, head in self.heads.items() if not self.gate.hides(path)}
         for root in self._roots:
             real = Path(os.path.realpath(root))
-            found = walk(root, self._roots, self._exclude, wanted=self._is_source, skip_folder=_is_skipped)
+            found = walk(root, self.gate, wanted=self._is_source, skip_folder=_is_skipped)
             for path in itertools.islice(found, _MAX_LISTED):
-                if not (self._project_globs(path.parent) and self.hides(path)):
-                    listing[path if root == real else real / path.relative_to(root)] = None
+                listing[path if root == real else real / path.relative_to(root)] = None
                 yield
         paths = self._by_distance(list(listing), self._megabytes * _FILES_PER_MB)
         for path in self._store.files.keys() - paths - self.heads.keys():
@@ -127,7 +111,7 @@ class Indexer:
 
     def _read_file(self, path: Path, stamp: object, spare: Iterator[Path]) -> Steps:
         language = language_for_path(path)
-        if language is None or self.hides(path) or not (yield from self._make_room(spare)):
+        if language is None or self.gate.hides(path) or not (yield from self._make_room(spare)):
             yield from self._forget(path)
             return
         try:

@@ -1,100 +1,141 @@
-"""Decides, by name alone, which files are never read: secrets, and what the user excludes."""
+"""The one gate that every reader asks whether a path is hidden. It goes by names, never by contents."""
 
-import fnmatch
 import functools
 import os
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from spanfill.engine.settings import FILE_NAME
-from spanfill.engine.syntax.languages import language_for_path
-
-# fmt: off
-SECRET_FILES = (
-    ".env", ".env[._~-]*", "*.env", "*.env.local", ".envrc", ".flaskenv", ".dev.vars", ".dev.vars.*",
-    "*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.keytab", "*.kdbx",
-    "*.gpg", "*.asc", "*.ovpn", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*",
-    ".netrc", "_netrc", ".authinfo", ".npmrc", ".yarnrc.yml", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd",
-    ".git-credentials", ".s3cfg", ".boto", ".dockercfg", ".vault-token", ".vault_pass*", ".*_history",
-    "kubeconfig", "*.kubeconfig", "*.tfvars", "*.tfvars.json", "*.tfstate", "*.tfstate.*",
-    "auth.json", "token.json", "service*account*.json", "*adminsdk*.json", "local.settings.json",
-    "secrets.py", "secrets.sh", "secrets.h", "*_secrets.h", "wp-config.php",
+from spanfill.engine.settings import (
+    PROJECT_FILES,
+    Layer,
+    SettingsProblem,
+    Table,
+    layer_of,
+    project_layers,
+    user_layer,
 )
-SECRET_FOLDERS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".secrets", ".envs")
-# fmt: on
-SECRET = "its name marks it as a secret file"
+from spanfill.engine.workspace.secret_names import is_secret
 
-_SECRET_FILE = re.compile("|".join(map(fnmatch.translate, SECRET_FILES)))
-_SECRET_PLACE = re.compile(r"/(?:\.docker/config\.json$|\.config/gcloud/|\.config/gh/hosts\.yml$)")
-# These words mark data as secret, but not code: `credentials.go` handles secrets and holds none.
-_SECRET_WORD = re.compile(
-    r"(?<![a-z])(?:secrets?|credentials?|passwords?|(?:api|private)[_-]?keys?)(?![a-z])"
-)
-_SECRET_DATA_FOLDERS = frozenset({"secrets", "credentials"})
-_DATA_LANGUAGES = frozenset({"json", "jsonl", "yaml", "toml", "plaintext"})
-_DATA_SUFFIXES = frozenset({"", ".ini", ".cfg", ".conf", ".properties", ".xml", ".csv", ".enc", ".plist"})
-_BACKUP_SUFFIX = re.compile(r"(?:~|\.(?:bak|backup|old|orig|save|swp|tmp))+$")
 _ALTERNATIVES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MAX_LINKS = 40
+_MAX_LINKS = 40  # as in Linux
 
 
-def hidden_reason(path: Path, roots: Sequence[Path], exclude: Sequence[str]) -> str:
-    """Why the file must not be read, or "" if it may be. A link is hidden if anything it leads through is."""
-    for spelling in _spellings(path):
-        if is_secret(spelling):
-            return SECRET
-        if exclude and (glob := excluding_glob(spelling, glob_bases(spelling.parent, roots), exclude)):
-            return f"it matches `{glob}` in the `exclude` setting"
-    return ""
+@dataclass(frozen=True)
+class Secret:
+    def __str__(self) -> str:
+        return "its name marks it as a secret file"
 
 
-def is_secret(path: PurePath) -> bool:
-    """Links are not followed."""
-    text = path.as_posix().lower()
-    *folders, name = text.split("/")
-    name = _BACKUP_SUFFIX.sub("", name)
-    if _SECRET_FILE.match(name) or _SECRET_PLACE.search(text) or any(f in SECRET_FOLDERS for f in folders):
-        return True
-    if not _SECRET_WORD.search(name) and _SECRET_DATA_FOLDERS.isdisjoint(folders[-2:]):
-        return False
-    language = language_for_path(path.name)
-    if language is None:
-        suffix = PurePath(name).suffix
-        language = language_for_path(name)
-        if suffix in _DATA_SUFFIXES or _SECRET_WORD.search(suffix):
-            return True
-    return language is not None and language.id in _DATA_LANGUAGES
+@dataclass(frozen=True)
+class Excluded:
+    glob: str
+
+    def __str__(self) -> str:
+        return f"it matches `{self.glob}` in the `exclude` setting"
 
 
-def glob_bases(folder: Path, roots: Sequence[Path]) -> list[Path]:
-    """The folders that a glob may be relative to: the roots above `folder`, and the project around it."""
-    above = (folder, *folder.parents)
-    spellings = {Path(spell(root)) for root in roots for spell in (os.path.abspath, _real_path)}
-    bases = [parent for parent in above if parent in spellings]
-    if not bases:
-        return list(above)
-    project = next((parent for parent in above if is_project(parent)), None)
-    return [*bases, project] if project and project not in bases else bases
+@dataclass(frozen=True)
+class Locked:
+    """Settings that cannot be read may be the ones that exclude the path."""
+
+    problem: SettingsProblem
+
+    def __str__(self) -> str:
+        return f"{self.problem}. It may exclude files, so nothing that it covers is read until it is mended"
 
 
-def excluding_glob(path: Path, bases: Sequence[Path], exclude: Sequence[str], folder: bool = False) -> str:
-    """The first glob that matches. Letter case is ignored, as many file systems ignore it."""
-    absolute = path.as_posix().lower() + ("/" if folder else "")
-    relative = [absolute[len(base.as_posix().lower().rstrip("/")) + 1 :] for base in bases]
-    for glob in exclude:
-        spec, is_absolute = _compiled(glob)
-        if any(map(spec.match_file, [*relative, absolute] if is_absolute else relative)):
-            return glob
-    return ""
+Hidden = Secret | Excluded | Locked
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the settings say about the entries of one folder."""
+
+    globs: tuple[tuple[str, str], ...] = ()  # each after the folder that it is relative to
+    locks: tuple[SettingsProblem, ...] = ()
+
+
+class PrivacyGate:
+    """It looks at each folder once. Make a new gate to see settings that have changed since."""
+
+    def __init__(
+        self, roots: Sequence[Path], *overrides: Table, report: Callable[[SettingsProblem], object] = bool
+    ) -> None:
+        """`overrides` are the editor's settings or the flags. Their globs and the user's own are relative to
+        `roots` and to each project. `report` is told what is wrong in the settings that the gate comes by.
+        """
+        self._roots = {spelling for root in roots for spelling in _spellings(str(root))}
+        self._report = report
+        self._own = [user_layer(), *map(layer_of, overrides)]
+        self.own_globs = tuple(glob for layer in self._own for glob in layer.exclude)
+        self._folder_spellings = functools.cache(_spellings)
+        self._layers = functools.cache(project_layers)
+        self._is_project = functools.cache(_is_project)
+        self._rules: dict[str, Rules] = {}
+
+    def hides(self, path: Path | str, is_folder: bool = False) -> Hidden | None:
+        """Why it must not be read, if so. A link is hidden if anything that it leads through is."""
+        folder, name = os.path.split(path)
+        if name in ("", os.curdir, os.pardir) or os.path.islink(path):
+            spellings = _spellings(str(path))
+        else:
+            spellings = [os.path.join(spelling, name) for spelling in self._folder_spellings(folder)]
+        locks: list[SettingsProblem] = []
+        for spelling in spellings:
+            if not is_folder and is_secret(spelling.replace(os.sep, "/")):
+                return Secret()
+            is_root = is_folder and spelling in self._roots
+            rules = self.rules_in(spelling if is_root else os.path.dirname(spelling))
+            for base, glob in rules.globs:
+                if base != spelling and _matches(glob, base, spelling + os.sep if is_folder else spelling):
+                    return Excluded(glob)
+            locks += self.rules_in(spelling).locks if is_folder else rules.locks
+        # A broken settings file has been read anyway, and repairing it is the way out.
+        broken = [lock.file for lock in locks if lock.file and os.path.realpath(lock.file) == spellings[-1]]
+        beside = {file.parent for file in broken}
+        return next((Locked(lock) for lock in locks if not (lock.file and lock.file.parent in beside)), None)
+
+    def rules_in(self, folder: str) -> Rules:
+        """From every settings file in `folder` or above it. `folder` is absolute and has no `..` in it."""
+        if folder not in self._rules:
+            line = [str(parent) for parent in (*reversed(Path(folder).parents), Path(folder))]
+            layers: list[tuple[str, Layer]] = [(base, each) for base in line for each in self._layers(base)]
+            globs = [(base, glob) for base, layer in layers for glob in layer.exclude]
+            outside = self._roots.isdisjoint(line)  # so there is no telling which folder a glob starts from
+            for base in line if self.own_globs else ():
+                if outside or base in self._roots or self._is_project(base):
+                    globs += [(base, glob) for glob in self.own_globs]
+            problems = [p for layer in (*self._own, *(layer for _, layer in layers)) for p in layer.problems]
+            for problem in problems:
+                self._report(problem)
+            self._rules[folder] = Rules(tuple(globs), tuple(p for p in problems if p.loses_excludes))
+        return self._rules[folder]
+
+
+def _is_project(folder: str) -> bool:
+    return any(os.path.isfile(os.path.join(folder, name)) for name in PROJECT_FILES)
+
+
+def _matches(glob: str, base: str, path: str) -> bool:
+    spec, is_absolute = _compiled(glob)
+    relative = path[len(base) :].lstrip(os.sep)
+    return spec.match_file(_folded(relative)) or (is_absolute and spec.match_file(_folded(path)))
+
+
+def _folded(path: str) -> str:
+    """Many file systems ignore letter case, and how an accent is stored."""
+    return unicodedata.normalize("NFC", path.replace(os.sep, "/").lower())
 
 
 @functools.lru_cache(maxsize=1024)
 def _compiled(glob: str) -> tuple[GitIgnoreSpec, bool]:
     """Each glob stands alone, so one that starts with `!` cannot expose what another hides."""
-    glob = os.path.expanduser(glob.strip()).replace(os.sep, "/").removeprefix("./").lower()
+    glob = _folded(os.path.expanduser(glob.strip())).removeprefix("./")
     is_absolute = os.path.isabs(glob)
     lines = [re.sub(r"^#", r"\\#", line) for line in _expanded(glob)]
     try:
@@ -112,25 +153,18 @@ def _expanded(glob: str) -> list[str]:
     return [line for choice in found[1].split(",") for line in _expanded(start + choice + end)]
 
 
-def _spellings(path: Path) -> Iterator[Path]:
-    """The path as given, then as each link on the way to the real file spells it."""
-    path = path.absolute()
-    for _ in range(_MAX_LINKS):
-        yield Path(os.path.normpath(path))
-        path = Path(_real_path(path.parent), path.name)
-        yield path
+def _spellings(path: str) -> list[str]:
+    """The path as given, then as each link on the way spells it. The real one is last."""
+    done, left = "", list(reversed(Path(path).absolute().parts))
+    found = [os.path.abspath(path)]
+    while left and len(found) < 2 * _MAX_LINKS:
+        step = os.path.normpath(os.path.join(done, left.pop()))
         try:
-            path = path.parent / os.readlink(path)
-        except (OSError, ValueError):
-            return
-
-
-def _real_path(path: Path) -> str:
-    try:
-        return os.path.realpath(path)
-    except ValueError:  # a NUL: no such file can exist
-        return str(path)
-
-
-def is_project(folder: Path) -> bool:
-    return any(os.path.isfile(folder / name) for name in (FILE_NAME, "pyproject.toml"))
+            target = Path(os.readlink(step))
+        except (OSError, ValueError):  # no link, or no possible name
+            done = step
+            continue
+        found.append(os.path.normpath(os.path.join(step, *reversed(left))))
+        left += reversed(target.parts)
+        found.append(os.path.normpath(os.path.join(done, *reversed(left))))
+    return [*dict.fromkeys(spelling for spelling in found if spelling != done), done]

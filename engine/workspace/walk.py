@@ -1,16 +1,17 @@
-"""Lists a folder's files, without those that git ignores, the user excludes or hold secrets."""
+"""Lists a folder's files, without those that git ignores or the privacy gate hides."""
 
 import functools
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from spanfill.engine.workspace.privacy import excluding_glob, glob_bases, hidden_reason, is_secret
+from spanfill.engine.files import UnusableFile, read_source
+from spanfill.engine.workspace.privacy import Locked, PrivacyGate
 
 _Specs = tuple[GitIgnoreSpec, GitIgnoreSpec]  # for files, and for folders
 # Each ignore file, after the folder that it is relative to (with a final slash). The last has the last word.
@@ -32,22 +33,28 @@ def is_installed(folder: Path) -> bool:
 
 def walk(
     folder: Path,
-    roots: Sequence[Path] = (),
-    exclude: Sequence[str] = (),
+    gate: PrivacyGate,
     *,
     wanted: Callable[[str], object] = bool,
     skip_folder: Callable[[Path], bool] = is_installed,
     on_error: Callable[[Path, OSError], None] | None = None,
+    on_locked: Callable[[Path, Locked], None] | None = None,
 ) -> Iterator[Path]:
     """Every entry below `folder` that is no folder and has a `wanted` name, in a fixed order.
 
     Paths start with `folder` as it is spelt. Links to files and special files are listed; links to folders
-    are shown to `skip_folder`, and never followed. `exclude` is relative to `roots` and to `folder`.
+    are shown to `skip_folder`, and never followed. `on_locked` hears what broken settings keep out.
     A `folder` that git ignores is walked all the same, since the caller named it.
     """
+
+    def is_open(path: Path, is_folder: bool) -> bool:
+        reason = gate.hides(path, is_folder)
+        if on_locked and isinstance(reason, Locked):
+            on_locked(path, reason)
+        return reason is None
+
     top = Path(os.path.realpath(folder))
-    roots = [*roots, folder]
-    pending = [(folder, top, _inherited_rules(top))]
+    pending = [(folder, top, _inherited_rules(top))] if is_open(folder, True) else []
     while pending:
         spelt, real, rules = pending.pop()
         try:
@@ -58,9 +65,6 @@ def walk(
                 on_error(spelt, error)
             continue
         rules = _with_own_rules(real, rules)
-        # A glob may name the folder by the link that the caller came through.
-        places = dict.fromkeys((real, Path(os.path.abspath(spelt))))
-        bases = {place: glob_bases(place, roots) if exclude else [] for place in places}
         inner = []
         for entry in entries:
             name, is_folder = entry.name, _is_folder(entry)
@@ -68,16 +72,11 @@ def walk(
                 continue
             if _ignores(rules, real / name, is_folder):
                 continue
-            if exclude and any(excluding_glob(p / name, bases[p], exclude, is_folder) for p in places):
-                continue
-            if is_folder:
-                if not skip_folder(real / name) and not entry.is_symlink():
-                    inner.append((spelt / name, real / name, rules))
-            elif entry.is_symlink():
-                if not hidden_reason(spelt / name, roots, exclude):
+            if not is_folder:
+                if is_open(spelt / name, False):
                     yield spelt / name
-            elif not any(is_secret(place / name) for place in places):
-                yield spelt / name
+            elif not skip_folder(real / name) and not entry.is_symlink() and is_open(spelt / name, True):
+                inner.append((spelt / name, real / name, rules))
         pending += reversed(inner)
 
 
@@ -128,23 +127,18 @@ def _with_own_rules(folder: Path, rules: _Rules) -> _Rules:
     return (*rules, *((base, _parsed(content)) for content in map(_content, files) if content))
 
 
-def _content(path: str) -> bytes:
+def _content(path: str) -> str:
     try:
-        if not os.path.isfile(path):
-            return b""
-        with open(path, "rb") as file:
-            return file.read(_MAX_IGNORE_BYTES)
-    except OSError:
-        return b""
+        return read_source(path, _MAX_IGNORE_BYTES).text
+    except UnusableFile:
+        return ""
 
 
 @functools.lru_cache(maxsize=256)
-def _parsed(content: bytes) -> _Specs:
-    # PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+def _parsed(content: str) -> _Specs:
     for_files: list[Any] = []  # the class of a pattern differs between releases of pathspec
     for_folders: list[Any] = []
-    for line in re.split(r"\r\n?|\n", content.decode(encoding, "replace")):
+    for line in re.split(r"\r\n?|\n", content):
         line = re.sub(r"(?<!\\) +$", "", line)
         glob = re.sub(r"/\*\*$", "/**/*", line.removesuffix("/"))
         try:

@@ -18,7 +18,7 @@ def test_stdout_holds_only_the_patch_and_the_exit_code_is_one(repair, write, tre
     assert (run.code, run.out) == (1, "") and "bad.py:1:" in run.err
     (tree / "bad.py").unlink()
     path = write("a.py", "y = [1")
-    run = repair("--diff")
+    run = repair("--diff", "--unsafe-fixes")
     ending = "\\ No newline at end of file\n"
     assert run.out == f"--- a/a.py\n+++ b/a.py\n@@ -1,1 +1,1 @@\n-y = [1\n{ending}+y = [1]\n{ending}"
     assert run.code == 1 and "1 broken" in run.err and path.read_text() == "y = [1"

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,13 +44,66 @@ def test_another_projects_exclude_setting_holds(repair, write):
     assert repair("../other").code == 0 and repair("../other/private/a.py").code == 0
 
 
-@pytest.mark.parametrize("settings", ['exclude = ["private"\n', 'exclude = "private"\n'])
-def test_an_exclude_setting_that_cannot_be_read_stops_a_walk(repair, write, settings):
-    write("spanfill.toml", settings)
-    private, named = write("private/a.py", BROKEN), write("a.py", BROKEN)
-    run = repair("--fix")
-    assert run.code == 2 and "spanfill.toml" in run.err and private.read_text() == BROKEN
-    assert repair("a.py", "--fix").code == 0 and named.read_text() == FIXED
+ROUTES = [
+    ["."],
+    ["svc"],
+    ["svc/data"],
+    ["svc/data/a.py"],
+    ["link.py"],
+    ["-", "--stdin-filename", "svc/data/a.py"],
+]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    ("settings", "code"), [('exclude = ["/data"]', 0), ('exclude = ["/data"', 2), ('exclude = "/data"', 2)]
+)
+def test_a_subprojects_settings_hold_on_every_route(repair, write, tree, route, settings, code):
+    write("svc/spanfill.toml", settings)
+    private = write("svc/data/a.py", f"canary = 1; {BROKEN}")
+    (tree / "link.py").symlink_to(private)
+    shown = repair(*route, "--diff", "-v", stdin=private.read_bytes())
+    assert shown.code == code and "canary" not in shown.out + shown.err
+    assert ("svc/spanfill.toml" in shown.err) == bool(code)
+    assert repair(*route, "--fix").code == code and private.read_text().endswith(BROKEN)
+
+
+def test_broken_settings_stop_only_their_own_folder_and_can_be_repaired(repair, write):
+    settings = write("svc/spanfill.toml", 'exclude = ["data", "old"\n')
+    locked, other = write("svc/a.py", BROKEN), write("data/a.py", BROKEN)
+    assert reported(repair, "--fix") == {"data/a.py": "fixed", "svc": "failed"}
+    assert (locked.read_text(), other.read_text()) == (BROKEN, FIXED)
+    assert reported(repair, settings) == {"svc/spanfill.toml": "broken"}
+
+
+def test_broken_settings_in_an_excluded_folder_are_no_failure(repair, write):
+    write("fixtures/spanfill.toml", "[")
+    run = repair("--exclude", "fixtures")
+    assert run.code == 0 and "spanfill.toml" not in run.err
+
+
+def test_a_hidden_schema_is_not_read(repair, write):
+    write("apiKey.json", '{"type": "canary"}')
+    run = repair(write("a.json", "{}"), "--schema", "apiKey.json")
+    assert run.code == 2 and "secret file" in run.err and "canary" not in run.out + run.err
+
+
+def test_check_copies_hidden_files_privately_and_never_changes_them(repair, write, tree):
+    write("svc/spanfill.toml", 'exclude = ["data"]')
+    private, note = write("svc/data/a.py", f"canary = 1; {BROKEN}"), tree.parent / "modes"
+    write("a.py", FIXED)
+    check = f"ls -ld ../.. > {note}; cat a.py; {sys.executable} svc/data/a.py"
+    run = repair("--fix", "--unsafe-fixes", "--check", check, "--check-seconds", "4")
+    assert run.code == 1 and "canary" not in run.out + run.err and private.read_text().endswith(BROKEN)
+    assert note.read_text().startswith("drwx------")
+
+
+def test_check_removes_its_copy_when_told_to_stop(write, tree):
+    write("a.py", BROKEN)
+    (scratch := tree.parent / "scratch").mkdir()
+    arguments = command("--no-model", "--check", "kill $PPID; sleep 30")
+    run = subprocess.run(arguments, env=os.environ | {"TMPDIR": str(scratch)})
+    assert (run.returncode, os.listdir(scratch)) == (143, [])
 
 
 def test_overlapping_paths_give_each_file_once(repair, write, tree):

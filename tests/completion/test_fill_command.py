@@ -58,12 +58,14 @@ def test_a_suggestion_is_printed_in_its_surroundings(scripted, tmp_path, capsys,
         (["a.py", "--at", "1:99"], "column 99 is past the end"),
         (["b.py", "--at", "1:1"], "No such file"),
         ([".env", "--at", "1:1"], "is not read"),
+        (["svc/a.py", "--at", "1:1"], "spanfill.toml cannot be read"),
         (["a.py"], "--at"),
     ],
 )
 def test_bad_input_names_its_cause(scripted, tmp_path, monkeypatch, capsys, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    for name in ("a.py", ".env"):
+    (tmp_path / "svc").mkdir()
+    for name in ("a.py", ".env", "svc/a.py", "svc/spanfill.toml"):
         (tmp_path / name).write_text("x = \n")
     assert main(["fill", *arguments]) == 2
     assert cause in capsys.readouterr().err

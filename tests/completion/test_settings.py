@@ -25,17 +25,18 @@ def test_a_project_cannot_choose_what_runs(name, tmp_path):
     (tmp_path / "spanfill.toml").write_text(f'{name} = "x"\n')
     settings, problems = load_settings(tmp_path)
     assert settings == Settings()
-    assert "a project cannot set it" in problems[0]
+    assert "a project cannot set it" in problems[0].cause
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
-def test_a_file_is_read_however_it_was_saved(user_file, encoding):
-    user_file.write_bytes('# é\r\neffort = "low"'.encode(encoding))
-    assert load_settings() == (Settings(effort="low"), [])
+@pytest.mark.parametrize(("word", "end"), [("à", ""), ("äöüß", "\r\n"), ("a", " # café"), ("a", " # Ü")])
+def test_a_file_is_read_however_it_was_saved(user_file, encoding, word, end):
+    user_file.write_bytes(f'effort = "low"\r\nexclude = ["{word}"]{end}'.encode(encoding))
+    assert load_settings() == (Settings(effort="low", exclude=(word,)), [])
 
 
 def test_a_bad_value_is_named_and_the_rest_still_holds():
     settings, problems = load_settings(None, {"efort": "low", "threads": "2", "enabled": False})
     assert settings == Settings(enabled=False)
-    assert "did you mean `effort`" in problems[0]
-    assert "whole number" in problems[1]
+    assert "did you mean `effort`" in str(problems[0])
+    assert "whole number" in str(problems[1])

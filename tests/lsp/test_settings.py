@@ -225,3 +225,37 @@ def test_definitions_come_from_every_root_and_follow_the_editor(start, tmp_path)
     editor.configure(exclude=["shapes.py"])
     editor.items(INVOKED)
     assert denoiser.requests[-1].canvas.definitions == ""
+
+
+@pytest.mark.parametrize("told", [True, False], ids=["saved in the editor", "changed behind its back"])
+@pytest.mark.parametrize(("content", "cause"), [("exclude = ['/lib']", "`/lib`"), ("[", "spanfill.toml")])
+def test_what_a_folder_between_comes_to_hide_is_gone_from_every_feature(
+    start, tmp_path, monkeypatch, told, content, cause
+):
+    monkeypatch.setattr(configuration, "_FRESH_SECONDS", 600 if told else 0)
+    write(tmp_path / "svc/lib/spanfill.toml", "effort = 'low'")
+    shapes = write(tmp_path / "svc/lib/shapes.py", "def zorble_area(width, height):\n    return 0\n")
+    denoiser = ScriptedDenoiser("1, 2)")
+    editor = start(denoiser, rootUri=tmp_path.as_uri())
+    editor.show("area = zorble_area(‸\n", (tmp_path / "main.py").as_uri())
+    assert definitions_once(editor, denoiser, lambda found: "zorble_area(width, height)" in found)
+
+    path = write(tmp_path / "svc/spanfill.toml", content)
+    if told:
+        editor.notify("textDocument/didSave", {"textDocument": {"uri": path.as_uri()}})
+        editor.items(INVOKED)
+    else:
+        definitions_once(editor, denoiser, lambda found: not found)
+    assert denoiser.requests[-1].canvas.definitions == ""
+    editor.show("x = max(‸\n", shapes.as_uri())
+    assert editor.suggestions(INVOKED) == editor.actions() == []
+    assert cause in editor.why()
+
+
+def test_under_settings_that_were_never_readable_only_that_file_is_served(start, tmp_path):
+    path = write(tmp_path / "spanfill.toml", "exclude = ['vendor/'\n")
+    editor = start(ScriptedDenoiser("1"), rootUri=tmp_path.as_uri())
+    editor.show("x = ‸\n", (tmp_path / "a.py").as_uri())
+    assert editor.suggestions(INVOKED) == [] and "spanfill.toml cannot be read" in editor.message()
+    editor.show("exclude = ['vendor/'‸\n", path.as_uri(), "toml")
+    assert editor.diagnostics()

@@ -5,6 +5,7 @@ import shlex
 import numpy
 import pytest
 
+from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.training.calibration import fit_logistic
 from spanfill.training.corpus import SourceFile, SourcePackage, read_package
@@ -25,6 +26,17 @@ def test_copies_generated_files_tests_and_secrets_are_left_out(tmp_path):
     for name, text in {**files, ".gitignore": "ignored.py\n"}.items():
         (tmp_path / name).write_text(text)
     assert [file.name for file in read_package(tmp_path, set()).files] == ["a.py"]
+
+
+def test_a_subprojects_settings_keep_files_out_of_training(tmp_path):
+    (tmp_path / "svc").mkdir()
+    files = {"a.py": CODE, "svc/a.py": f"{CODE}b = 1", "svc/spanfill.toml": "exclude = ['/a.py']"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert [file.name for file in read_package(tmp_path, set()).files] == ["a.py"]
+    (tmp_path / "svc/spanfill.toml").write_text("exclude = [")
+    with pytest.raises(InputError, match=r"spanfill\.toml cannot be read"):
+        read_package(tmp_path, set())
 
 
 def test_a_hole_and_its_answer_give_the_code_back():

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from spanfill.engine.workspace.privacy import PrivacyGate
 from spanfill.engine.workspace.walk import is_ignored, walk
 
 
-def listed(folder, *arguments, **options):
-    paths = walk(folder, *arguments, **options)
+def listed(folder, exclude=(), **options):
+    paths = walk(folder, PrivacyGate([folder], {"exclude": exclude}), **options)
     return sorted(path.relative_to(folder).as_posix() for path in paths if path.name != ".gitignore")
 
 
@@ -74,7 +75,7 @@ def test_secrets_excludes_and_installed_packages_are_left_out(tmp_path, write):
 def test_paths_keep_their_spelling(tmp_path, write, monkeypatch):
     write({"src/a.py": "", "src/gen/b.py": ""})
     monkeypatch.chdir(tmp_path)
-    assert list(walk(Path("src"), [Path()], ["src/gen"])) == [Path("src/a.py")]
+    assert list(walk(Path("src"), PrivacyGate([Path()], {"exclude": ["src/gen"]}))) == [Path("src/a.py")]
 
 
 def test_errors_are_reported_and_special_files_never_opened(tmp_path):

@@ -13,7 +13,10 @@ _LEFT_OUT = frozenset({".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".
 
 
 class TreeCopy:
-    """Paths are relative to the root. Installed dependencies are linked, not copied."""
+    """Paths are relative to the root. Installed dependencies are linked, not copied.
+
+    Hidden files are copied too, since tests may need them. So only the user can enter `scratch`.
+    """
 
     def __init__(self, original: Path, root: Path, scratch: Path) -> None:
         self.original, self.root = original, root
@@ -22,6 +25,7 @@ class TreeCopy:
         self._untouched: dict[Path, bytes] = {}
         self._written: dict[Path, bytes] = {}
         try:
+            scratch.chmod(0o700)
             self._copy_folder(original, root)
         except OSError as error:
             raise InputError(f"--check could not copy {original}: {error}") from None
