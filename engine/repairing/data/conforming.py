@@ -106,7 +106,7 @@ class Conformer:
             if old and isinstance(old, dict | list):  # replacing it would throw its contents away
                 yield from [Guess([old], "as a list")] if isinstance(old, dict) else []
                 return
-            yield from guesses.from_schema(old, old_text, wanted)
+            yield from guesses.from_schema(old, old_text, wanted, target.keyword)
             if self.get_denoiser and slot:
                 name = str(path[-1])
                 yield from guesses.from_model(

@@ -26,14 +26,35 @@ _CONFLICT = re.compile(r"(?:^|(?<=\r))(?:<{7}|>{7})(?:[ \r]|$)", re.MULTILINE)
 _TAG = re.compile(
     r"(?<!\$)\{\{|\{%|\{#|<%|<\?(?:php|=)|\[%\s"  # Go, Jinja, Handlebars, ERB, PHP
     r"|\$\{(?!\{)|\$\(|%\{|%\(\w+\)[sd]|\$[A-Za-z_]\w*|@[\w.]+@|\b__[A-Z][A-Z_]*__\b"  # substituted names
+    r"|<#\w|^#ifn?def \w+\r?$"  # FreeMarker, the C preprocessor
+    r"|[:=\[,] *(?:<[\w .-]+>|<<[\w .-]+>>|\{[A-Za-z_][\w.]*\}|%\w+%|%[sd]|#\{[\w.]+\}#?|\(\([\w.-]+\)\))"
+    r"[ \t]*(?:[,\]}\r\n]|\Z)",  # a name in place of a value
+    re.MULTILINE,
 )
 _WHOLE_TAG = re.compile(r"\{\{[^\r\n]{0,300}?\}\}|\{%[^\r\n]{0,300}?%\}|<%[^\r\n]{0,300}?%>")
 _QUOTED = re.compile(r'"(?:[^"\\\r\n]|\\.)*+"' r"|(?<!\w)'[^'\r\n]*'")
 # A substituted name inside a plain scalar is ordinary YAML. On a line of its own it stands for structure.
 _YAML_TAG = re.compile(
     r"(?<!\$)\{\{|\{%|\{#|<%|^[ \t]*(?:\$[{(]?\w+[})]?|@\w+@)[ \t\r]*$|^[ \t]*[$%]\{? ?(?:if|for)\b"
-    r"|(?::|^[ \t]*-) +(?:@[\w.-]+@|%\w+%|%\{|%\(\w+\))",
+    r"|<#\w|(?::|^[ \t]*-) +(?:@[\w.-]+@|%\w+%|%\{|%\(\w+\))",
     re.MULTILINE,
+)
+_PLACEHOLDER = re.compile(
+    r"\$\{\{[^\r\n]{0,300}?\}\}|[$%#]\{(?:[^{}\r\n]|\{[^{}\r\n]*\}){1,300}\}|\$\([^()\r\n]{1,300}\)"
+    r"|\$\[\[?[^\[\]\r\n]{1,300}\]\]?|@[\w.-]+@|%[\w.-]+%|%\(\w+\)[sd]|\[\[ *[.$][^\[\]\r\n]{1,300}\]\]"
+    r"|(?<![^\s\[,])\{[A-Za-z_][\w.]*\}(?=[\w/:.-])|\[% [^\r\n]{0,300}? %\]"
+)
+# Marks by which a file says that another reader is meant.
+_OTHER_YAML = re.compile(
+    r"\A(?:#!\w|## *template:)"  # Salt, cloud-init
+    r"|\A(?:\s|#[^\r\n]*)*+%(?!YAML 1\.[12]\s+(?:---|[%#])|TAG )"  # OpenCV's `%YAML:1.0`, and the like
+    r"|^%TAG !u! |^--- !u!|!!opencv-",  # Unity
+    re.MULTILINE,
+)
+_OTHER_READER = re.compile(
+    r"\A(?:(?:---|\+\+\+)[ \t]*[\r\n]|#!|\x1e)"  # front matter, a script, RFC 7464
+    r"|\A\s*+(?:\)\]\}'|(?:while|for) ?\([1;]+\);|[\w$.]+\(\s*[\[{])"  # guards against inclusion, and JSONP
+    r"|[:\[,] *(?:ObjectId|ISODate|Number(?:Long|Int|Decimal)|BinData|UUID|Timestamp|new Date)\("  # MongoDB
 )
 
 
@@ -58,7 +79,14 @@ def refusal(text: str, language_id: str) -> str:
         return "it is encrypted"
     if text.lstrip().startswith(("<?xml", "<!DOCTYPE", "<!doctype", "<html")):
         return "it holds XML or HTML"
+    if (_OTHER_YAML if language_id == "yaml" else _OTHER_READER).search(_QUOTED.sub('""', text)):
+        return "it is in a dialect that is not checked"
     return "it is a template" if _is_template(text, language_id) else ""
+
+
+def without_placeholders(text: str) -> str:
+    """With a word of the same length in place of each."""
+    return _PLACEHOLDER.sub(lambda found: "x" * len(found[0]), text)
 
 
 def _is_template(text: str, language_id: str) -> bool:

@@ -101,6 +101,10 @@ class _Job:
         if not valid and not self.strict:
             if reason := refusal(text[body.start : body.stop] if body else text, self.language.id):
                 raise _Skip(reason)
+            if isinstance(syntax, YamlSyntax) and syntax.trips_on_placeholder(
+                text[body.start : body.stop] if body else text
+            ):
+                raise _Skip("it is a template")
             if self.language.id == "json" and json_dialect(self.filename) == "json5":
                 raise _Skip("its reader takes JSON5, which is not checked")
         if body is None:

@@ -28,9 +28,11 @@ class Guess:
     safe: bool = False
 
 
-def from_schema(old: Any, old_text: str, wanted: dict[str, Any]) -> Iterator[Guess]:
+def from_schema(old: Any, old_text: str, wanted: dict[str, Any], keyword: str) -> Iterator[Guess]:
     """What follows from the old value and the schema alone. Only a change of quotes is safe."""
-    if isinstance(old, str):
+    # A value of another type would escape `maximum` or `pattern`, and mend nothing.
+    retypes = keyword in ("type", "enum", "const")
+    if isinstance(old, str) and retypes:
         if re.fullmatch(rf"{NUMBER}|true|false", old) and json.dumps(json.loads(old)) == old:
             yield Guess(json.loads(old), "without quotes", safe=True)
         word = old.strip().lower()
@@ -41,7 +43,7 @@ def from_schema(old: Any, old_text: str, wanted: dict[str, Any]) -> Iterator[Gue
         names = {choice.lower(): choice for choice in wanted.get("enum", ()) if isinstance(choice, str)}
         for name in difflib.get_close_matches(word, names, n=1, cutoff=0.7):
             yield Guess(names[name], "the nearest choice")
-    elif isinstance(old, bool | int | float):
+    elif isinstance(old, bool | int | float) and retypes:
         yield Guess(old_text, "as a string", safe=True)  # the text, so that 1.10 keeps its zero
         if old in (0, 1) and "boolean" in _types(wanted):
             yield Guess(bool(old), "as a boolean")

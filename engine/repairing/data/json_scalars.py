@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from spanfill.engine.repairing.data.spelling import ascii_twin, is_text, literal_backslashes
 from spanfill.engine.repairing.result import Edit
 
 
@@ -29,8 +30,10 @@ CUT_OFF = "the document is cut off"
 _STRING = re.compile(STRING)
 _LITERAL = re.compile(rf"(?:{NUMBER}|true|false|null)(?![\w.+-])")
 _ANY_LITERAL = re.compile(rf"{_LITERAL.pattern}|(?:NaN|-?Infinity)\b")
-_MAY_FOLLOW = re.compile(r"[ \t]*(?:[,:;\]}\r\n]|=>? |\Z)|[ \t]+/[/*]")
-_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|.)|[\"\x00-\x1f]", re.DOTALL)
+_MAY_FOLLOW = re.compile(r"[ \t]*(?:[,:;\uff0c\uff1a\]}\r\n]|=>? |\Z)|[ \t]+/[/*]")
+_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U000[0-9a-fA-F]{5}|[^\x00-\x1f])?|[\"\x00-\x1f]")
+_VALID_ESCAPE = re.compile(r"""\\(?:["'\\/bfnrt]|u[0-9a-fA-F]{4})""")
+_MEMBER = re.compile(r"""[,\r\n][ \t]*(?:"[\w$ .-]+"|'[\w$ .-]+')[ \t]*:""")
 _HALF_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*((?:\\u[dD][89abAB]\w\w)?(?:\\(?:u[0-9a-fA-F]{0,3})?)?)\Z")
 _STRUCTURE = re.compile(r"""["']\s*[:,\]}]|"\s+"|(?<![\s(=\[])""|[,:\[{]\s*["']|[\]}]\s*\Z""")
 _PUNCTUATION = re.compile(r"[ \t]*[,:\]}]|[ \t]*\Z")
@@ -69,6 +72,8 @@ def read_scalar(text: str, start: int, is_key: bool, non_finite: bool) -> list[R
 def _quoted(text: str, start: int) -> Iterator[Reading]:
     ends = _quotes_after(text, start)
     for inner, end in enumerate(ends):
+        if _takes_a_member(text, start, end):
+            break
         if inner == 0 or _MAY_FOLLOW.match(text, end + 1):
             changes = _contents(text, start, end, closed=True)
             yield Reading(end + 1, changes)
@@ -80,12 +85,18 @@ def _quoted(text: str, start: int) -> Iterator[Reading]:
     for cut in dict.fromkeys([*cuts[:1], *cuts[-8:]]):
         closing = insertion(1.1, "the string is not closed", cut, '"', safe=False)
         yield Reading(cut, (*_contents(text, start, cut, closed=False), closing))
-    if not ends:
+    if not ends and not _takes_a_member(text, start, len(text)):
         end = max(start + 1, len(text.rstrip("\r\n")))
         half = _HALF_ESCAPE.search(text, max(start + 1, end - 40), end)
         cut = half.start(1) if half else end
         closing = Change(0.2, CUT_OFF, "Close the string", (Edit(cut, end, '"'),), safe=False)
         yield Reading(end, (*_contents(text, start, cut, closed=False), closing))
+
+
+def _takes_a_member(text: str, start: int, end: int) -> bool:
+    """Whether a string would hold a member of the document. After a `{` of its own, it is embedded JSON."""
+    member = _MEMBER.search(text, start + 1, end + 2)
+    return member is not None and text.find("{", start, member.start()) < 0
 
 
 def _is_plain_and_followed(text: str, start: int, end: int) -> bool:
@@ -98,11 +109,16 @@ def _is_plain_and_followed(text: str, start: int, end: int) -> bool:
 
 def _quotes_after(text: str, start: int) -> list[int]:
     ends: list[int] = []
+    literal = False
     for found in re.compile(rf"\\.|[{CLOSING_QUOTES[text[start]]}]", re.DOTALL).finditer(text, start + 1):
         if ends and (len(ends) > _LATER_QUOTES or found.start() > ends[0] + _REACH):
             break
         if len(found[0]) == 1:
             ends.append(found.start())
+        elif not _VALID_ESCAPE.match(text, found.start()):
+            literal = True
+        elif literal and found[0][1] == text[start] and _MAY_FOLLOW.match(text, found.end()):
+            ends.append(found.start() + 1)  # as in `"C:\dir\"`
     return ends
 
 
@@ -112,7 +128,8 @@ def _contents(text: str, start: int, end: int, closed: bool) -> tuple[Change, ..
     respelled: list[Edit] = []
     stray: list[Edit] = []
     control: list[Edit] = []
-    backslashes: list[Edit] = []
+    foreign: list[Edit] = []  # escapes of other languages
+    literal = False
     for found in _ESCAPE.finditer(text, start + 1, end):
         old = found[0]
         if old == '"':
@@ -120,22 +137,26 @@ def _contents(text: str, start: int, end: int, closed: bool) -> tuple[Change, ..
         elif old[0] != "\\":
             control.append(Edit(*found.span(), json.dumps(old)[1:-1]))
         elif old == "\\'":
-            respelled.append(Edit(*found.span(), "'"))
+            (respelled if quote == "'" else foreign).append(Edit(*found.span(), "'"))
         elif quote == "'" and len(old) > 2 and old[1] in "xU":
-            respelled.append(Edit(*found.span(), json.dumps(chr(int(old[2:], 16)))[1:-1]))
-        elif not _STRING.fullmatch(f'"{old}"'):
-            backslashes.append(Edit(*found.span(), json.dumps(old, ensure_ascii=False)[1:-1]))
+            foreign.append(Edit(*found.span(), json.dumps(chr(int(old[2:], 16)))[1:-1]))
+        elif not _VALID_ESCAPE.fullmatch(old):
+            literal = True
+    if quote == "'" and not literal:  # as Python prints it
+        respelled, foreign = sorted([*respelled, *foreign], key=lambda edit: edit.start), []
+    kept = "\"'" if quote == "'" else '"'
+    backslashes = literal_backslashes(text, start + 1, end, kept) if literal else foreign
     inner = len(stray) if quote == '"' else len(re.findall(rf"(?<!\\){quote}", body))
     # The more of the document's structure a string would swallow, the less likely it is that it does.
     swallowed = 0.7 * len(_STRUCTURE.findall(body)) if inner or control or not closed else 0.0
     if quote != '"':
         respelled = [Edit(start, start + 1, '"'), *respelled, *([Edit(end, end + 1, '"')] if closed else [])]
+    verb = "Escape" if literal else "Remove"
     kinds = (
         (respelled, 0.01 + 0.4 * inner, "strings need double quotes", "Use double quotes", not inner),
         (stray, 0.3 + 0.3 * inner + 0.4 * (inner % 2), "a quote is not escaped", "Escape the quotes", False),
         (control, 0.4, "a string holds a raw line break or tab", "Escape it", not swallowed),
-        # In `C:\new\dir` the `\n` is as wrong as the `\d`, but nothing shows it.
-        (backslashes, 0.2, "JSON has no such escape", "Escape the backslash", False),
+        (backslashes, 0.2, "JSON has no such escape", f"{verb} the backslashes", False),
     )
     changes = [
         Change(cost, why, title, tuple(edits), safe) for edits, cost, why, title, safe in kinds if edits
@@ -162,6 +183,8 @@ def _bare(text: str, start: int, is_key: bool) -> Iterator[Reading]:
         return Reading(edit.stop, (Change(cost, problem, f"Write `{new[:40]}`", (edit,), safe),))
 
     if not is_key:
+        if ascii_twin(word[0]) == "-" and re.fullmatch(NUMBER, word[1:]):
+            yield becomes("-" + word[1:], 0.3, "the dash is not a minus sign", True)
         first = _WORD.match(word)
         if first and (literal := _WORDS.get(first[0].lower(), first[0])) != first[0]:
             yield becomes(literal, 0.01, f"JSON spells `{first[0]}` as `{literal}`", True, first[0])
@@ -179,7 +202,7 @@ def _bare(text: str, start: int, is_key: bool) -> Iterator[Reading]:
             exact = not at_end and not re.match("0[0-9]", digits) and exponent[-1:] in "0123456789"
             if new != word and not word[0].isalpha():
                 yield becomes(new, 0.3, "JSON does not write numbers that way", exact)
-    if any(map(str.isalnum, word)):
+    if any(map(str.isalnum, word)) and (is_key or is_text(word)):
         plain_key = is_key and re.fullmatch(r"[\w$-]+", word) is not None
         cost = 0.05 if plain_key else 1.3
         yield becomes(json.dumps(word, ensure_ascii=False), cost, "quotes are missing", plain_key)

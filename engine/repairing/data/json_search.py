@@ -25,7 +25,11 @@ COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 _GAP = re.compile(rf"(?:[ \t\r\n]++|{COMMENT})*+", re.DOTALL)
 _ODD_GAP = re.compile(r"[\u00a0\u200b\ufeff]+|#[ \t][^\r\n]*")
 _KEY_AHEAD = re.compile(rf"""(?:{STRING}|'[^'\r\n]*'|[A-Za-z_$][\w$-]*)\s*:""")
-_COLON = re.compile(r":|=>?|,")
+_COLON = re.compile(r"[:,\uff1a]|=>?")
+# After a number, `// 2` may be a division, and hold the comma or bracket that seems to be missing.
+_FALSE_COMMENT = re.compile(
+    r"(?<=[0-9])[ \t]*//(?:[^A-Za-z\r\n]*|[^\r\n]*[\]}]|(?P<unsure>[^\r\n]*,))[ \t]*(?![^\r\n])"
+)
 _INDENT = re.compile(r"[ \t]*")
 _CLOSERS = {"{": "}", "[": "]"}
 _OPENERS = {"}": "{", "]": "["}
@@ -67,7 +71,8 @@ class JsonSearch:
     def __init__(self, text: str, *, trailing_commas: bool, non_finite: bool, is_record: bool) -> None:
         self._text, self._end = text, len(text)
         self._trailing_commas, self._non_finite, self._is_record = trailing_commas, non_finite, is_record
-        bare = re.sub(rf"{STRING}|{COMMENT}", "", text, flags=re.DOTALL)
+        head, mark, tail = text.rpartition("*/")  # a later `/*` is no comment, and would be slow to rule out
+        bare = re.sub(rf"{STRING}|{COMMENT}", "", head + mark + tail.replace("/*", ""), flags=re.DOTALL)
         self._unclosed = {close: bare.count(open_) - bare.count(close) for open_, close in _CLOSERS.items()}
         self._ends_closed = bare.rstrip().endswith(("}", "]"))
         self._last_token = len(text.rstrip(" \t\r\n,"))  # from here on, every open bracket has to be closed
@@ -85,8 +90,11 @@ class JsonSearch:
             key = state.expecting, state.inside
             rival = waiting[state.at].get(key)
             best = state if rival is None or state.cost < rival.cost - 1e-9 else rival
-            if rival and abs(state.cost - rival.cost) < _CLOSE_CALL and state.trail is not rival.trail:
-                best = best._replace(guessed=True)
+            # The same reading comes again if it met its rival only after it had moved on.
+            if rival and abs(state.cost - rival.cost) < _CLOSE_CALL and not best.guessed:
+                best = (
+                    best._replace(guessed=True) if state.guessed or state.trail is not rival.trail else best
+                )
             waiting[state.at][key] = best
             return best is not rival
 
@@ -146,7 +154,7 @@ class JsonSearch:
         if char in _CLOSERS:
             yield state.to(start + 1, "first", self._opened(inside, _CLOSERS[char], start))
             if self._text.startswith(char, start + 1):
-                yield state.to(start + 1, "value", inside, self._removal(start, 1.3, safe=char == "{"))
+                yield state.to(start + 1, "value", inside, self._removal(start, 1.3))
         elif char == ":" and in_object:
             yield state.to(start + 1, "value", inside, self._removal(start, 1.0))
         elif inside is not None or char in "\"'“":
@@ -156,7 +164,13 @@ class JsonSearch:
             wrapping = inside is None and closer == "]" and char == "{" and not self._is_record
             if fits and (self._unclosed[closer] < 0 or wrapping or (inside is None and closer == "}")):
                 at = state.at + self._text.startswith(" ", state.at) if in_object else start
-                cost = 0.5 if self._steps_in(state.at, start) else 1.2 + wrapping
+                cost = (
+                    0.5 if self._steps_in(state.at, start) else 1.2 + (self._unclosed[closer] >= 0) * wrapping
+                )
+                if inside is None and self._text[:start].isspace() and self._text[0] in "\r\n":
+                    at = 0  # on the line that it left empty
+                if wrapping and self._unclosed[closer] < 0 and self._text.rstrip().endswith("]"):
+                    cost = 1.0  # likelier than a stray `]` after the whole document
                 change = insertion(cost, f"a `{opener}` is missing", at, opener, closer == "}")
                 yield state.to(at, "first", self._opened(inside, closer, at)._replace(indent=-1), change)
 
@@ -180,7 +194,7 @@ class JsonSearch:
 
     def _between_members(self, state: _State, inside: _Open, start: int) -> Iterator[_State]:
         text, commas = self._text, []
-        while text.startswith((",", ";"), start):
+        while text.startswith((",", ";", "\uff0c"), start):
             commas.append(start)
             start = self._skip(start + 1)
         char, first = text[start : start + 1], state.expecting == "first"
@@ -188,6 +202,9 @@ class JsonSearch:
         outdented = indent is not None and indent + (char == inside.closer) <= inside.indent
         charge = (Change(_MISALIGNED, "", "", ()),) if outdented else ()
         closing = insertion(1.0, f"a `{inside.closer}` is missing", state.at, inside.closer)
+        comment = _FALSE_COMMENT.match(text, state.at)
+        if comment and not comment["unsure"] and not commas and char != inside.closer:
+            return
 
         if not char:
             edit = Edit(state.at, commas[-1] + 1 if commas else state.at, inside.closer)
@@ -208,7 +225,8 @@ class JsonSearch:
                 yield state.to(start + 1, "next", inside.outer, *trailing, swap)
             # Of two like brackets side by side, it makes no difference which goes.
             if self._unclosed[char] < 0 and not commas and not text.startswith(char, start + 1):
-                yield state.to(start + 1, state.expecting, inside, self._removal(start, 1.1))
+                # Dearer than the opener that it may have lost: without it, two objects run into one.
+                yield state.to(start + 1, state.expecting, inside, self._removal(start, 1.25))
             misfit = char != inside.closer
         else:
             stays = inside._replace(indent=-1) if outdented else inside
@@ -231,12 +249,13 @@ class JsonSearch:
             glued = inside.closer == "]" and not re.search(r"[\r\n]", self._text[state.at : start])
             is_key = inside.closer == "}" or self._text[start] in "{["
             cost = 1.0 if start > state.at or is_key or self._text[start] == '"' else 1.3
-            return [insertion(cost, "a `,` is missing", state.at, ",", safe=not glued or is_key)]
+            safe = (not glued or is_key) and not _FALSE_COMMENT.match(self._text, state.at)
+            return [insertion(cost, "a `,` is missing", state.at, ",", safe)]
         # In `[1,,2]` a value may be what is missing.
         changes = [self._removal(comma, 1.0, safe=inside.closer == "}") for comma in commas[wanted:]]
-        if wanted and self._text[commas[0]] == ";":
+        if wanted and (other := self._text[commas[0]]) != ",":
             edit = Edit(commas[0], commas[0] + 1, ",")
-            changes.insert(0, Change(0.5, "expected `,`", "Replace `;` with `,`", (edit,)))
+            changes.insert(0, Change(0.5, "expected `,`", f"Replace `{other}` with `,`", (edit,)))
         return changes
 
     def _after_document(self, state: _State, start: int) -> Iterator[_State]:
@@ -251,6 +270,8 @@ class JsonSearch:
 
     def _removal(self, at: int, cost: float, kind: str = "extra ", safe: bool = True) -> Change:
         what = f"{kind}`{self._text[at]}`"
+        # A `[` fits before any value, and a bracket that was opened may be closed in many places.
+        safe = safe and self._text[at] not in "[]{"
         return Change(cost, what, f"Remove the {what}", (Edit(at, at + 1, ""),), safe)
 
     def _opened(self, outer: _Open | None, closer: str, at: int) -> _Open:

@@ -9,16 +9,17 @@ from spanfill.engine.diffusion.interface import IsCancelled
 from spanfill.engine.repairing.data.dialects import JsonDialect
 from spanfill.engine.repairing.data.json_scalars import CUT_OFF, STRING, Change
 from spanfill.engine.repairing.data.json_search import COMMENT, JsonSearch
-from spanfill.engine.repairing.data.mending import GUESSED, SURE, Mending, problem_at
-from spanfill.engine.repairing.result import Edit, Fix, apply_edits
+from spanfill.engine.repairing.data.mending import Mending, graded, problem_at
+from spanfill.engine.repairing.result import Edit, apply_edits
 
 _MAX_MENDED_CHARACTERS = 2_000_000
 _MAX_DIAGNOSED_CHARACTERS = 100_000  # an editor asks after every pause, so above this it gets the first fault
 
-_COMMENTS = re.compile(rf"{STRING}|({COMMENT})", re.DOTALL)
+# A `/*` with no end takes the rest of the text, or each later one would be followed to the end again.
+_COMMENTS = re.compile(rf"{STRING}|({COMMENT})|/\*.*", re.DOTALL)
 _TRAILING_COMMAS = re.compile(rf"{STRING}|[\[{{,]\s*,|(,)(?=\s*[\]}}])")
 _NON_FINITE = re.compile(rf"{STRING}|(NaN|-?Infinity)")
-_LOOSE_COMMENTS = re.compile(rf"{STRING}|'[^'\r\n]*'|(?<!:)({COMMENT})", re.DOTALL)
+_LOOSE_COMMENTS = re.compile(rf"{STRING}|'[^'\r\n]*'|(?<!:)({COMMENT})|/\*.*", re.DOTALL)
 _SPACE = re.compile(r"[ \t\r\n]*")
 # Numbers stay text: converting them is slow, and Python refuses very long ones.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
@@ -26,6 +27,9 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 _RECORD = re.compile(
     r"(?<![^\r\n])(?:[\[{`]|(?:[-0-9][\w.+-]*|true|false|null|" + STRING + r")[ \t]*(?![^\r\n]))"
 )
+
+# After a line that ends as a record does, the next starts one too, though it may have lost its bracket.
+_WHOLE_LINE = re.compile(r"(?<![^\r\n])[^\s\]}][^\r\n]*[\]}][ \t]*+[\r\n]++(?=[^\s\]},/#])")
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class JsonSyntax:
             message = error.msg.removesuffix(" at").removesuffix(" starting")
             return Mending((problem_at(text, error.pos, error.pos, message[0].lower() + message[1:]),))
         problems = [problem_at(text, c.edits[0].start, c.edits[-1].stop, c.problem) for c in changes]
-        made = [Fix(c.title, c.edits, c.safe, SURE if c.safe else GUESSED) for c in changes]
+        made = [graded(c.title, c.edits, c.safe, cut_off=c.problem == CUT_OFF) for c in changes]
         return Mending(tuple(problems), tuple(made) if fixes else ()).all_or_nothing()
 
     def _changes(self, text: str, cancelled: IsCancelled) -> list[Change] | None:
@@ -68,9 +72,14 @@ class JsonSyntax:
         ).cheapest(cancelled)
         if changes is None:
             return None
+        changed = bytearray(len(text))
+        for change in changes if strict and comments else ():
+            start, stop = change.edits[0].start, change.edits[-1].stop
+            changed[start:stop] = b"\1" * (stop - start)
         for start, stop in comments if strict else ():
-            start = len(text[:start].rstrip(" \t"))
-            if not any(c.edits[0].start < stop and start < c.edits[-1].stop for c in changes):
+            while start and text[start - 1] in " \t":
+                start -= 1
+            if not any(changed[start:stop]):
                 edit = Edit(start, stop, "")
                 changes.append(Change(0, "JSON has no comments", "Remove the comment", (edit,), safe=False))
         return _joined(changes)
@@ -112,7 +121,8 @@ class JsonSyntax:
 
 def record_starts(text: str) -> list[int]:
     """Where each record of JSON Lines starts. One that was pretty-printed takes several lines."""
-    return [0, *(found.start() for found in _RECORD.finditer(text, len(text) - len(text.lstrip()) + 1))]
+    opened = (found.start() for found in _RECORD.finditer(text, len(text) - len(text.lstrip()) + 1))
+    return sorted({0, *opened, *(found.end() for found in _WHOLE_LINE.finditer(text))})
 
 
 def looks_like_lines(text: str) -> bool:

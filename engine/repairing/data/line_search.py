@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spanfill.engine.diffusion.interface import IsCancelled, stop_if
-from spanfill.engine.repairing.data.mending import GUESSED, SURE, Mending, problem_at
+from spanfill.engine.repairing.data.mending import Mending, graded, problem_at
 from spanfill.engine.repairing.data.revision import Revision
-from spanfill.engine.repairing.result import Edit, Fix, Problem, apply_edits
+from spanfill.engine.repairing.data.spelling import ascii_twin, literal_backslashes
+from spanfill.engine.repairing.result import Edit, Problem, apply_edits
 from spanfill.engine.syntax.window import line_end, line_start
 
 _MAX_PARSED_CHARACTERS = 6_000_000
@@ -67,8 +68,8 @@ class LineSyntax(ABC):
     def is_valid(self, text: str) -> bool:
         return self.first_fault(text) is None
 
-    def swallows_lines(self, text: str, proposal: Proposal) -> bool:
-        """Whether `text`, with the proposal made, parses only because lines have become part of a string."""
+    def swallows(self, text: str, proposal: Proposal) -> bool:
+        """Whether the proposal makes data part of a string or a comment."""
         return False
 
     def mend(self, text: str, cancelled: IsCancelled, *, fixes: bool = True) -> Mending:
@@ -101,7 +102,7 @@ class _Search:
         for rank, (cost, proposal, after) in enumerate(ranked[:_BRANCHES]):
             alone = rank == 0 and all(other[0] > cost + _CLOSE_CALL for other in ranked[1:])
             safe = proposal.safe and alone and self._budget > 0
-            mended = revision.then(Fix(proposal.title, proposal.edits, safe, SURE if safe else GUESSED))
+            mended = revision.then(graded(proposal.title, proposal.edits, safe))
             if after is None or self._syntax.is_valid(mended.text):
                 return mended, problems
             if len(problems) < _MAX_ROUNDS and self._dead_ends < 12:
@@ -127,7 +128,7 @@ class _Search:
             # An unclosed quote is reported far below, so closing it may show an error higher up.
             rewound = after and fault.opened_at < reached and after.opened_at > line_end(new, fault.opened_at)
             rewound = rewound and "Close" in proposal.title
-            if (after and after.at <= reached and not rewound) or self._syntax.swallows_lines(new, proposal):
+            if (after and after.at <= reached and not rewound) or self._syntax.swallows(text, proposal):
                 continue
             stuck = after is not None and after.at <= line_end(new, reached) and not rewound
             yield proposal.cost + _STILL_BROKEN * (after is not None) + _STUCK * stuck, proposal, after
@@ -146,7 +147,11 @@ def line_at(text: str, offset: int) -> Line:
 def lines_above(text: str, line: Line) -> Iterator[Line]:
     """Nearest first, without blank lines and comments."""
     while line.start:
-        line = line_at(text, line.start - (2 if text.endswith("\r\n", 0, line.start) else 1))
+        stop = line.start - (2 if text.endswith("\r\n", 0, line.start) else 1)
+        start = stop
+        while start and text[start - 1] not in "\r\n":
+            start -= 1
+        line = Line(start, text[start:stop])
         if line.text.strip() and not line.text.lstrip().startswith("#"):
             yield line
 
@@ -168,17 +173,43 @@ def unclosed_brackets(text: str) -> str:
     return "".join(reversed(closers))
 
 
-def space_proposals(line: Line) -> Iterator[Proposal]:
-    """Text pasted from a web page has no-break spaces where a parser wants plain ones."""
+def backslash_proposals(text: str, start: int, quotes: str) -> Iterator[Proposal]:
+    """For the contents of a string, from `start`. They may end in a backslash, as a folder's path does."""
+    contents = re.compile(rf"(?:\\.|(?!{quotes})[^\\])*+", re.DOTALL).match(text, start)
+    folder = re.compile(r'[^"\r\n]*\\(?="[ \t]*(?:[,\]}#\r\n]|\Z))').match(text, start)
+    for cost, found in ((0.8, folder), (0.85, contents)):
+        if found and (edits := literal_backslashes(text, *found.span(), '"\r\n')):
+            yield Proposal(cost, "Escape the backslashes", tuple(edits))
+
+
+def comment_proposals(line: Line, at: int, mark: str) -> Iterator[Proposal]:
+    """Another language's comment. Only words show it: `10 // 2` divides, and `//host/a` is a path."""
+    before, after = line.text[:at].strip(), line.text[at + len(mark) :]
+    if not before and (mark != "//" or after[:1] in " \t"):
+        yield line.change(at, at + len(mark), "#", 0.5, f"Write `#` for `{mark}`", safe=True)
+    elif before and re.match(r" ?[^\W\d]+ [^\W\d]" if before[-1].isdigit() else r" [^\W\d]", after):
+        yield line.change(at, at + len(mark), "#", 0.5, f"Write `#` for `{mark}`")
+
+
+def twin_proposals(line: Line) -> Iterator[Proposal]:
+    """Text pasted from a web page has no-break spaces and long dashes where a parser wants plain ones."""
+    twins = [(at, twin) for at, char in enumerate(_masked(line.text)) if (twin := ascii_twin(char))]
+    for at, twin in twins[:8]:
+        space = " " * (twin == ":" and line.text[at + 1 : at + 2].strip() != "")
+        yield line.change(at, at + 1, twin + space, 0.3, f"Write `{twin}` for `{line.text[at]}`", safe=True)
     head = re.split(r"[\"'#]", line.text, maxsplit=1)[0]
     for found in list(re.finditer("[ \xa0]*\xa0[ \xa0]*", head))[:4]:
         yield line.change(*found.span(), " " * len(found[0]), 0.3, "Use plain spaces", safe=True)
 
 
+def _masked(code: str) -> str:
+    return _BRACKETS.sub(lambda found: found[0] if len(found[0]) == 1 else "s" * len(found[0]), code)
+
+
 def flow_proposals(line: Line, end: int) -> Iterator[Proposal]:
     """Slips in the `[a, b]` and `{k: v}` that both formats have. `end` is where the line's comment starts."""
     code = line.text[:end]
-    masked = _BRACKETS.sub(lambda found: found[0] if len(found[0]) == 1 else "s" * len(found[0]), code)
+    masked = _masked(code)
     for found in list(re.finditer(r"(?<=[^\s,\[{=:-])(?= +[^\s,\]}=:])|(?<=[\]}])(?=[\[{])", masked))[:30]:
         yield line.insert(found.start(), ",", 1.0, safe=code[found.start() - 1] in "\"']}")
     yield line.insert(end, ",", 1.0, safe=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from spanfill.engine.repairing.data.revision import moved
-from spanfill.engine.repairing.result import Fix, Problem
+from spanfill.engine.repairing.result import Doubt, Edit, Fix, Problem
 
 SURE, GUESSED = 0.95, 0.6  # nominal confidences: they order fixes, and are not calibrated
 
@@ -22,6 +22,12 @@ class Mending:
         if all(fix.safe for fix in self.fixes):
             return self
         return Mending(self.problems, tuple(replace(fix, safe=False) for fix in self.fixes))
+
+
+def graded(title: str, edits: tuple[Edit, ...], safe: bool, *, cut_off: bool = False) -> Fix:
+    if safe:
+        return Fix(title, edits, True, SURE)
+    return Fix(title, edits, False, GUESSED, doubt=Doubt.CUT_OFF if cut_off else Doubt.GUESS)
 
 
 def problem_at(text: str, start: int, stop: int, message: str, code: str = "syntax") -> Problem:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from spanfill.engine.repairing.result import Edit, Fix, apply_edits
+from spanfill.engine.repairing.result import Doubt, Edit, Fix, apply_edits
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Revision:
             all(part.safe for part in parts),
             min(part.confidence for part in parts),
             tuple(subject for part in parts for subject in part.subjects),
+            next((doubt for doubt in Doubt if any(part.doubt is doubt for part in parts)), None),
+            all(part.unwraps for part in parts),
         )
         kept = [old for index, old in enumerate(self.fixes) if index not in absorbed]
         return Revision(self.original, text, tuple(sorted([*kept, merged], key=lambda f: f.edits[0].start)))

@@ -2,9 +2,11 @@
 
 import functools
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import jsonschema
@@ -48,8 +50,21 @@ def _validator(source: str) -> Validator:
         raise SchemaError(f"the schema is not valid at {error.json_path}: {error.message}") from None
     except (TypeError, AttributeError, RecursionError) as error:
         raise SchemaError(f"the schema is not valid: {error}") from None
+    kind = jsonschema.validators.extend(kind, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
     validator: Validator = kind(schema, registry=Registry())  # an empty registry retrieves nothing
     return validator
+
+
+def _multiple_of(
+    validator: Validator, step: float, value: Any, _: object
+) -> Iterator[jsonschema.ValidationError]:
+    """In decimal, as written. With floats, 19.99 is no multiple of 0.01, and 10**400 overflows."""
+    if not validator.is_type(value, "number"):
+        return
+    if any(isinstance(number, float) and not math.isfinite(number) for number in (value, step)):
+        raise OverflowError
+    if Fraction(str(value)) % Fraction(str(step)):
+        yield jsonschema.ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def violations(validator: Validator, tree: Tree) -> list[Violation]:
@@ -62,6 +77,8 @@ def violations(validator: Validator, tree: Tree) -> list[Violation]:
             f"the schema refers to {error.ref}, which is not in it; references are never fetched, "
             "so copy that schema into `$defs`"
         ) from None
+    except ArithmeticError:
+        raise InputError("a number is infinite, NaN or too large to divide") from None
     except re.error as error:
         raise SchemaError(f"Python cannot read the schema's pattern {error.pattern!r}: {error}") from None
     known = (v for v in found if not any(v.path[:n] in tree.unknown for n in range(1, len(v.path) + 1)))

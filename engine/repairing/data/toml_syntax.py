@@ -12,18 +12,27 @@ from spanfill.engine.repairing.data.line_search import (
     Line,
     LineSyntax,
     Proposal,
+    backslash_proposals,
+    comment_proposals,
     flow_proposals,
     line_at,
     lines_above,
-    space_proposals,
+    lines_from,
+    twin_proposals,
     unclosed_brackets,
 )
+from spanfill.engine.repairing.data.spelling import is_text, with_quotes_escaped
 
 KEY_PART = r"""(?:[\w-]+|"(?:[^"\\\r\n]|\\.)*"|'[^'\r\n]*')"""
 KEY = rf"{KEY_PART}(?:[ \t]*\.[ \t]*{KEY_PART})*"
 _PAIR = re.compile(rf"[ \t]*{KEY}[ \t]*=[ \t]*")
 _HEADER = re.compile(rf"[ \t]*(\[*)[ \t]*{KEY}[ \t]*(\]*)")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'""")
+
+_OPENING = re.compile(
+    r"""#[^\r\n]*|'{3}.*?'{3,5}|'[^'\r\n]*'|("{3}|")(?:\\.|(?!\1)[^\\])*+(?:\1|\\?\Z)""", re.DOTALL
+)
+_TABLE = re.compile(r"\[\[?[A-Za-z_][\w.-]*\]\]?[ \t]*$")
 
 
 class TomlSyntax(LineSyntax):
@@ -48,6 +57,8 @@ class TomlSyntax(LineSyntax):
             return  # which of two definitions is meant is not for us to say
         here = line_at(text, fault.at)
         above = list(islice(lines_above(text, here), 500))
+        yield from _escape_proposals(text, fault.at)
+        yield from _opener_proposals(text, here)
         for line in (here, *above[:1]):
             if len(line.text) > 2000:
                 continue
@@ -61,7 +72,7 @@ class TomlSyntax(LineSyntax):
             if line is here:
                 is_last = not text[line.stop :].strip()
                 yield from _statement_proposals(line, masked, is_last)
-                yield from space_proposals(line)
+                yield from twin_proposals(line)
                 yield from _value_proposals(line, masked)
                 yield from _string_proposals(line, text[opening.start : line.stop], is_last)
             if re.search(r"[\[\]{]", code) or masked.endswith((",", ";")):
@@ -72,21 +83,49 @@ class TomlSyntax(LineSyntax):
             for quotes in ('"""', "'''"):
                 # If pairs follow the opening quotes, the string was meant to end above them.
                 inside = text.rpartition(quotes)[2].splitlines()[1:]
-                if text.count(quotes) % 2 and not any(_PAIR.match(line) for line in inside):
+                if text.count(quotes) % 2 and not any(_PAIR.match(x) or _TABLE.match(x) for x in inside):
                     yield here.change(len(here.text), len(here.text), quotes, 0.8, "Close the document")
+
+
+def _escape_proposals(text: str, at: int) -> Iterator[Proposal]:
+    string = next((found for found in _OPENING.finditer(text) if found.end() >= at), None)
+    if not string or not string[1] or string.start() > at:
+        return
+    for proposal in backslash_proposals(text, string.end(1), string[1]):
+        contents = string[0][1:-1]
+        if len(proposal.edits) == contents.count("\\") and not re.search("[\"'\r\n]", contents):
+            line = Line(string.start(), string[0])
+            yield line.change(0, len(string[0]), f"'{contents}'", 0.8, "Make it a literal string")
+        else:
+            yield proposal
+
+
+def _opener_proposals(text: str, line: Line) -> Iterator[Proposal]:
+    """A pair that is followed by values may have lost the `[` of a list."""
+    below = (other.text for other in lines_from(text, line.stop) if not other.text.lstrip().startswith("#"))
+    following = next(below, "")
+    if (
+        (pair := _PAIR.match(line.text))
+        and following
+        and not _PAIR.match(following)
+        and not _TABLE.match(following)
+    ):
+        yield line.insert(pair.end(), "[", 0.9)
 
 
 def _statement_proposals(line: Line, masked: str, is_last: bool) -> Iterator[Proposal]:
     code, indent = line.text[: len(masked)], len(line.indent)
     if found := re.match(r"\s*(//|;)", masked) or re.search(r"\s(//)", masked):
-        yield line.change(*found.span(1), "#", 0.5, f"Write `#` for `{found[1]}`", safe=True)
+        yield from comment_proposals(line, found.start(1), found[1])
     header = _HEADER.fullmatch(code)
     if header and len(header[1]) > len(header[2]):
         yield line.insert(
             len(code), "]" * (len(header[1]) - len(header[2])), 0.4, safe=not is_last and not header[2]
         )
     elif header and len(header[1]) < len(header[2]):
-        yield line.insert(indent, "[" * (len(header[2]) - len(header[1])), 0.8, safe=not header[1])
+        # `"x"]` and `2]` may as well be the end of a list.
+        is_name = not header[1] and re.match(r"\s*(?!true|false)[A-Za-z_]", code) is not None
+        yield line.insert(indent, "[" * (len(header[2]) - len(header[1])), 0.8 if is_name else 1.2, is_name)
     if found := re.fullmatch(r"\s*\[+([\w-]+(?: [\w-]+)+)\]+", code) or re.match(
         r"\s*([\w@/$+][^=\"':\[]*?)\s*=", code
     ):
@@ -127,7 +166,7 @@ def _value_proposals(line: Line, masked: str) -> Iterator[Proposal]:
             continue
         if word[-1] in "\"'":
             yield line.insert(low, word[-1], 1.0)
-        else:
+        elif is_text(word):
             yield line.change(low, high, json.dumps(word, ensure_ascii=False), 1.4, "Quote the value")
     for found in re.finditer(r"“([^“”\"\\]*)”", masked):
         yield line.change(*found.span(), f'"{found[1]}"', 0.4, "Use straight quotes", safe=True)
@@ -150,9 +189,11 @@ def _string_proposals(line: Line, statement: str, is_last: bool) -> Iterator[Pro
             yield line.change(len(code), len(code), quote + closers, 1.3, "Close the document")
     pair = _PAIR.match(code)
     start = pair.end() if pair else len(line.indent)
-    if string := re.compile(r"""(["'])(.*)\1(?=,?\s*(?:#[^"']*)?$)""").match(code, start):
-        if string[1] == '"' and "\\" in string[2] and "'" not in string[2]:
-            yield line.change(*string.span(), f"'{string[2]}'", 0.9, "Make it a literal string")
-        if string[1] in string[2]:
-            inner = string[2].replace('\\"', '"')
-            yield line.change(*string.span(), json.dumps(inner, ensure_ascii=False), 1.0, "Escape the quotes")
+    string = re.compile(r"""(["'])(.*\1.*)\1(?=,?\s*(?:#[^"']*)?$)""").match(code, start)
+    if string and is_text(string[0]) and not re.search(r"[\"'], *[\"']", string[2]):
+        new = (
+            f'"{with_quotes_escaped(string[2])}"'
+            if string[1] == '"'
+            else json.dumps(string[2], ensure_ascii=False)
+        )
+        yield line.change(*string.span(), new, 1.0, "Escape the quotes")

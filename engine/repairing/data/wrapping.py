@@ -1,18 +1,18 @@
 """Finds a document inside the Markdown fence or the prose that a language model put round it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spanfill.engine.repairing.data.json_scalars import STRING
-from spanfill.engine.repairing.data.mending import GUESSED, SURE, Mending, problem_at
-from spanfill.engine.repairing.result import Edit, Fix
+from spanfill.engine.repairing.data.mending import Mending, graded, problem_at
+from spanfill.engine.repairing.result import Edit
 
 _FENCE = re.compile(r"(?<![^\r\n])(?P<mark>`{3,}|~{3,})[ \t]*(?P<tag>[\w-]*)[ \t]*(?:\r\n?|\n|\Z)")
 _ONE_LINE_FENCE = re.compile(r"\s*(`{1,3})(?:json)?[ \t]*([\[{].*?)[ \t]*\1\s*", re.DOTALL | re.IGNORECASE)
 _DATA_IN_PROSE = re.compile(
-    r"\"\"\"|'''|[\"']\s*:|^\s*(?:[\[{]|[\w.\"-]+\s*=|(?:- )?[a-z_][\w.-]*:\s)", re.MULTILINE
+    r"\"\"\"|'''|[\"']\s*:|^[ \t]*(?:[\[{]|[\w.\"-]+\s*=|(?:- )?[a-z_][\w.-]*:\s)", re.MULTILINE
 )
-_LEAD_IN = re.compile(r"\s*[^\W\d_][^\[\]{}=]*?[:.!\n]\s*(?=[\[{])")
+_LEAD_IN = re.compile(r"\s*+[^\W\d_][^\[\]{}=]*+(?=[\[{])")
 _SIGN_OFF = re.compile(r"\s+[^\W\d_][^\s\[\]{}]* [^\[\]{}]+")
 
 
@@ -42,7 +42,7 @@ def unwrapped(text: str, language_id: str) -> Body | None:
         edits[1] = Edit(stop, max(stop, len(text.removesuffix("\n").removesuffix("\r"))), "")
     edits = [edit for edit in edits if edit.start < edit.stop]
     problem = problem_at(text, edits[0].start, edits[0].stop, f"{what} is not part of the data")
-    fix = Fix(f"Remove {what}", tuple(edits), only_fence, SURE if only_fence else GUESSED)
+    fix = replace(graded(f"Remove {what}", tuple(edits), only_fence), unwraps=True)
     return Body(start, stop, Mending((problem,), (fix,)))
 
 
@@ -64,7 +64,7 @@ def _fenced(text: str) -> tuple[int, int] | None:
 
 def _in_prose(text: str) -> tuple[int, int] | None:
     lead_in = _LEAD_IN.match(text)
-    start = lead_in.end() if lead_in else 0
+    start = lead_in.end() if lead_in and lead_in[0].rstrip(" \t\r").endswith(tuple(":.!\n")) else 0
     end = max(text.rfind("}"), text.rfind("]")) + 1
     bare = re.sub(STRING, "", text[start:end])
     closed = bare.count("{") == bare.count("}") and bare.count("[") == bare.count("]")
