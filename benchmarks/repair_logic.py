@@ -46,13 +46,15 @@ def main() -> None:
     totals: Counter[str] = Counter()
     for row in rows:
         started = time.monotonic()
-        text, note = _repaired(row, get_denoiser, options.seconds)
+        text, note, safe = _repaired(row, get_denoiser, options.seconds)
         seconds = time.monotonic() - started
         passed = text is not None and seconds <= options.seconds and _passes(row, text)
         same = passed and "".join((text or "").split()) == "".join(
             (row["prompt"] + row["canonical_solution"]).split()
         )
-        totals.update(passed=passed, same=same, by_model=passed and "from the model" in note)
+        totals.update(
+            passed=passed, safe=passed and safe, same=same, by_model=passed and "from the model" in note
+        )
         verdict = "pass" if passed else "-"
         print(
             f"{row['task_id']:<11} {row['bug_type']:<16} {seconds:5.1f} s  {verdict:<5}{note}",
@@ -61,6 +63,7 @@ def main() -> None:
     print(f"\nmodel: {options.model}; n = {len(rows)}; {options.seconds:g} s each at most")
     for name, label in (
         ("passed", "tests pass"),
+        ("safe", "written by plain --fix"),
         ("same", "same as the reference"),
         ("by_model", "by a refill"),
     ):
@@ -83,7 +86,7 @@ def _write_project(root: Path, row: dict[str, str], solution: str) -> Path:
 
 def _repaired(
     row: dict[str, str], get_denoiser: Callable[[], Denoiser] | None, seconds: float
-) -> tuple[str | None, str]:
+) -> tuple[str | None, str, bool]:
     buggy = row["prompt"] + row["buggy_solution"]
     with tempfile.TemporaryDirectory() as folder:
         path = _write_project(Path(folder), row, buggy)
@@ -96,12 +99,13 @@ def _repaired(
                 get_denoiser,
                 encode=lambda _, text: text.encode(),
                 seconds=seconds,
+                unsafe=True,
             )[path]
         except InputError as error:
-            return None, str(error)
+            return None, str(error), False
     if not repair.fixes:
-        return None, repair.remaining[0].message.rpartition(", and ")[2]
-    return repair.text, "; ".join(fix.title for fix in repair.fixes)
+        return None, repair.remaining[0].message.rpartition(", and ")[2], False
+    return repair.text, "; ".join(fix.title for fix in repair.fixes), all(fix.safe for fix in repair.fixes)
 
 
 def _passes(row: dict[str, str], solution: str) -> bool:

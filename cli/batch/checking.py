@@ -37,6 +37,7 @@ def repair_by_check(
             worker.get_denoiser,
             encode=lambda path, text: sources[path].encode(text),
             seconds=seconds,
+            unsafe=worker._plan.unsafe,
         )
     )
     for outcome, _ in outcomes:

@@ -30,7 +30,7 @@ ADD = {
 }
 
 
-def search(root, files, command=RUN_TEST, denoiser=None, seconds=120):
+def search(root, files, command=RUN_TEST, denoiser=None, seconds=120, unsafe=False):
     """Also checks that the user's tree stays as it was."""
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -45,6 +45,7 @@ def search(root, files, command=RUN_TEST, denoiser=None, seconds=120):
             denoiser and (lambda: denoiser),
             encode=lambda path, text: text.encode(),
             seconds=seconds,
+            unsafe=unsafe,
         )
     finally:
         assert snapshot(root) == before

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from tree_sitter import Node
 
 from spanfill.engine.repairing.data.revision import narrowed
-from spanfill.engine.repairing.logic.source import Change, Scope, Source
+from spanfill.engine.repairing.logic.source import Change, Scope, Source, is_typo
 from spanfill.engine.repairing.result import Edit, apply_edits
 
 # (start, stop, the new text, how likely it is beside the other kinds)
@@ -183,6 +183,9 @@ def _other_variables(source: Source, node: Node, variables: list[tuple[int, str]
     seen = {name for at, name in variables if at < start}
     is_target = node.parent and node.parent.type == "assignment" and node.parent.children[0] == node
     weight = 0.08 if not _is_variable(node) else 0.2 if is_target else 0.5
+    typed = source.text_of(node)
+    if sum(name == typed for _, name in variables) == 1:
+        yield from ((start, stop, name, 2.0) for name in nearest if is_typo(typed, name))
     for rank, name in enumerate([name for name in nearest if name in seen][:_MAX_NAMES]):
         yield start, stop, name, weight / (1 + rank / 4)
         if (

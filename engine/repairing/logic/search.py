@@ -12,6 +12,7 @@ from spanfill.engine.errors import Cancelled, InputError
 from spanfill.engine.repairing.data.mending import problem_at
 from spanfill.engine.repairing.data.revision import Revision
 from spanfill.engine.repairing.logic.candidates import candidates
+from spanfill.engine.repairing.logic.grading import Grader
 from spanfill.engine.repairing.logic.protection import editable_files
 from spanfill.engine.repairing.logic.running import Run
 from spanfill.engine.repairing.logic.source import Change
@@ -38,11 +39,13 @@ def repair_until_passing(
     *,
     encode: Callable[[Path, str], bytes],
     seconds: float = 60.0,
+    unsafe: bool = False,
 ) -> dict[Path, Repair]:
     """A Repair for each file that has to change. If nothing makes the command pass, one Repair with no fix.
 
     Only files in `texts` change, and only in a temporary copy of `root`. A change found within `seconds`
-    is confirmed by two more runs. Raises InputError if the command cannot judge a change.
+    is confirmed and graded by a few more runs, and withheld if it is not safe, unless `unsafe`.
+    Raises InputError if the command cannot judge a change.
     """
     root = root.resolve()
     given: dict[Path, Path] = {}
@@ -60,7 +63,7 @@ def repair_until_passing(
         search = _Search(editable, trials, get_denoiser)
         revisions = search.solve(repairer)
     if revisions:
-        return {given[path]: _confirmed(revision, command) for path, revision in revisions.items()}
+        return {given[path]: _confirmed(revision, command, unsafe) for path, revision in revisions.items()}
     path, problem = search.failure(command, seconds)
     return {given[path]: Repair(editable[path], (problem,), remaining=(problem,))}
 
@@ -72,12 +75,13 @@ class _Search:
 
     def solve(self, repairer: "Repairer") -> Revisions | None:
         with contextlib.suppress(OutOfTime, Cancelled):
-            for revisions, run in self._attempts(repairer):
+            syntax = SyntaxFixes(self._texts, repairer, self._trials)
+            for revisions, run in self._attempts(syntax):
                 if run.passed:
                     limit = 5 * run.seconds + 2
                     revisions = self._pared_down(revisions, limit)
                     if self._trials.confirm(texts_of(revisions), limit):
-                        return revisions
+                        return Grader(self._trials, syntax, self._baseline.output, limit).graded(revisions)
         return None
 
     def failure(self, command: str, seconds: float) -> tuple[Path, Problem]:
@@ -94,8 +98,7 @@ class _Search:
         )
         return path, Problem(start, line_end(text, start), message, "check")
 
-    def _attempts(self, repairer: "Repairer") -> Iterator[tuple[Revisions, Run]]:
-        syntax = SyntaxFixes(self._texts, repairer, self._trials)
+    def _attempts(self, syntax: SyntaxFixes) -> Iterator[tuple[Revisions, Run]]:
         base: Revisions = {}
         failure = self._baseline
         for revisions, run in syntax.attempts(failure):
@@ -167,13 +170,14 @@ def _as_fix(change: Change, text: str) -> Fix:
     return Fix(f"{title} (from {change.origin})", (edit,), safe=False)
 
 
-def _confirmed(revision: Revision, command: str) -> Repair:
+def _confirmed(revision: Revision, command: str, unsafe: bool) -> Repair:
     text = revision.original
-    fixes = sorted(revision.fixes, key=lambda fix: fix.edits[0].start)
-    problems = [
+    ordered = sorted(revision.fixes, key=lambda fix: fix.edits[0].start)
+    fixes = tuple(replace(fix, confidence=_CONFIDENCE) for fix in ordered)
+    problems = tuple(
         problem_at(text, fix.edits[0].start, fix.edits[0].stop, f"`{command}` fails", "check")
         for fix in fixes
-    ]
-    return Repair(
-        revision.text, tuple(problems), tuple(replace(f, safe=True, confidence=_CONFIDENCE) for f in fixes)
     )
+    if unsafe or all(fix.safe for fix in fixes):
+        return Repair(revision.text, problems, fixes)
+    return Repair(text, problems, withheld=fixes, remaining=problems)

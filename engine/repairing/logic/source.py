@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.repairing.data.documents import is_data
+from spanfill.engine.repairing.data.revision import narrowed
 from spanfill.engine.repairing.logic.protection import is_test_code
 from spanfill.engine.repairing.result import Edit
 from spanfill.engine.syntax.grammars import parse, to_source
@@ -23,6 +24,7 @@ _FUNCTION = re.compile(r"(?:function|method|constructor)(?:_definition|_declarat
 _NOT_LOGIC = re.compile(
     r".*comment|.*annotation|attribute_(?:item|list)|.*import.*|use_declaration|preproc_include|package_\w+|decorator|type"
 )
+_MIN_MISSPELT = 4  # letters; most shorter names are one letter from another
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,27 @@ class Scope:
     nodes: tuple[Node, ...]  # those that may change
 
 
+def is_typo(typed: str, name: str) -> bool:
+    """By letter case, or by one letter of a word. `row1` and `row2` are two names, like `to_x` and `to_y`."""
+    if typed == name or min(len(typed), len(name)) < _MIN_MISSPELT:
+        return False
+    words = [re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+", text) for text in (typed, name)]
+    if "".join(words[0]).lower() == "".join(words[1]).lower():
+        return True
+    pairs = [(a, b) for a, b in itertools.zip_longest(*words, fillvalue="") if a != b]
+    if len(pairs) != 1 or max(map(len, pairs[0])) < _MIN_MISSPELT or not pairs[0][0].isalpha():
+        return False
+    edit = narrowed(pairs[0][0], 0, len(pairs[0][0]), pairs[0][1])
+    old = pairs[0][0][edit.start : edit.stop]
+    is_plural = old + edit.text == "s" and edit.stop == len(pairs[0][0])
+    return not is_plural and (
+        max(len(old), len(edit.text)) == 1 or (len(old) == 2 and old == edit.text[::-1])
+    )
+
+
 class Source:
     def __init__(self, path: Path, text: str, language: Language, root: Node) -> None:
-        self.path, self.text, self.language = path, text, language
+        self.path, self.text, self.language, self.root = path, text, language, root
         self._bytes = to_source(text)
         sizes = (len(to_source(char)) for char in text) if len(self._bytes) != len(text) else ()
         self._ends = list(itertools.accumulate(sizes))  # of each character, in bytes; empty for ASCII
@@ -71,6 +91,10 @@ class Source:
         return bisect.bisect_right(self._ends, node.start_byte), bisect.bisect_right(
             self._ends, node.end_byte
         )
+
+    def node_at(self, offset: int) -> Node | None:
+        start = len(to_source(self.text[:offset]))
+        return self.root.descendant_for_byte_range(start, start + 1)
 
     def text_of(self, node: Node) -> str:
         start, stop = self.span(node)

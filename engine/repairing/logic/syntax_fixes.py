@@ -1,9 +1,10 @@
-"""Lets the command decide on syntax fixes, which is the only way that one in C or C++ becomes safe."""
+"""Lets the command decide on syntax fixes, which is the only way that one in C or C++ can become safe."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from spanfill.engine.diffusion.interface import IsCancelled, never
 from spanfill.engine.repairing.data.revision import Revision
 from spanfill.engine.repairing.diagnose import diagnose
 from spanfill.engine.repairing.logic.running import Run
@@ -29,6 +30,7 @@ class SyntaxFixes:
         self._texts, self._repairer, self._trials = texts, repairer, trials
         self._problems: dict[Path, tuple[Problem, ...]] = {}
         self._best: Revisions = {}
+        self._offered: dict[Path, list[Fix]] = {path: [] for path in texts}
         self.unchecked: set[Path] = set()  # templates, files with conflict markers and the like
         for path, text in texts.items():
             found = diagnose(text, language_for_path(path) or PLAIN_TEXT, filename=str(path))
@@ -49,6 +51,28 @@ class SyntaxFixes:
                 if run := self._trials.attempt(texts_of(revisions)):
                     yield revisions, run
 
+    def is_broken(self, path: Path) -> bool:
+        return any(problem.sure for problem in self._problems.get(path, ()))
+
+    def among(self, path: Path, revision: Revision) -> list[Fix]:
+        """The syntax fixes that a revision holds, if only as part of a larger change."""
+        whole = [fix for fix in self._offered[path] if fix in revision.fixes]
+        best = self._best[path].fixes if path in self._best else ()
+        others = [fix for fix in revision.fixes if fix not in whole]
+        return [*whole, *(fix for fix in best if any(_gap(fix, other) <= 0 for other in others))]
+
+    def rivals(self, path: Path, revision: Revision, fix: Fix) -> list[str]:
+        """The revision's text with each other reading in place of the fix."""
+        text, rest = revision.original, [other for other in revision.fixes if other != fix]
+        problem = min(self._problems[path], key=lambda problem: abs(problem.start - fix.edits[0].start))
+        readings = [*self._fixes_for(path, problem, never), *self._best[path].fixes]
+        texts = (
+            Revision.of(text, [*rest, rival]).text
+            for rival in readings
+            if all(_gap(o, rival) > 0 for o in rest)
+        )
+        return [new for new in dict.fromkeys(texts) if new != revision.text]
+
     def _add_blamed(self, output: str) -> bool:
         """Where the parser may be wrong, as it is about macros, the command has to name the file."""
         waiting = {path: problems for path, problems in self._problems.items() if path not in self._best}
@@ -60,8 +84,9 @@ class SyntaxFixes:
         for path in blamed:
             text, language = self._texts[path], language_for_path(path) or PLAIN_TEXT
             repair = self._repairer.repair(
-                text, language, filename=str(path), unsafe=True, cancelled=self._is_late
+                text, language, filename=str(path), unsafe=True, trust_grammar=True, cancelled=self._is_late
             )
+            self._offered[path] += repair.fixes
             self._best[path] = Revision.of(text, repair.fixes)
             rows = rows_named(output, path) or [0]
             by_distance = sorted(waiting[path], key=lambda x: abs(text.count("\n", 0, x.start) - rows[0]))
@@ -74,16 +99,20 @@ class SyntaxFixes:
         for problem in problems:
             if self._is_late():
                 raise OutOfTime
-            language = language_for_path(path) or PLAIN_TEXT
-            for fix in self._repairer.fixes_for(
-                text, language, problem, filename=str(path), cancelled=self._is_late
-            ):
+            for fix in self._fixes_for(path, problem, self._is_late):
+                self._offered[path].append(fix)
                 nearest = min(best.fixes, key=lambda other: _gap(other, fix), default=None)
                 others = [other for other in best.fixes if other is not nearest and _gap(other, fix) > 0]
                 for revision in (Revision.of(text, [fix]), Revision.of(text, [*others, fix])):
                     if revision.text not in seen:
                         seen.add(revision.text)
                         yield revision
+
+    def _fixes_for(self, path: Path, problem: Problem, cancelled: IsCancelled) -> list[Fix]:
+        language = language_for_path(path) or PLAIN_TEXT
+        return self._repairer.fixes_for(
+            self._texts[path], language, problem, filename=str(path), trust_grammar=True, cancelled=cancelled
+        )
 
     def _is_late(self) -> bool:
         return self._trials.seconds_left() <= 0

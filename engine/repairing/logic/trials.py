@@ -60,16 +60,19 @@ class Trials:
         return run
 
     def attempt(self, texts: Texts, seconds: float = float("inf")) -> Run | None:
-        """None if a file's encoding cannot hold its text."""
         if self.seconds_left() <= 0:
             raise OutOfTime
+        return self.run(texts, min(seconds, self.seconds_left()))
+
+    def run(self, texts: Texts, seconds: float) -> Run | None:
+        """Whether or not the search has time left. None if a file's encoding cannot hold its text."""
         try:
             contents = {path: self._encode(path, text) for path, text in texts.items()}
         except (UnicodeError, InputError):
             return None
         self._copy.hold(contents)
         self.count += 1
-        return self._run(self._copy, min(seconds, self.seconds_left()))
+        return self._run(self._copy, seconds)
 
     def confirm(self, texts: Texts, seconds: float) -> bool:
         """A pass may be luck, or owed to what an earlier run left behind. So each side gets a new copy."""
