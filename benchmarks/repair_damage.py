@@ -55,7 +55,7 @@ def make_cases(rows: list[dict[str, str]], part: str) -> list[Case]:
         language = language_for_id(language_id)
         for row in part_of(own, part):
             program = row["declaration"] + row["canonical_solution"]
-            if _parses(program, language):
+            if parses(program, language):
                 cases += [_damage(program, language, operation, rng) for operation in _OPERATIONS]
     rng.shuffle(cases)
     return cases
@@ -77,14 +77,14 @@ def _damage(program: str, language: Language, operation: str, rng: random.Random
         # Two words must not fuse, or the damage would be to more than one token.
         before += " " * (before[-1:] + (new + after)[:1]).replace("_", "a").isalnum()
         new += " " * bool(new and (new[-1] + after[:1]).replace("_", "a").isalnum())
-        if not _parses(before + new + after, language):
+        if not parses(before + new + after, language):
             subject = other if operation == "insert" else token
             is_keyword = subject.text in keywords(language)
             kind = "punctuation" if subject.kind == "mark" else "keyword" if is_keyword else "name or value"
             return Case(language, program, before + new + after, operation, kind)
 
 
-def _parses(text: str, language: Language) -> bool:
+def parses(text: str, language: Language) -> bool:
     return not (CPythonChecker() if language.id == "python" else TreeChecker(language)).faults(text)
 
 

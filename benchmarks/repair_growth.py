@@ -22,6 +22,8 @@ def _nested(depth: int) -> str:
 _SHAPES: dict[str, tuple[str, Callable[[int], str], int, int]] = {
     "Python, lines": ("python", lambda n: _functions(n) + "x = max(1, 2\n", 2_000, 400_000),
     "JavaScript, lines": ("javascript", lambda n: "let a = f(1, 2);\n" * n + "g(1, 2;\n", 2_000, 400_000),
+    "JavaScript, comments": ("javascript", lambda n: "f(1;\n" + "//\n" * n, 2_000, 2_000_000),
+    "Python, blank lines": ("python", lambda n: "f(1\n" + "\n" * n, 2_000, 5_000_000),
     "JSON, items in a line": ("json", lambda n: "[" + '{"a": 1}, ' * n + '{"a" 1}]\n', 2_000, 2_000_000),
     "Python, items in a line": ("python", lambda n: "x = [" + "1, " * n + "2\n", 2_000, 2_000_000),
     "Python, nested blocks": ("python", lambda n: _nested(n) + "x = max(1, 2\n", 8, 600),

@@ -54,11 +54,15 @@ def is_plain(row: dict[str, str]) -> bool:
 def parse_arguments(description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--sample", type=int, help="how many cases; default: all")
     parser.add_argument("--part", choices=("report", "tune", "all"), default="report", help="disjoint halves")
+    add_repair_arguments(parser)
+    return parser.parse_args()
+
+
+def add_repair_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--sample", type=int, help="how many cases")
     parser.add_argument("--no-model", action="store_true", help="leave out the run with the model")
     add_model_arguments(parser)
-    return parser.parse_args()
 
 
 def repairers(arguments: argparse.Namespace) -> dict[str, Repairer]:
