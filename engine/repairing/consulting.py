@@ -18,8 +18,8 @@ from spanfill.engine.repairing.ranking import Option, rank, shares, with_guess
 from spanfill.engine.repairing.result import Edit, apply_edits
 from spanfill.engine.settings import Settings
 
-_SETTLED = 0.97  # the share above which the model is not asked
-_MIN_SHARE = 0.002
+_SETTLED = 0.998  # the share above which the model is not asked
+_MIN_SHARE = 0.0005
 _SHORT_LIST = {"low": 4, "normal": 6, "high": 12}
 _CONTEXT_TOKENS = {"low": 128, "normal": 192, "high": 384}
 _MAX_SCORED = 240  # characters of a hole

@@ -10,6 +10,7 @@ from spanfill.engine.repairing.checking.checker import Checker
 from spanfill.engine.repairing.plain import line_bounds
 from spanfill.engine.repairing.proposals.delimiters import delimiter_edits
 from spanfill.engine.repairing.proposals.indenting import indentation_edits
+from spanfill.engine.repairing.proposals.python2 import python2_edits
 from spanfill.engine.repairing.proposals.python_habits import python_edits
 from spanfill.engine.repairing.proposals.site import Proposal, Site
 from spanfill.engine.repairing.proposals.token_edits import token_edits
@@ -133,6 +134,7 @@ def _rule_edits(site: Site) -> Iterator[Proposal]:
     yield from delimiter_edits(site)
     if site.language.id == "python":
         yield from indentation_edits(site)
+        yield from python2_edits(site)
         yield from python_edits(site)
 
 

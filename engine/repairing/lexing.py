@@ -46,6 +46,7 @@ _C = (
 )
 _SCRIPT = (rf"{_SLASH_COMMENTS}|\A\#![^\n]*", f"{_DOUBLE}|{_SINGLE}|{_template(2)}|{_REGEX}")
 _JVM = (_SLASH_COMMENTS, f"{_TRIPLE}|{_DOUBLE}|{_CHARACTER}")
+_JSON = (rf"(?<!:)(?:{_SLASH_COMMENTS})|(?<!\S)\#[^\n]*", f"{_DOUBLE}|{_SINGLE}")
 _LONG_DOUBLE, _LONG_SINGLE = _quoted('"', True), _quoted("'", True)
 # Language id: (comments, strings).
 _PATTERNS = {
@@ -68,6 +69,10 @@ _PATTERNS = {
         f"{_DOUBLE}|{_SINGLE}|{_LONG_BRACKET.format('tag')}",
     ),
     "shellscript": (r"(?<![^\s;])\#[^\n]*", f"{_LONG_DOUBLE}|'[^']*'"),
+    "json": _JSON,
+    "jsonl": _JSON,
+    "toml": (r"\#[^\n]*", rf"{_ANY_TRIPLE}|{_DOUBLE}|'[^'\n]*'"),
+    "yaml": (r"(?<!\S)\#[^\n]*", rf"(?<!\w)(?:{_DOUBLE}|'[^'\n]*')"),
     "css": (_BLOCK_COMMENT, f"{_DOUBLE}|{_SINGLE}"),
     "html": (r"<!--[\s\S]*?(?:-->|\Z)", _DOUBLE),
 }

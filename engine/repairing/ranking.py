@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from spanfill.engine.repairing.arity import arity_cost
 from spanfill.engine.repairing.brackets import BRACKETS, pair_brackets
 from spanfill.engine.repairing.checking.python_parsers import meaning
-from spanfill.engine.repairing.lexing import lex
+from spanfill.engine.repairing.lexing import Token, lex
 from spanfill.engine.repairing.proposals.site import Proposal, Site
 from spanfill.engine.repairing.result import Edit, apply_edits
 from spanfill.engine.repairing.statistics.reader import Reader
 from spanfill.engine.repairing.statistics.table import table_for
+from spanfill.engine.syntax.languages import Language
 
 _READ_BEFORE, _READ_AFTER, _MAX_READ = 250, 80, 900  # tokens
 _NAMES_TRIED = 10
+_GROUPING = BRACKETS | {","}
 _MEMBER_MARKS = (".", "::")
 _MISALIGNED_COST = 4.0
 _OUT_OF_PLACE_COST = 1.5  # a member's name used as a variable, or the reverse
@@ -79,7 +82,7 @@ def rank(site: Site, options: Sequence[Option]) -> list[Option]:
     last = min(last, max(starts) + _MAX_READ)
     stop = tokens[last].start if last < len(tokens) else len(text)
     reader, done = Reader(table_for(site.language), site.word_counts), first
-    costs = []
+    costs, was = [], _shape_cost(tokens, site.language)
     for start, option in sorted(zip(starts, options, strict=True), key=lambda pair: pair[0]):
         reader.read(text, tokens[done:start])
         done = start
@@ -90,17 +93,21 @@ def rank(site: Site, options: Sequence[Option]) -> list[Option]:
         )
         twin = reader.fork()
         twin.read(edited, changed)
-        misaligned = len(site.pairing.misaligned)
-        if any(BRACKETS.intersection(edit.text + text[edit.start : edit.stop]) for edit in edits):
-            misaligned = len(pair_brackets([*tokens[:start], *changed, *tokens[last:]]).misaligned)
-        layout = _MISALIGNED_COST * (misaligned - len(site.pairing.misaligned))
-        costs.append((option, twin.finish(edited) + layout * (site.language.id != "python")))
+        regroups = any(_GROUPING.intersection(edit.text + text[edit.start : edit.stop]) for edit in edits)
+        shape = _shape_cost([*tokens[:start], *changed, *tokens[last:]], site.language) if regroups else was
+        costs.append((option, twin.finish(edited) + shape - was))
     reader.read(text, tokens[done:last])
     as_it_is = reader.finish(text)
     return sorted(
         (replace(option, surprise=_SURPRISE_WEIGHT * (cost - as_it_is)) for option, cost in costs),
         key=lambda o: o.cost,
     )
+
+
+def _shape_cost(tokens: Sequence[Token], language: Language) -> float:
+    """What an n-gram is too short to see."""
+    misaligned = len(pair_brackets(tokens).misaligned) if language.id != "python" else 0
+    return _MISALIGNED_COST * misaligned + arity_cost(tokens, language)
 
 
 def shares(site: Site, options: Sequence[Option]) -> list[tuple[Option, float]]:

@@ -13,9 +13,10 @@ from spanfill.engine.repairing.composing import compose
 from spanfill.engine.repairing.consulting import Consultant
 from spanfill.engine.repairing.data.documents import is_data, repair_data
 from spanfill.engine.repairing.diagnose import diagnose, read_code
+from spanfill.engine.repairing.guard import guarded
 from spanfill.engine.repairing.plain import PlainText
 from spanfill.engine.repairing.refilling import masked_range, refill
-from spanfill.engine.repairing.result import Fix, Problem, Repair, apply_edits
+from spanfill.engine.repairing.result import Doubt, Fix, Problem, Repair, apply_edits
 from spanfill.engine.repairing.search import Search
 from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import Language
@@ -44,9 +45,12 @@ class Repairer:
         trust_grammar: bool = False,
         cancelled: IsCancelled = never,
     ) -> Repair:
-        """Code is repaired wholly or not at all: a fix counts as verified only once the whole file parses."""
+        """Code is repaired wholly or not at all: a fix counts as verified only once the whole file parses.
+
+        Problems that are not sure are left alone, unless something else bears them out: `trust_grammar`.
+        """
         if is_data(language):
-            return repair_data(
+            found = repair_data(
                 text,
                 language,
                 filename=filename,
@@ -55,26 +59,28 @@ class Repairer:
                 get_denoiser=self._get_denoiser,
                 cancelled=cancelled,
             )
+            offered = (*found.fixes, *found.withheld)
+            if (fixes := guarded(text, language, offered)) == offered:
+                return found
+            if unsafe and fixes:
+                return replace(found, fixes=fixes)
+            return Repair(text, found.problems, withheld=fixes, remaining=found.problems)
         plain = PlainText(text, language)
         try:
             if (reading := read_code(plain, language, filename)) is None:
                 return Repair(text)
-            fixes = compose(reading.text, self._search(reading, cancelled).repair())
+            is_broken = trust_grammar or any(problem.sure for problem in reading.problems)
+            steps = self._search(reading, cancelled).repair() if is_broken else []
         except InputError as error:
             return Repair(text, skipped=str(error))
         problems = tuple(map(plain.original_problem, reading.problems))
-        safe = all(fix.safe for fix in fixes) and _may_be_safe(reading)
-        found = tuple(plain.original_fix(replace(fix, safe=safe)) for fix in fixes)
-        repaired = apply_edits(text, (edit for fix in found for edit in fix.edits))
-        if (
-            not found
-            or not _spares_blanked(plain, reading, fixes)
-            or not _is_clean(repaired, language, filename)
-        ):
+        fixes = _released(plain, reading, compose(reading.text, steps))
+        repaired = apply_edits(text, (edit for fix in fixes for edit in fix.edits))
+        if not fixes or not _is_clean(repaired, language, filename):
             return Repair(text, problems, remaining=problems)
-        if safe or unsafe:
-            return Repair(repaired, problems, found)
-        return Repair(text, problems, withheld=found, remaining=problems)
+        if unsafe or all(fix.safe for fix in fixes):
+            return Repair(repaired, problems, fixes)
+        return Repair(text, problems, withheld=fixes, remaining=problems)
 
     def fixes_for(
         self,
@@ -94,14 +100,14 @@ class Repairer:
             ]
         plain = PlainText(text, language)
         try:
-            if (reading := read_code(plain, language, filename)) is None:
+            reading = read_code(plain, language, filename)
+            if reading is None or not (trust_grammar or any(found.sure for found in reading.problems)):
                 return []
             fixes = self._alternatives(reading, plain.offset_of(problem.start), cancelled)
         except InputError:
             return []
         kept = [fix for fix in fixes if fix is fixes[0] or fix.confidence >= _MIN_CONFIDENCE]
-        kept = [fix for fix in kept if _spares_blanked(plain, reading, [fix])]
-        return [plain.original_fix(replace(fix, safe=fix.safe and _may_be_safe(reading))) for fix in kept]
+        return [released for fix in kept for released in _released(plain, reading, [fix])]
 
     def refill(
         self,
@@ -135,8 +141,15 @@ class Repairer:
         return Search(reading, consultant, cancelled)
 
 
-def _may_be_safe(reading: Reading) -> bool:
-    return all(problem.sure for problem in reading.problems) and allows_safe_fixes(reading.language)
+def _released(plain: PlainText, reading: Reading, fixes: list[Fix]) -> tuple[Fix, ...]:
+    """As edits of the original. One doubt about any of them is a doubt about all."""
+    if not _spares_blanked(plain, reading, fixes):
+        return ()
+    doubts = [fix.doubt for fix in fixes]
+    if not allows_safe_fixes(reading.language) or not all(problem.sure for problem in reading.problems):
+        doubts.append(Doubt.MACROS)
+    graded = [fix.doubted(*doubts) for fix in fixes]
+    return tuple(map(plain.original_fix, guarded(reading.text, reading.language, graded)))
 
 
 def _spares_blanked(plain: PlainText, reading: Reading, fixes: list[Fix]) -> bool:

@@ -1,7 +1,7 @@
 """What a repair finds and proposes. Offsets count characters in the text that was given."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -28,6 +28,7 @@ class Doubt(StrEnum):
     LOSES_CONTENT = "it removes a name, a number or a string"
     CHANGES_STRING = "it changes the value of a string"
     CUT_OFF = "the text may have been cut off"
+    PYTHON_2 = "the file needs more than new syntax to run on Python 3"
     GUESS = "it is a guess"
     RIVAL = "another reading is close"
     MACROS = "a macro from another file could make it wrong"
@@ -44,6 +45,11 @@ class Fix:
     subjects: tuple[str, ...] = ()  # of the problems that it mends, which may be far from its edits
     doubt: Doubt | None = None  # of an unsafe fix, where it is known
     unwraps: bool = False  # it only drops the prose and fences around a document
+
+    def doubted(self, *doubts: Doubt | None) -> "Fix":
+        """Unsafe, if there is any doubt."""
+        gravest = next((doubt for doubt in Doubt if doubt in (self.doubt, *doubts)), None)
+        return replace(self, safe=False, doubt=gravest) if gravest else self
 
 
 @dataclass(frozen=True)

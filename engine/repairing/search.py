@@ -11,11 +11,14 @@ from spanfill.engine.repairing.composing import compose
 from spanfill.engine.repairing.consulting import Consultant
 from spanfill.engine.repairing.excerpt import ANY_DEPTH, WHOLE_UP_TO, Excerpt
 from spanfill.engine.repairing.gathering import FINISHED, Judge, gather, moved
+from spanfill.engine.repairing.grading import doubt_about
+from spanfill.engine.repairing.guard import Change
 from spanfill.engine.repairing.lexing import lex
 from spanfill.engine.repairing.plain import line_bounds
+from spanfill.engine.repairing.proposals.python2 import needs_porting, silent_prints
 from spanfill.engine.repairing.proposals.site import Site
 from spanfill.engine.repairing.ranking import Option, shares
-from spanfill.engine.repairing.result import Fix, Problem, apply_edits
+from spanfill.engine.repairing.result import Doubt, Fix, Problem, apply_edits
 
 MAX_ROUNDS = 200  # faults repaired in one file
 MAX_WORK = 60_000_000  # characters parsed for one file
@@ -24,10 +27,8 @@ _BRANCHES = 3
 _MAX_LONG_SHOTS = 3  # close together
 _MAX_DROPPED_WORDS, _LINES_FOR_MORE = 1, 40  # in a file, and one more for every so many lines
 _LEXING_WORK = 4  # lexing a character costs as much as parsing so many
-_SAFE_SHARE = 0.85
-_MAX_SAFE_COST = 6.0  # an edit that leaves the code less usual than its mistake is common is a long shot
+_LIKELY_SHARE = 0.85
 _MAX_COST = 15.0
-_MAX_DOUBTED_COST = 3.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Step:
     left: list[Problem]
     dropped_words: int
     is_long_shot: bool
+    is_python2: bool
 
 
 class Search:
@@ -43,14 +45,13 @@ class Search:
         self._reading, self._consultant = reading, consultant
         self._judge = Judge(reading.checker, MAX_WORK, cancelled)
         self._dead_ends = 0
-        # If the parser may be the one that is wrong, the code itself has to look the better for an edit.
-        is_sure = any(problem.sure for problem in reading.problems) or reading.language.id == "python"
-        self._max_cost = _MAX_COST if is_sure else _MAX_DOUBTED_COST
 
     def repair(self) -> list[Fix]:
         """Steps after which the text parses, or none."""
         text = self._reading.text
-        return [step.fix for step in self._finish(text, self._judge.faults(text), []) or []]
+        steps = self._finish(text, self._judge.faults(text), []) or []
+        fixes = [step.fix for step in steps]
+        return self._with_rest_of_python2(fixes) if any(step.is_python2 for step in steps) else fixes
 
     def alternatives(self, offset: int | None, limit: int) -> list[Fix]:
         """For the fault at `offset`, or the first. Those before it are repaired first, and then left out."""
@@ -74,15 +75,27 @@ class Search:
             new for fix in fixes for new in compose(self._reading.text, [*undone, fix]) if new not in earlier
         ]
 
+    def _with_rest_of_python2(self, fixes: list[Fix]) -> list[Fix]:
+        text, language = self._reading.text, self._reading.language
+        for fix in fixes:
+            text = apply_edits(text, fix.edits)
+        site = Site(text, language, lex(text, language), Problem(0, 0, ""), 0)
+        if edits := silent_prints(site):
+            fixes = [*fixes, Fix("Call `print` with parentheses", edits, True, 1.0)]
+        return [fix.doubted(Doubt.PYTHON_2) for fix in fixes] if needs_porting(site) else fixes
+
     def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[Step]:
         """Ways past the first of the faults, the likeliest first. Each is verified on the whole text."""
         whole, excerpt, site = self._locate(text, faults[0])
         options = gather(site, self._judge)
         if self._consultant:
             options = self._consultant.reconsider(site, options, self._judge)
-        for option, share in shares(site, options)[: 2 * limit]:
-            if not limit or self._judge.budget < 0 or option.cost - option.unfinished > self._max_cost:
+        ranked = shares(site, options)
+        for option, share in ranked[: 2 * limit]:
+            if not limit or self._judge.budget < 0 or option.cost - option.unfinished > _MAX_COST:
                 continue
+            if Change(site.text, site.language, option.proposal.edits).is_harmful():
+                continue  # the guard would refuse the whole repair, and the next option may do
             edits = excerpt.whole_edits(option.proposal.edits)
             left = self._judge.faults_after(text, edits)
             if left is None or (left and self._reading.one_fix_only):
@@ -90,9 +103,11 @@ class Search:
             if left and site is not whole and not self._is_progress(whole, faults, option, excerpt, left):
                 continue
             limit -= 1
-            fix = Fix(option.proposal.title, edits, _is_safe(option, share), share)
-            is_long_shot = not fix.safe and (share < _SAFE_SHARE or option.proposal.cost > 0)
-            yield Step(fix, left, option.proposal.dropped_words, is_long_shot)
+            proposal = option.proposal
+            doubt = doubt_about(option, share, [reading for reading, _ in ranked], site, self._judge)
+            is_long_shot = share < _LIKELY_SHARE or (doubt is Doubt.GUESS and proposal.cost > 0)
+            fix = Fix(proposal.title, edits, doubt is None, share, doubt=doubt)
+            yield Step(fix, left, proposal.dropped_words, is_long_shot, proposal.is_python2)
 
     def _finish(self, text: str, faults: list[Problem], done: list[Step]) -> list[Step] | None:
         if not faults:
@@ -151,11 +166,6 @@ def _is_same_fault(whole: Site, excerpt: Excerpt, site: Site) -> bool:
         if here and there and excerpt.whole_offset(here[0].start) == there[0].start <= stuck:
             return True
     return min(whole.stuck, whole.fault.start) - 200 <= stuck <= max(whole.stuck, whole.fault.stop) + 200
-
-
-def _is_safe(option: Option, share: float) -> bool:
-    is_likely = share >= _SAFE_SHARE and option.cost - option.unfinished <= _MAX_SAFE_COST
-    return option.proposal.conservative and is_likely
 
 
 def _is_thrashing(fault: Problem, done: list[Step]) -> bool:

@@ -12,6 +12,8 @@ from spanfill.engine.repairing.proposals.site import Proposal, Site, insertion
 from spanfill.engine.repairing.result import Edit
 
 _CONTINUATIONS = ("else", "elif", "except", "finally")
+_DEFINITIONS = ("def", "class", "@")
+_NESTED_DEFINITION_COST = 4.0  # a body seldom goes on into a definition that a blank line sets off
 _OPENS_FOR = {
     "else": ("if", "elif", "for", "while", "except"),
     "elif": ("if", "elif"),
@@ -130,17 +132,20 @@ def _open_levels(statements: list[_Statement]) -> list[_Statement]:
 
 def _run_ends(statements: list[_Statement], at: int) -> Iterator[tuple[int, float]]:
     """Where the run may end, and how odd an end that is."""
-    width, ends = statements[at].width, 0
+    width, ends, overrun = statements[at].width, 0, 0.0
+    in_class = statements[at - 1].first_word == "class"
     yield at + 1, 1.0
     for stop in range(at + 1, len(statements) + 1):
         if stop == len(statements) or statements[stop].width < width:
-            yield stop, 0.5
+            yield stop, 0.5 + overrun
             return
         following = statements[stop]
         if following.width == width and ends < 8:
             ends += 1
-            is_break = following.after_blank or following.first_word in ("def", "class", "@", *_CONTINUATIONS)
-            yield stop, 0.0 if is_break or statements[stop - 1].first_word == "return" else 1.5
+            is_break = following.after_blank or following.first_word in (*_DEFINITIONS, *_CONTINUATIONS)
+            yield stop, overrun + (0.0 if is_break or statements[stop - 1].first_word == "return" else 1.5)
+            if following.after_blank and following.first_word in _DEFINITIONS and not in_class:
+                overrun = _NESTED_DEFINITION_COST
 
 
 def _moved(site: Site, statements: list[_Statement], old: str, new: str) -> Iterator[Edit]:

@@ -1,11 +1,11 @@
-"""Mistakes of several tokens in Python, which come from Python 2, from other languages or from pasting."""
+"""Mistakes of several tokens in Python, which come from other versions and languages, or from pasting."""
 
 import itertools
 import re
 from collections.abc import Iterator
 
-from spanfill.engine.repairing.brackets import CLOSER_OF, OPENER_OF, pair_brackets
-from spanfill.engine.repairing.lexing import Token, keywords
+from spanfill.engine.repairing.brackets import pair_brackets
+from spanfill.engine.repairing.lexing import keywords
 from spanfill.engine.repairing.plain import line_bounds, lines_around
 from spanfill.engine.repairing.proposals.site import Proposal, Site, insertion, replacement
 from spanfill.engine.repairing.result import Edit
@@ -20,20 +20,14 @@ _REWRITES = [
     (r" ?&& ?", " and ", 0.0, False),
     (r" ?\|\| ?", " or ", 0.0, False),
     (r"!(?!=) ?", "not ", 1.0, False),
-    (r"<>|!==|=!", "!=", 0.0, True),
+    (r"!==|=!", "!=", 0.0, True),
     (r"===", "==", 0.0, True),
     (r"=([<>])", r"\1=", 1.0, True),
     (r"([-+*/<>=!]) +=", r"\1=", 3.0, False),
     (r"(?<=[\w\])])([+-])\1(?=\s*(?:;|#|$))", r" \1= 1", -3.0, False),
-    (r"(?<![\w.])(0[xX][\da-fA-F]+|\d+)[lL]\b", r"\1", -2.0, True),
-    (r"(?<![\w.])0+([0-7]{3,})\b(?!\.)", r"0o\1", -1.0, True),
     (r"(?<![\w.])0+(\d)\b(?!\.)", r"\1", -1.0, True),
     (r"(?<![\w.])0+([1-9]\d+)\b(?!\.)", r"\1", 1.0, False),
-    (r"\b[uU]([rR])(?=['\"])", r"\1", -2.0, True),
-    (r"`([^`]+)`", r"repr(\1)", 4.0, False),
-    (r"(?<=except)(\s+(?:[\w.]+|\(.*\)))\s*,\s*(?=[a-z_]\w*\s*:)", r"\1 as ", -4.0, True),
     (r"(?<=except )((?:[\w.]+\s*,\s*)+[\w.]+)(?=\s*:|\s+as\b)", r"(\1)", 2.0, False),
-    (r"(?<=raise )(\s*[\w.]+)\s*,\s*([^#]*[^#\s])", r"\1(\2)", -3.0, False),
     (r"(?<=def )(\s*\w+)(?=\s*:)", r"\1()", -2.0, True),
     (r"(?<=lambda) ?\(([^()]*)\)(?=\s*:)", r" \1", 3.0, False),
     (r"\*\*(\S(?:.*?\S)?)\*\*", r"\1", 5.0, False),
@@ -43,58 +37,26 @@ _REWRITES = [
     (r"<(\w+)>", r"\1", 5.0, False),
     (r"(?<=\\)[ \t]+$", "", -2.0, True),
 ]
-_COMPILED = [(re.compile(pattern, re.MULTILINE), new, cost, sure) for pattern, new, cost, sure in _REWRITES]
+_PYTHON2_REWRITES = [
+    (r"<>", "!=", 0.0, True),
+    (r"(?<![\w.])(0[xX][\da-fA-F]+|\d+)[lL]\b", r"\1", -2.0, True),
+    (r"(?<![\w.])0+([0-7]{3,})\b(?!\.)", r"0o\1", -1.0, True),
+    (r"\b[uU]([rR])(?=['\"])", r"\1", -2.0, True),
+    (r"`([^`]+)`", r"repr(\1)", 4.0, False),
+]
+_COMPILED = [
+    (re.compile(row[0], re.MULTILINE), *row[1:], row in _PYTHON2_REWRITES)
+    for row in (*_REWRITES, *_PYTHON2_REWRITES)
+]
 _PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[\d*\]:|\.\.\.:)(?: |$|(?=\w))", re.MULTILINE)
 _DANGLING = frozenset(("+", "-", "*", "/", "%", "&", "|", ",", "=", "and", "or", ".", "if", "else", "for"))
 
 
 def python_edits(site: Site) -> Iterator[Proposal]:
-    for rule in (
-        _statement_calls,
-        _rewrites,
-        _prompts,
-        _slash_comment,
-        _raw_string,
-        _line_joins,
-        _line_splits,
-    ):
+    for rule in (_rewrites, _prompts, _slash_comment, _raw_string, _line_joins, _line_splits):
         yield from rule(site)
-    for rule in (_quoted_text, _bare_generator, _bare_items, _lone_try, _many_commas):
+    for rule in (_bare_generator, _bare_items, _assert_message, _lone_try, _many_commas):
         yield from rule(site)
-
-
-def _statement_calls(site: Site) -> Iterator[Proposal]:
-    """`print x` and `exec x`."""
-    for word in site.line_tokens:
-        at = site.index_at(word.start)
-        starts_statement = word.indent >= 0 or site.tokens[at - 1].text in (":", ";")
-        if word.text not in ("print", "exec") or not starts_statement:
-            continue
-        if not (arguments := _rest_of_statement(site, at + 1)):
-            continue
-        first, last, title = arguments[0], arguments[-1], f"Call `{word.text}` with parentheses"
-        opening = Edit(word.stop, first.start, "(")
-        if first.text == ">>" and (commas := [token for token in arguments[:-1] if token.text == ","]):
-            target = site.text[first.stop : commas[0].start].strip()
-            opening = Edit(word.stop, site.tokens[site.index_at(commas[0].stop)].start, "(")
-            yield Proposal(title, (opening, insertion(last.stop, f", file={target})")), -8.0)
-        elif last.text == ",":  # no line break, in Python 2
-            yield Proposal(title, (opening, insertion(last.stop, ' end=" ")')), -16.0)
-        elif first.text not in ("=", "."):
-            cost = 2.0 if first.text == "(" else -8.0
-            yield Proposal(title, (opening, insertion(last.stop, ")")), cost, first.text != "(")
-
-
-def _rest_of_statement(site: Site, start: int) -> list[Token]:
-    depth, tokens = 0, site.tokens[start : start + 400]
-    for count, token in enumerate(tokens):
-        is_continued = depth > 0 or site.tokens[start + count - 1].text == "\\"
-        if (token.indent >= 0 and not is_continued) or (token.text == ";" and depth <= 0):
-            return tokens[:count]
-        depth += (token.text in CLOSER_OF) - (token.text in OPENER_OF)
-    if depth > 0:  # a bracket is never closed, which is another fault
-        return [token for token in tokens if token.start < site.line[1]]
-    return tokens if len(tokens) < 400 else []
 
 
 def _rewrites(site: Site) -> Iterator[Proposal]:
@@ -102,14 +64,14 @@ def _rewrites(site: Site) -> Iterator[Proposal]:
         return
     stop = site.line[1] if tokens[-1].text == "\\" else tokens[-1].stop
     strings = [token for token in tokens if token.kind == "string"]
-    for pattern, template, cost, conservative in _COMPILED:
+    for pattern, template, cost, conservative, is_python2 in _COMPILED:
         for found in (
             pattern.finditer(site.text, tokens[0].start, stop) if stop - tokens[0].start < 2000 else ()
         ):
             if not any(string.start < edge < string.stop for string in strings for edge in found.span()):
                 old, new = found[0].strip(), found.expand(template)
                 title = f"Replace `{old}` with `{new.strip()}`" if new else f"Remove `{old or 'spaces'}`"
-                yield Proposal(title, (Edit(*found.span(), new),), cost, conservative)
+                yield Proposal(title, (Edit(*found.span(), new),), cost, conservative, is_python2=is_python2)
 
 
 def _prompts(site: Site) -> Iterator[Proposal]:
@@ -158,19 +120,6 @@ def _line_splits(site: Site) -> Iterator[Proposal]:
             yield Proposal("Start a new line", (Edit(left.stop, right.start, f"\n{indent}"),), 3.0)
 
 
-def _quoted_text(site: Site) -> Iterator[Proposal]:
-    """A path, an address or some words where a value belongs."""
-    pattern = re.compile(r"(?<=[=(\[,:]) *([^\s'\"=()\[\]{},#][^'\"=()\[\]{},#]*?) *(?=[,)\]}#]|$)")
-    for found in pattern.finditer(site.text, site.line[0], min(site.line[1], site.line[0] + 400)):
-        start, stop = found.span(1)
-        inside = [token for token in site.line_tokens if start <= token.start < stop]
-        is_code = any(site.word_counts[t.text] > 1 or t.text in keywords(site.language) for t in inside)
-        if start <= site.fault.start <= stop and len(inside) > 1 and not is_code:
-            yield Proposal(
-                "Quote the text", (insertion(start, '"'), insertion(stop, '"')), 6.0 + 3.0 * len(inside)
-            )
-
-
 def _bare_generator(site: Site) -> Iterator[Proposal]:
     fault, tokens = site.fault, site.line_tokens
     if "must be parenthesized" in fault.message and "Generator" in fault.message:
@@ -193,7 +142,7 @@ def _bare_items(site: Site) -> Iterator[Proposal]:
     if pair_brackets(tokens[:at]).still_open:
         return
     stop = at
-    while statement := _rest_of_statement(site, stop + 1):
+    while statement := site.rest_of_statement(stop + 1):
         stop += 1 + len(statement)
         if statement[-1].text != "," or stop == len(tokens) or tokens[stop].kind != "string":
             break
@@ -202,6 +151,19 @@ def _bare_items(site: Site) -> Iterator[Proposal]:
         (insertion(tokens[at].start, "{"), insertion(tokens[stop - 1].stop, "}")),
         -4.0,
     )
+
+
+def _assert_message(site: Site) -> Iterator[Proposal]:
+    """A string that ends an `assert` is its message more often than an argument, which no n-gram can see."""
+    tokens = site.line_tokens
+    if len(tokens) > 3 and tokens[0].text == "assert" and site.pairing.unpaired:
+        for comma, message in itertools.pairwise(tokens):
+            if (
+                comma.text == ","
+                and message.kind == "string"
+                and (" " in message.text or message is tokens[-1])
+            ):
+                yield Proposal("Insert `)`", (insertion(comma.start, ")"),), 0.0, True)
 
 
 def _lone_try(site: Site) -> Iterator[Proposal]:

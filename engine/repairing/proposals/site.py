@@ -6,11 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from spanfill.engine.canvas.indentation import indent_of
-from spanfill.engine.repairing.brackets import Pairing, pair_brackets
+from spanfill.engine.repairing.brackets import CLOSER_OF, OPENER_OF, Pairing, pair_brackets
 from spanfill.engine.repairing.lexing import Token
 from spanfill.engine.repairing.plain import line_bounds
 from spanfill.engine.repairing.result import Edit, Problem
 from spanfill.engine.syntax.languages import Language
+
+_LONGEST_STATEMENT = 400  # tokens
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Proposal:
     conservative: bool = False  # it neither makes up nor drops a name, a value or an operator
     guess: tuple[int, int] | None = None  # the part of its one edit's text that is a guessed name or value
     dropped_words: int = 0
+    is_python2: bool = False  # it converts a statement, and so shows that the file is Python 2
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,18 @@ class Site:
 
     def ends_line(self, index: int) -> bool:
         return index + 1 >= len(self.tokens) or self.tokens[index + 1].indent >= 0
+
+    def rest_of_statement(self, start: int) -> list[Token]:
+        """From the token at `start`, by Python's rules. Empty if that is very long."""
+        depth, tokens = 0, self.tokens[start : start + _LONGEST_STATEMENT]
+        for count, token in enumerate(tokens):
+            is_continued = depth > 0 or self.tokens[start + count - 1].text == "\\"
+            if (token.indent >= 0 and not is_continued) or (token.text == ";" and depth <= 0):
+                return tokens[:count]
+            depth += (token.text in CLOSER_OF) - (token.text in OPENER_OF)
+        if depth > 0:  # a bracket is never closed, which is another fault
+            return [token for token in tokens if token.start < self.line[1]]
+        return tokens if len(tokens) < _LONGEST_STATEMENT else []
 
 
 def insertion(offset: int, text: str) -> Edit:

@@ -30,6 +30,7 @@ _MAX_PAIR_COST = 14.0  # a token that fits its two neighbours worse than this is
 _MAX_ESTIMATED = 900
 _IMBALANCE_COST = 5.0
 _ANY_NAME = "x"
+_STRING_PREFIXES = ("f", "r", "b", "rb", "br", "rf", "fr")
 _BLOCK_WORDS = ("end", "then", "do", "fi", "done", "esac", "in", "of")
 
 
@@ -166,9 +167,7 @@ class _Editor:
                 self._site.language
             )
         else:
-            is_harmless = self._only_delimits(token.text, "") or (
-                self._is_python and ends_line and token.text == "."
-            )
+            is_harmless = self._only_delimits(token.text, "")
 
         def make() -> Proposal:
             dropped = int(token.kind != "mark" and not is_doubled)
@@ -196,6 +195,8 @@ class _Editor:
         for cut in range(1, len(token.text)):
             halves = lex(f"{token.text[:cut]} {token.text[cut:]}", site.language)
             strange = sum(half.kind == "word" and not self._is_familiar(half, 0) for half in halves)
+            if site.text.startswith(("'", '"'), token.stop) and token.text[cut:].lower() in _STRING_PREFIXES:
+                strange = int(not self._is_familiar(halves[0], 0))
             if len(halves) != 2 or strange > 1:
                 continue
             left, right = (
@@ -210,12 +211,13 @@ class _Editor:
                     rest = self._imbalance("", text) - self._spelling(token) * (not strange)
                     title = "Insert a space" if text == " " else f"Insert `{text}`"
                     guess = (0, len(text)) if symbol in (NAME, NEW_NAME) else None
-                    make = partial(Proposal, title, (Edit(offset, offset, text),), cost, False, guess)
+                    is_harmless = not strange and self._only_delimits("", text)
+                    make = partial(Proposal, title, (Edit(offset, offset, text),), cost, is_harmless, guess)
                     yield _Sketch(cost + rest, at, at + 1, left + symbol + right, make)
 
     def _insert(self, index: int, ends_line: bool, text: str, symbol: str, cost: float) -> Proposal:
         edit, extra = self._spacer.insert(index, ends_line, text, symbol)
-        is_harmless = self._only_delimits("", text) or (ends_line and text in (",", ";"))
+        is_harmless = self._only_delimits("", text) or text == "," or (ends_line and text == ";")
         return Proposal(f"Insert `{text}`", (edit,), cost + extra, is_harmless, _guess(edit, text))
 
     def _replace(self, index: int, text: str, cost: float) -> Proposal:
