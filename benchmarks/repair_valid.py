@@ -1,6 +1,7 @@
 """Runs repair over trees of valid code, where every sure problem and every change is a false alarm."""
 
 import argparse
+import os
 import random
 import re
 import sys
@@ -22,13 +23,16 @@ def main() -> None:
     parser.add_argument("folders", nargs="*", type=Path, help="besides the standard library and /usr/include")
     parser.add_argument("--sample", type=int, help="a seeded sample of each folder's files")
     parser.add_argument("--verbose", action="store_true", help="name doubted and skipped files too")
+    parser.add_argument("--without-tools", action="store_true", help="hide gofmt, javac and the like")
     arguments = parser.parse_args()
+    if arguments.without_tools:
+        os.environ["PATH"] = ""
     folders = [Path(sysconfig.get_path("stdlib")), Path("/usr/include"), *arguments.folders]
     rows = {folder: scan(folder, arguments.sample, arguments.verbose) for folder in folders}
     print("".join(f"{column:>{len(column) + 3}}" for column in _COLUMNS))
     for folder, counts in rows.items():
         print("".join(f"{counts[column]:>{len(column) + 3}}" for column in _COLUMNS), f"  {folder.name}")
-    raise SystemExit(any(counts["sure"] or counts["--fix"] for counts in rows.values()))
+    raise SystemExit(any(counts["sure"] or counts["--unsafe-fixes"] for counts in rows.values()))
 
 
 def scan(folder: Path, sample: int | None, verbose: bool) -> Counter[str]:

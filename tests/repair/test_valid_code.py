@@ -64,14 +64,6 @@ def test_clean(name, text):
             "int f(int a) {\n#ifdef B\n  if (a) {\n#else\n  if (!a) {\n#endif\n    g();\n  }\n}\n",
             "macros",
         ),
-        (
-            "a.c",
-            "void f(va_list a) {\n  b = va_arg(a, void *);\n  c = cast(unsigned char, *d);\n}\n",
-            "does not know",
-        ),
-        ("a.cpp", "extern template class A<int>;\nvoid f(B b = {}) {}\n", "does not know"),
-        ("a.cpp", "enum : unsigned { A = 1 };\n", "does not know"),
-        ("a.cpp", "void f() {\n  if (unsigned(n) >= size)\n    g();\n}\n", "does not know"),
         ("a.cpp", 'void f() {\n  g("0x%08" PRIxPTR, p);\n}\n', "macros"),
         (
             "a.cpp",
@@ -79,18 +71,12 @@ def test_clean(name, text):
             "  constexpr A() = default;\n};\n",
             "macros",
         ),
-        ("a.ts", "interface A {\n  abstract?: boolean;\n}\n", "does not know"),
         ("a.js", "// @flow\nfunction f(a: ?string) {}\n", "Flow"),
         ("a.js", "function f(a: number): string {\n  return g(a);\n}\n", "Flow"),
         ("a.js", "import type { A } from './a';\n", "Flow"),
         ("a.ts", '<?xml version="1.0"?>\n<!DOCTYPE TS>\n<TS version="2.1"></TS>\n', "XML"),
         ("a.js", "class A {\n  props: Props;\n}\n", "Flow"),
-        ("a.js", 'export v from "m";\n', "does not know"),
-        ("a.java", "class A {\n  A(int x) {\n    int y = x;\n    super(y);\n  }\n}\n", "does not know"),
         ("a.lua", "local x: number = 1\nx += 1\n", "Luau"),
-        ("a.rs", "/* a /* b */ ( */\nunsafe extern { safe fn g(); }\n", "does not know"),
-        ("a.ts", "export type * from './a';\n", "does not know"),
-        ("a.rs", 'unsafe extern "C" {\n    pub safe fn f();\n}\n', "does not know"),
         ("a.py", "{% if a %}\nimport os\n{% endif %}\n", "template"),
         ("a.py", "class {{ name }}(Base):\n    pass\n", "template"),
         ("a.py", "from {{cookiecutter.slug}} import a\n", "template"),
@@ -157,7 +143,7 @@ def test_repair_without_a_model_never_imports_torch():
     code = (
         "import sys\nfrom spanfill.engine.repairing.repairer import Repairer, Settings\n"
         "from spanfill.engine.syntax.languages import language_for_id\n"
-        "repair = Repairer(None, Settings()).repair('a is 1; f(a', language_for_id('py'))\n"
+        "repair = Repairer(None, Settings()).repair('a is 1; f(a', language_for_id('py'), unsafe=True)\n"
         "print(repair.text, 'torch' in sys.modules)"
     )
     run = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)

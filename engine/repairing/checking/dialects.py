@@ -1,4 +1,4 @@
-"""Recognises valid text that a grammar rejects: templates, other languages, macros and newer syntax."""
+"""Recognises valid text that a language's parsers reject: templates, other languages and macros."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from spanfill.engine.repairing.result import Problem
 from spanfill.engine.syntax.languages import Language
 
 C_FAMILY = ("c", "cpp", "objective-c")
-_SCRIPTS = ("javascript", "typescript", "typescriptreact")
+SCRIPTS = ("javascript", "typescript", "typescriptreact")
 _HEAD = 4_000  # characters in which a file says what it is
 _MAX_LINE = 240
 _LONG_LINE = re.compile(rf"^(.{{{_MAX_LINE}}}).+", re.MULTILINE)
@@ -30,16 +30,21 @@ _MARKUP = re.compile(r"\s*(?:<\?xml\b|<!DOCTYPE\b|<TS\b|<html\b)", re.IGNORECASE
 _SHEBANG = re.compile(
     r"#!.*?\b(python2|zsh|fish|t?csh|ksh|tclsh|wish|expect|perl|ruby|node|python|(?:ba)?sh)\b"
 )
-_SHEBANG_LANGUAGES = {"python": ("python",), "perl": ("perl",), "ruby": ("ruby",), "node": _SCRIPTS}
+_SHEBANG_LANGUAGES = {"python": ("python",), "perl": ("perl",), "ruby": ("ruby",), "node": SCRIPTS}
 # Language id: (what the text is instead, its marks in the code).
 _DIALECTS = {
     "javascript": (
-        "JavaScript with Flow or TypeScript types",
+        "JavaScript with Flow or TypeScript types, or with proposed syntax",
         r"^\s*(?:import|export) type(?:of)? |^\s*(?:export )?(?:opaque |declare )?type \w+(?:<.*>)? *="
         r"|^\s*declare (?:var|function|class|module|export)\b|^\s*(?:export )?interface \w+.*\{"
         r"|\bfunction\b[ \w$*]*(?:<.*>)?\((?:\s*[\w$]+\??: *[?\w{(]|[^()]*\): *[?\w{])"
         r"|\b(?:const|let|var) [\w$]+: *[?\w].*=|\([\w$]+\??: *[?\w][^()]*\)(?:: [^=]+)? *(?:=>|\{)"
-        r"|^\s*\.(?:pragma|import) |^\s*#(?:if|ifdef|ifndef|include|endif)\b",
+        r"| \|> |= *do \{|::[\w$]|^\s*\.(?:pragma|import) |^\s*#(?:if|ifdef|ifndef|include|endif)\b",
+    ),
+    "shellscript": (
+        "zsh, or a script with data after its end",
+        r"^\s*(?:setopt|autoload|emulate|zstyle|zmodload|compdef|@test) |\$\{[(+=~^]|\bZSH_VERSION\b"
+        r"|^(?:exit\b|exec +[^\d<>{ ]).*\n\s*\S",
     ),
     "python": ("Cython", r"^\s*(?:cp?def|ctypedef|cimport) \w|^from [\w.]+ cimport "),
     "c": ("Objective-C", r"^\s*@(?:interface|protocol|class|implementation)\b"),
@@ -47,47 +52,9 @@ _DIALECTS = {
     "lua": (
         "Luau, or another dialect of Lua",
         r"^\s*(?:(?:export )?type \w+.*=|continue\s*$|global \w)"
-        r"|\blocal \w+ *: *\w|\bfunction\b.*\(\w+: | [-+*/]= |!=",
+        r"|\blocal \w+ *: *\w|\bfunction\b.*\(\w+: | [-+*/]= |!=|[=(,] *if ",
     ),
     "perl": ("Prolog", r"^\s*:- |\) :-"),
-}
-# Valid syntax that the pinned grammars do not know. Looked for near a fault only.
-_SCRIPT_GAPS = (
-    r"\bimport (?:defer|source) |\b(?:assert|with) *\{ *['\"]?(?:type|resolution)|\baccessor "
-    r"|\busing [\w$]|\bexport [\w$]+(?:, .*)? from | \|> |= *do \{|::[\w$]"
-    r"|\b(?:import|export) .*\{.*['\"].* as |\bas ['\"]"
-)
-_TYPE_GAPS = (
-    rf"{_SCRIPT_GAPS}|\bexport type \*|[<,] *(?:const |in |out )+[A-Z]|\bimport\("
-    r"|\bunique symbol\b|\babstract(?: new\b|\??:)|\bkeyof readonly\b"
-    r"|\bimport type \w+ *="
-    r"|\bexport default (?:async )?function\b.*;|^\s*global \{"
-)
-# A macro that is given a type, or that stands as a statement or a declaration with no semicolon.
-_C_GAPS = (
-    r"\bva_arg\b|\w\((?:.*,)? *(?:[\w ]+\*+|(?:unsigned|struct) \w+) *[,)]"
-    r"|^\w+\(.*\)$|\b(?:asm|typeof)\b|\bcase .* \.\.\. "
-)
-_CPP_GAPS = (
-    rf"{_C_GAPS}|\b(?:template|operator|decltype|typename|typeid|requires|friend|noexcept|alignas)\b"
-    r"|\bnew .*\* *\[|\benum *:|\b(?:unsigned|signed|long|short)\("
-    r"|[\w&*>] *= *\{[^;]*\} *[,)]|::\*|->\*|\.\*|[*&] *(?:/\*.*\*/)? *= *(?:0|nullptr) *[,)]|\[\[\w|\.\.\."
-)
-_GAPS = {
-    "javascript": _SCRIPT_GAPS,
-    "typescript": _TYPE_GAPS,
-    "typescriptreact": _TYPE_GAPS,
-    "rust": r"\bunsafe extern\b|\bsafe (?:fn|static)\b|\bmacro\b|\$|\b(?:box|become|builtin)\b"
-    r"|\b(?:auto trait|do yeet)\b"
-    r"|[~\[]const\b|\bconst (?:trait|impl)\b|\bimpl(?:<.*>)? const\b|\buse<|#\[unsafe\(",
-    "java": r"\bimport module\b|\bcase .*(?:\bwhen\b|\w\.\w+\(|\bfinal\b|\b_\b)"
-    r"|\b(?:super|this)\(|\binstanceof \w+\.[\w.]+\(|@\w+ *\.\.\.|\\u[0-9a-fA-F]{4}",
-    "c": _C_GAPS,
-    "cpp": _CPP_GAPS,
-    "css": r"url\(|\bprogid:|[{;]\s*[*_]\w|^\s*\*\w|var\(--[\w-]+,|@(?:layer|container|property|scope)\b",
-    "makefile": r"\$\$",
-    "go": r"\bnew\(|^func \(.*\) \w+\[",
-    "csharp": r"^\s*#\s*(?:if|else|elif|endif)\b|^#:|\bextension[(<]|\ballows ref\b",
 }
 _MACRO_LIKE = re.compile(
     r"\b(?:[A-Z][A-Z0-9_]{2,}|_\w+|[A-Za-z]\w*_[A-Z]{2,}\w*|\w*(?:for_?each|FOREACH)\w*|(?:PRI|SCN)\w+)\b"
@@ -96,7 +63,6 @@ _MACRO_LIKE = re.compile(
 _CLASS_MACRO = re.compile(r"\b(?:class|struct) [A-Z][A-Z0-9_]{2,} \w+ *(?:[:{]|final\b|$)", re.MULTILINE)
 _CONSTANT = re.compile(r"NULL|EOF|[A-Z0-9]+_(?:MAX|MIN)|EXIT_[A-Z]+")
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
-CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:if|ifdef|ifndef|else|elif|endif)\b", re.MULTILINE)
 
 
 def refuse_conflict(text: str) -> None:
@@ -121,7 +87,9 @@ def refuse_foreign(text: str, language: Language, filename: str, faults: Sequenc
     name, marks = _DIALECTS.get(language.id, ("", "(?!)"))
     if re.search(marks, _cut_lines(code), re.MULTILINE):
         raise InputError(f"it looks like {name}")
-    placeholders = [_PLACEHOLDER, *[_DOLLAR_PLACEHOLDER] * (language.id not in _SHELL_LIKE)]
+    # With a backtick lost, a template literal's own `${name}` stands outside any string.
+    has_dollars = language.id in _SHELL_LIKE or (language.id in SCRIPTS and "`" in text)
+    placeholders = [_PLACEHOLDER, *[_DOLLAR_PLACEHOLDER] * (not has_dollars)]
     placeholders += [_PYTHON_PLACEHOLDER] * (language.id == "python")
     near = "\n".join(_near(code, fault, 0) for fault in faults)
     tagged = _TEMPLATE_TAG.search(_cut_lines(code)) or _TEMPLATE_NAME.search(PurePath(filename).as_posix())
@@ -129,22 +97,8 @@ def refuse_foreign(text: str, language: Language, filename: str, faults: Sequenc
         raise InputError("it looks like a template")
 
 
-def excuse(text: str, language: Language, faults: Sequence[Problem]) -> str:
-    """Why the grammar may be wrong about one of these faults, or ""."""
-    if language.id in C_FAMILY and (reason := _macro_excuse(text, language, faults)):
-        return reason
-    gaps = re.compile(_GAPS.get(language.id, "(?!)"), re.MULTILINE)
-    in_jsx_text = (
-        language.id in _SCRIPTS and "</" in text and any(text.startswith("&", f.start) for f in faults)
-    )
-    if in_jsx_text or any(
-        gaps.search(_near(text, fault, 0 if language.id != "csharp" else 2)) for fault in faults
-    ):
-        return f"it has syntax that the {language.id} grammar does not know"
-    return ""
-
-
-def _macro_excuse(text: str, language: Language, faults: Sequence[Problem]) -> str:
+def refuse_macros(text: str, language: Language, faults: Sequence[Problem]) -> None:
+    """Raises InputError if a macro may explain one of the faults of a text in C or its kin."""
     defined = {
         name: bool(re.fullmatch(r"\s+\(?-?\d[\w.]*\)?\s*", body)) for name, body in _DEFINE.findall(text)
     }
@@ -155,8 +109,7 @@ def _macro_excuse(text: str, language: Language, faults: Sequence[Problem]) -> s
         macros = [name for name in names if not defined.get(name) and not _CONSTANT.fullmatch(name)]
         macros += _CLASS_MACRO.findall(code, 0, fault.stop)
         if macros or re.search(r"^[ \t]*#[ \t]*(?!include)", _near(text, fault, 1), re.MULTILINE):
-            return "it uses macros, which the parser cannot expand"
-    return ""
+            raise InputError("it uses macros, which the parser cannot expand")
 
 
 def _near(text: str, fault: Problem, lines: int) -> str:
