@@ -1,16 +1,16 @@
-"""`textDocument/codeAction` lists what could be done, for free. `codeAction/resolve` does it."""
+"""`textDocument/codeAction` lists what could be done, without the model. `codeAction/resolve` does it."""
 
 import dataclasses
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcContentModified
 
+from spanfill.engine.repairing.result import Doubt, Fix
 from spanfill.lsp_server.diagnostics import SOURCE, Diagnostics, to_diagnostic
 from spanfill.lsp_server.documents import Document
-from spanfill.lsp_server.fixes import Plan, Task, carry_out, problems_near
+from spanfill.lsp_server.fixes import Plan, Task, carry_out, plain_fixes, problems_near, warm_up
 from spanfill.lsp_server.jobs import Job, Stale
 from spanfill.lsp_server.messages import plain
 from spanfill.lsp_server.session import Session
@@ -20,7 +20,8 @@ FIX_ALL = "source.fixAll.spanfill"
 REFILL = "refactor.rewrite.spanfill"
 APPLY = "spanfill.apply"
 _MAX_QUICK_FIXES = 5
-_MAX_QUOTED = 70  # characters of a diagnostic in an action's title
+_MAX_QUOTED = 100  # characters of a diagnostic, or of an edit's name, in an action's title
+_UNSAFE = "unsafe"  # the id of a change annotation
 _WORD = re.compile(r"\w*")
 _SERIOUS = (None, types.DiagnosticSeverity.Error, types.DiagnosticSeverity.Warning)
 _CHANGED = "the document has changed since this action was listed"
@@ -28,6 +29,7 @@ _CHANGED = "the document has changed since this action was listed"
 
 def register(session: Session, diagnostics: Diagnostics) -> None:
     connection = session.connection
+    diagnostics.on_first_error = lambda document: warm_up(session, document)
     options = types.CodeActionOptions([QUICK_FIX, FIX_ALL, REFILL], resolve_provider=True)
 
     @connection.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
@@ -48,14 +50,21 @@ def register(session: Session, diagnostics: Diagnostics) -> None:
 
     @connection.feature(types.CODE_ACTION_RESOLVE)
     async def resolve(action: types.CodeAction) -> types.CodeAction:
-        action.edit, action.command = await _edit(session, diagnostics, action.data), None
+        action.edit = action.command = None
+        if found := await _resolve(session, diagnostics, action.data):
+            fix, action.edit = found
+            # Our own clients show the edit first unless it is preferred.
+            action.title, action.is_preferred = _title(fix.title), fix.safe
         return action
 
     @connection.command(APPLY)
     async def apply(*arguments: Any) -> None:
         """For editors that cannot resolve an action."""
-        if edit := await _edit(session, diagnostics, arguments[0] if arguments else None):
-            await connection.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, SOURCE))
+        if found := await _resolve(session, diagnostics, arguments[0] if arguments else None):
+            fix, edit = found
+            await connection.workspace_apply_edit_async(
+                types.ApplyWorkspaceEditParams(edit, _title(fix.title))
+            )
 
 
 async def _list(
@@ -67,15 +76,18 @@ async def _list(
     context = params.context
     start, stop = sorted(map(document.text.offset, (params.range.start, params.range.end)))
     unprompted = context.trigger_kind == types.CodeActionTriggerKind.Automatic
-    ours = [diagnostic for diagnostic in context.diagnostics if diagnostic.source == SOURCE]
+    ours: list[tuple[types.Diagnostic, Fix | None]]
+    ours = [(diagnostic, None) for diagnostic in context.diagnostics if diagnostic.source == SOURCE]
     has_errors = bool(ours)
     if not unprompted:  # VS Code asks by itself after every edit, which must not cost a parse
         problems = await diagnostics.problems(document)
-        ours = [to_diagnostic(document, p) for p in problems_near(document, problems, start, stop)]
+        near = problems_near(document, problems, start, stop)[:_MAX_QUICK_FIXES]
+        known = await plain_fixes(session, document, near) if _is_wanted(QUICK_FIX, context) else {}
+        ours = [(to_diagnostic(document, problem), known.get(problem)) for problem in near]
         has_errors = bool(problems)
-    others = [d for d in context.diagnostics if d.source != SOURCE and d.severity in _SERIOUS]
+    others = [(d, None) for d in context.diagnostics if d.source != SOURCE and d.severity in _SERIOUS]
 
-    actions = list(_quick_fixes(document, [*ours, *others][:_MAX_QUICK_FIXES]))
+    actions = [_quick_fix(document, *about) for about in [*ours, *others][:_MAX_QUICK_FIXES]]
     if has_errors or (context.only and document.language.grammar):
         plan = Plan("all", document.uri, document.snapshot, quiet=unprompted)
         actions.append(_action("Fix all syntax errors", FIX_ALL, plan))
@@ -88,23 +100,27 @@ async def _list(
     return [action for action in actions if _is_wanted(str(action.kind), context)]
 
 
-def _quick_fixes(document: Document, diagnostics: list[types.Diagnostic]) -> Iterator[types.CodeAction]:
+def _quick_fix(document: Document, diagnostic: types.Diagnostic, fix: Fix | None) -> types.CodeAction:
     text = document.text
-    for diagnostic in diagnostics:
-        start, stop = sorted(map(text.offset, (diagnostic.range.start, diagnostic.range.end)))
-        is_ours = diagnostic.source == SOURCE
-        if start == stop and (word := _WORD.match(text.between(start, start + 200))):
-            stop += word.end()  # some linters give only where a name starts
-        task: Task = "syntax" if is_ours else "diagnostic"
-        plan = Plan(task, document.uri, document.snapshot, start, stop, diagnostic.message)
-        title = f"{'Fix' if is_ours else 'Refill'}: {plain(diagnostic.message, _MAX_QUOTED)}"
-        yield _action(title, QUICK_FIX, plan, [diagnostic])
+    start, stop = sorted(map(text.offset, (diagnostic.range.start, diagnostic.range.end)))
+    is_ours = diagnostic.source == SOURCE
+    if start == stop and (word := _WORD.match(text.between(start, start + 200))):
+        stop += word.end()  # some linters give only where a name starts
+    task: Task = "syntax" if is_ours else "diagnostic"
+    plan = Plan(task, document.uri, document.snapshot, start, stop, diagnostic.message, fix=fix)
+    title = f"{'Fix' if is_ours else 'Refill'}: {fix.title if fix else diagnostic.message}"
+    return _action(title, QUICK_FIX, plan, [diagnostic])
 
 
 def _action(
     title: str, kind: str, plan: Plan, about: list[types.Diagnostic] | None = None
 ) -> types.CodeAction:
-    return types.CodeAction(f"{title} (spanfill)", kind, about, data=dataclasses.asdict(plan))
+    is_preferred = plan.fix.safe if plan.fix else None
+    return types.CodeAction(_title(title), kind, about, is_preferred, data=dataclasses.asdict(plan))
+
+
+def _title(text: str) -> str:
+    return f"{plain(text, _MAX_QUOTED)} (spanfill)"
 
 
 def _is_wanted(kind: str, context: types.CodeActionContext) -> bool:
@@ -112,7 +128,9 @@ def _is_wanted(kind: str, context: types.CodeActionContext) -> bool:
     return not wanted or any(f"{kind}.".startswith(f"{only}.") for only in wanted)
 
 
-async def _edit(session: Session, diagnostics: Diagnostics, data: object) -> types.WorkspaceEdit | None:
+async def _resolve(
+    session: Session, diagnostics: Diagnostics, data: object
+) -> tuple[Fix, types.WorkspaceEdit] | None:
     plan = session.connection.structure(data, Plan, "this action was not listed by spanfill")
     document = session.documents.find(plan.uri)
     try:
@@ -125,11 +143,26 @@ async def _edit(session: Session, diagnostics: Diagnostics, data: object) -> typ
         raise JsonRpcContentModified(_CHANGED) from None
     if outcome.remark and not plan.quiet:
         session.messages.show(outcome.remark)
-    if not outcome.edits:
-        return None
-    path = "workspace.workspace_edit.document_changes"
+    return (outcome.fix, _workspace_edit(session, document, outcome.fix)) if outcome.fix else None
+
+
+def _workspace_edit(session: Session, document: Document, fix: Fix) -> types.WorkspaceEdit:
+    """An unsafe one asks for confirmation. Where the editor cannot ask, the user is at least told of it."""
+    capability = session.connection.capability
+    edits = [document.text.text_edit(edit.start, edit.stop, edit.text) for edit in fix.edits]
     # Neovim takes versioned edits without declaring it, so only a stated refusal goes without the version.
-    if session.connection.capability(path) is False:
-        return types.WorkspaceEdit(changes={document.uri: list(outcome.edits)})
+    is_versioned = capability("workspace.workspace_edit.document_changes") is not False
+    can_ask = is_versioned and capability("workspace.workspace_edit.change_annotation_support") is not None
     target = types.OptionalVersionedTextDocumentIdentifier(document.uri, document.version)
-    return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, list(outcome.edits))])
+    if not fix.safe:
+        doubt = str(fix.doubt or Doubt.GUESS)
+        if can_ask:
+            marked = [types.AnnotatedTextEdit(_UNSAFE, edit.range, edit.new_text) for edit in edits]
+            return types.WorkspaceEdit(
+                document_changes=[types.TextDocumentEdit(target, marked)],
+                change_annotations={_UNSAFE: types.ChangeAnnotation(plain(fix.title), True, doubt)},
+            )
+        session.messages.show(f"{fix.title}. Check it: {doubt}")
+    if is_versioned:
+        return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, edits)])
+    return types.WorkspaceEdit(changes={document.uri: edits})

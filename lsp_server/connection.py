@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 import logging
+import re
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from typing import Any, BinaryIO, TypeVar
@@ -23,7 +24,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _converter = functools.cache(converters.get_converter)  # it compiles a function for each type that it meets
-_MAX_MESSAGE_BYTES = 1 << 30
+_MAX_HEADER_BYTES = 1 << 16
+# Not anchored: after a frame with a wrong length, the next header follows what is left of its body.
+_LENGTH = re.compile(rb"content-length\s*:\s*(\d{1,9})\s*$", re.IGNORECASE)
 _NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook(notebook="*")])
 
 
@@ -54,7 +57,7 @@ class Connection(LanguageServer):
             try:
                 for body in _frames(source):
                     self.from_thread(self._inbox.put_nowait, body)
-            except (OSError, ValueError) as error:
+            except OSError as error:
                 log.error("the editor's messages cannot be read: %s", error)
             self.stop()
 
@@ -112,14 +115,13 @@ class Connection(LanguageServer):
         if not self._initialized and method != types.INITIALIZE:
             return exceptions.JsonRpcServerNotInitialized("the first request must be `initialize`")
         try:
-            structured = self.protocol.structure_message(_normalised(message))
-        except exceptions.JsonRpcException:
+            self.protocol.handle_message(self.protocol.structure_message(_normalised(message)))
+        except Exception:  # pygls lets some ill-typed values through, and trips over them later
             if method == types.TEXT_DOCUMENT_DID_CHANGE:
                 self.on_lost_edit(message.get("params"))
             return exceptions.JsonRpcInvalidParams(f"{method or 'a reply'} does not have the protocol's form")
         self._initialized = True
         self.was_shut_down |= method == types.SHUTDOWN
-        self.protocol.handle_message(structured)
         return None
 
     def _refuse(self, request_id: int | str | None, error: exceptions.JsonRpcException) -> None:
@@ -151,12 +153,9 @@ class _Writer(StdoutWriter):
 
 def _frames(source: BinaryIO) -> Iterator[bytes]:
     length = None
-    while line := source.readline(1024):
-        name, _, value = line.partition(b":")
-        if name.strip().lower() == b"content-length":
-            length = int(value)
-            if not 0 <= length <= _MAX_MESSAGE_BYTES:
-                raise ValueError(f"a message claims to be {length} bytes long")
+    while line := source.readline(_MAX_HEADER_BYTES):
+        if header := _LENGTH.search(line):
+            length = int(header[1])
         elif not line.strip() and length is not None:
             yield source.read(length)
             length = None

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from weakref import WeakKeyDictionary
 
@@ -31,7 +32,9 @@ class Diagnostics:
         self._pending: dict[Key, asyncio.Task[None]] = {}
         self._marked: set[Key] = set()  # documents for which the editor holds some of ours
         self._skipped: set[Key] = set()  # documents that the log has called unchecked
-        self._found: WeakKeyDictionary[Document, list[Problem]] = WeakKeyDictionary()
+        self._found: WeakKeyDictionary[Document, tuple[list[Problem], str]] = WeakKeyDictionary()
+        self._faulted: set[str] = set()  # languages in which an error has been published
+        self.on_first_error: Callable[[Document], None] = lambda document: None
         session.on_settings.append(self._check_all)
 
     def check(self, document: Document, after_pause: bool = False) -> None:
@@ -50,11 +53,15 @@ class Diagnostics:
     async def problems(self, document: Document) -> list[Problem]:
         """Those that the parser is sure of. It costs no model time."""
         if document not in self._found:
-            self._found[document], skipped = await in_thread(self._thread, lambda _: _diagnose(document))
+            _, skipped = self._found[document] = await in_thread(self._thread, lambda _: _diagnose(document))
             if skipped and document.language.grammar and document.key not in self._skipped:
                 self._skipped.add(document.key)
                 self._session.messages.log(f"{document.filename} is not checked for syntax errors: {skipped}")
-        return self._found[document]
+        return self._found[document][0]
+
+    def why_unchecked(self, document: Document) -> str:
+        """To be asked after `problems`."""
+        return self._found[document][1]
 
     async def _check(self, document: Document, pause: float) -> None:
         await asyncio.sleep(pause)
@@ -71,6 +78,9 @@ class Diagnostics:
 
     def _publish(self, document: Document, problems: list[Problem]) -> None:
         (self._marked.add if problems else self._marked.discard)(document.key)
+        if problems and document.language.id not in self._faulted:
+            self._faulted.add(document.language.id)
+            self.on_first_error(document)
         diagnostics = [to_diagnostic(document, problem) for problem in problems]
         params = types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
         self._session.connection.text_document_publish_diagnostics(params)

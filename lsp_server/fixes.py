@@ -1,16 +1,18 @@
 """Works out the edit behind a code action. This is where an action costs model time."""
 
+import asyncio
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from lsprotocol import types
-
 from spanfill.engine.diffusion.interface import Denoiser, IsCancelled
 from spanfill.engine.errors import InputError, ModelError
+from spanfill.engine.repairing.refilling import NothingBetter
 from spanfill.engine.repairing.result import Edit, Fix, Problem
+from spanfill.engine.settings import Settings
 from spanfill.lsp_server.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.holes import window_after, window_before
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 Task = Literal["syntax", "diagnostic", "selection", "all"]
 _SYNTAX_FIX_WAIT_SECONDS = 1  # for a model that is loading: editors give up on a slow action
+_NAMING_SECONDS = 0.15  # VS Code drops a menu that is still waiting 0.25 s after the cursor has moved
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,37 @@ class Plan:
     stop: int = 0
     message: str = ""
     quiet: bool = False  # nobody asked: the editor runs it on saving
+    fix: Fix | None = None  # the one that its title names, if that was known on listing
 
 
 @dataclass(frozen=True)
 class Outcome:
-    edits: Sequence[types.TextEdit] = ()
-    remark: str = ""  # for the user: why there is no edit, or what it leaves undone
+    fix: Fix | None = None
+    remark: str = ""  # for the user: why there is no fix, or what it leaves undone
+
+
+async def plain_fixes(
+    session: Session, document: Document, problems: Sequence[Problem]
+) -> dict[Problem, Fix]:
+    """The safe fixes that are found at once and without the model."""
+    settings, found = session.configuration.policy(document).settings, {}
+
+    def work(cancelled: IsCancelled) -> None:
+        for problem in problems:
+            fix = _fix_one(_repairer(None, settings), document, problem, cancelled).fix
+            if fix and fix.safe:
+                found[problem] = fix
+
+    if problems:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(in_thread(session.repair_threads, work), _NAMING_SECONDS)
+    return dict(found)
+
+
+def warm_up(session: Session, document: Document) -> None:
+    """Loads the repairer and the language's tables, which takes longer than a menu may wait."""
+    repairer = functools.partial(_repairer, None, session.configuration.policy(document).settings)
+    session.repair_threads.submit(lambda: repairer().repair("f(a b)\nc\n", document.language))
 
 
 async def carry_out(session: Session, diagnostics: Diagnostics, document: Document, plan: Plan) -> Outcome:
@@ -49,36 +77,36 @@ async def carry_out(session: Session, diagnostics: Diagnostics, document: Docume
     policy = session.configuration.policy(document)
     if policy.off:
         return Outcome(remark=policy.off)
+    if plan.fix:
+        return Outcome(plan.fix)
     problems = [] if plan.task == "selection" else await diagnostics.problems(document)
     # Another tool's diagnostic may be about a syntax error, which calls for a repair and not a refill.
     problem = _nearest(document, problems, plan)
     if (plan.task == "all" and not problems) or (plan.task == "syntax" and not problem):
-        return Outcome(remark="no syntax error was found")
+        skipped = diagnostics.why_unchecked(document)
+        return Outcome(
+            remark=f"this file is not checked: {skipped}" if skipped else "no syntax error was found"
+        )
     needs_model = plan.task != "all" and problem is None
 
-    def work(denoiser: Denoiser | None, cancelled: IsCancelled) -> Outcome:
-        from spanfill.engine.repairing.repairer import Repairer  # its imports would delay `initialize`
-
-        repairer = Repairer((lambda: denoiser) if denoiser else None, policy.settings)
+    def work(get_denoiser: Callable[[], Denoiser] | None, cancelled: IsCancelled) -> Outcome:
+        repairer = _repairer(get_denoiser, policy.settings)
         if plan.task == "all":
             return _fix_all(repairer, document, cancelled)
-        if problem is None:
-            return _best(document, _refills(repairer, document, plan, cancelled), "refill")
-        text, language, filename = str(document.text), document.language, document.filename
-        fixes = repairer.fixes_for(text, language, problem, filename=filename, cancelled=cancelled)
-        return _best(document, fixes, "fix")
+        if problem:
+            return _fix_one(repairer, document, problem, cancelled)
+        return _best(_refills(repairer, document, plan, cancelled), "refill")
 
-    async def attempt(denoiser: Denoiser | None) -> Outcome:
+    async def attempt(get_denoiser: Callable[[], Denoiser] | None) -> Outcome:
         try:
-            with session.status.working():
-                return await in_thread(session.threads, functools.partial(work, denoiser))
-        except InputError as error:
+            with session.model.working():
+                return await in_thread(session.repair_threads, functools.partial(work, get_denoiser))
+        except (InputError, NothingBetter) as error:
             return Outcome(remark=str(error))
 
     try:
-        if needs_model:
-            return await attempt(await session.model.get(retry_now=True))
-        return await attempt(await session.model.get(wait_seconds=_SYNTAX_FIX_WAIT_SECONDS))
+        wait_seconds = None if needs_model else _SYNTAX_FIX_WAIT_SECONDS
+        return await attempt(await session.model.for_repair(needs_model, wait_seconds))
     except ModelError as error:  # most syntax errors can be fixed without a model
         session.model.note_failure(error)
         return Outcome(remark=str(error)) if needs_model else await attempt(None)
@@ -98,15 +126,27 @@ def _nearest(document: Document, problems: Sequence[Problem], plan: Plan) -> Pro
     return min(near, key=lambda problem: abs(problem.start - plan.start), default=None)
 
 
+def _repairer(get_denoiser: Callable[[], Denoiser] | None, settings: Settings) -> "Repairer":
+    from spanfill.engine.repairing.repairer import Repairer  # its imports would delay `initialize`
+
+    return Repairer(get_denoiser, settings)
+
+
+def _fix_one(repairer: "Repairer", document: Document, problem: Problem, cancelled: IsCancelled) -> Outcome:
+    text, language, filename = str(document.text), document.language, document.filename
+    return _best(repairer.fixes_for(text, language, problem, filename=filename, cancelled=cancelled), "fix")
+
+
 def _fix_all(repairer: "Repairer", document: Document, cancelled: IsCancelled) -> Outcome:
+    """Safe fixes only: editors run it on saving."""
     text = str(document.text)
     result = repairer.repair(text, document.language, filename=document.filename, cancelled=cancelled)
     fixes = [fix for fix in result.fixes if _is_harmless(fix)]
     left = len(result.remaining) + len(result.fixes) - len(fixes)
-    remark = f"no confident fix was found for {left} of the errors; try the quick fix on each" if left else ""
-    return Outcome(
-        _text_edits(document, [edit for fix in fixes for edit in fix.edits]), result.skipped or remark
-    )
+    remark = f"no safe fix was found for {left} of the errors; try the quick fix on each" if left else ""
+    edits = sorted((edit for fix in fixes for edit in fix.edits), key=lambda edit: (edit.start, edit.stop))
+    title = fixes[0].title if len(fixes) == 1 else f"Apply {len(fixes)} safe fixes"
+    return Outcome(Fix(title, tuple(edits), safe=True) if edits else None, result.skipped or remark)
 
 
 def _refills(repairer: "Repairer", document: Document, plan: Plan, cancelled: IsCancelled) -> list[Fix]:
@@ -126,20 +166,11 @@ def _refills(repairer: "Repairer", document: Document, plan: Plan, cancelled: Is
     ]
 
 
-def _best(document: Document, fixes: Sequence[Fix], noun: str) -> Outcome:
+def _best(fixes: Sequence[Fix], noun: str) -> Outcome:
     best = next(filter(_is_harmless, fixes), None)
-    return (
-        Outcome(_text_edits(document, best.edits))
-        if best
-        else Outcome(remark=f"no verified {noun} was found")
-    )
+    return Outcome(best, "" if best else f"no verified {noun} was found")
 
 
 def _is_harmless(fix: Fix) -> bool:
     """A fix must not write back our stand-in for a byte that we could not read."""
     return not any(UNDECODABLE in edit.text for edit in fix.edits)
-
-
-def _text_edits(document: Document, edits: Sequence[Edit]) -> list[types.TextEdit]:
-    ordered = sorted(edits, key=lambda edit: (edit.start, edit.stop))
-    return [document.text.text_edit(edit.start, edit.stop, edit.text) for edit in ordered]

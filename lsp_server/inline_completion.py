@@ -1,5 +1,6 @@
 """`textDocument/inlineCompletion`, and the extensions that go with it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from lsprotocol import types
@@ -12,6 +13,12 @@ from spanfill.lsp_server.suggester import Ask, Suggester
 ACCEPTED = types.Command("Count this suggestion as accepted", "spanfill.accepted")
 WHY = "spanfill/why"
 CURSOR = "spanfill/cursor"
+_NOT_SERVED = "the editor has not given this document to spanfill"
+
+
+@dataclass(frozen=True)
+class _WhyParams:
+    textDocument: types.TextDocumentIdentifier | None = None
 
 
 def register(session: Session, suggester: Suggester) -> None:
@@ -38,8 +45,12 @@ def register(session: Session, suggester: Suggester) -> None:
         usage.record_accepted()
 
     @connection.feature(WHY)
-    def why(params: Any) -> dict[str, str]:
-        return {"reason": plain(session.status.why)}
+    def why(data: Any) -> dict[str, str]:
+        target = connection.structure(data, _WhyParams, f"{WHY} is malformed").textDocument
+        if target is None or not session.configured.is_set():
+            return {"reason": plain(session.status.why)}
+        document = session.documents.find(target.uri)
+        return {"reason": plain(suggester.why(document) if document else _NOT_SERVED)}
 
     @connection.feature(CURSOR)
     def cursor(data: Any) -> None:

@@ -1,8 +1,11 @@
 """Opens the denoiser in the background, opens another when settings ask for it, and recovers from errors."""
 
 import asyncio
+import contextlib
+import functools
 import logging
 import time
+from collections.abc import Callable, Iterator
 
 from lsprotocol import types
 
@@ -20,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _LOAD_WAIT_SECONDS = 90  # how long a request waits for a model that is loading
 _RETRY_SECONDS = 15  # after a failed load, so that typing does not start one on every key
+_PROBE_SECONDS = 0.5  # a loaded engine answers a probe in milliseconds, however busy it is
 
 
 class NotReady(ModelError):
@@ -31,6 +35,7 @@ class Model:
         self.denoiser: Denoiser | None = None
         self._connection, self._status, self._messages = connection, status, messages
         self._settings: Settings | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self._attempt = 0  # news from an earlier attempt is ignored
         self._failed_at: float | None = None
         self._settled = asyncio.Event()  # set when waiting is pointless: ready, failed, downloading or off
@@ -58,6 +63,18 @@ class Model:
             raise NotReady(self._status.message)
         return self.denoiser
 
+    async def for_repair(self, retry_now: bool, wait_seconds: float | None) -> Callable[[], Denoiser]:
+        """Gives a worker thread the same model, with calls that give way to completions."""
+        await self.get(retry_now, wait_seconds or _LOAD_WAIT_SECONDS)
+        return self._open_for_repair
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch_for_reload())
+        with self._status.working():
+            yield
+
     def note_failure(self, error: ModelError) -> None:
         """The denoiser is kept: it reconnects by itself, and the next call that works clears the state."""
         if not isinstance(error, NotReady):
@@ -71,6 +88,38 @@ class Model:
                 self._messages.forget(self._status.message)
             self._status.set_phase("ready")
 
+    async def _watch_for_reload(self) -> None:
+        """An engine that went idle or crashed comes back inside a call, which then only seems slow."""
+        while True:
+            await asyncio.sleep(_PROBE_SECONDS)
+            if not (self._status.is_working and self.denoiser):
+                return
+            attempt, answered = self._attempt, self._probe(self.denoiser)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(answered.wait(), _PROBE_SECONDS)
+            if not answered.is_set() and attempt == self._attempt:
+                self._status.set_phase("loading", "loading the model again")
+                self._settled.clear()
+                await answered.wait()
+                if attempt == self._attempt:
+                    self._settled.set()
+                    if self._status.phase == "loading":
+                        self.note_success()
+
+    def _probe(self, denoiser: Denoiser) -> asyncio.Event:
+        """Counting no tokens needs a loaded model, but no turn in its queue."""
+        answered = asyncio.Event()
+
+        def ask() -> None:
+            try:
+                with contextlib.suppress(SpanfillError):  # the slow call meets it too, and reports it
+                    denoiser.count_tokens([])
+            finally:
+                self._connection.from_thread(answered.set)
+
+        in_background(ask)
+        return answered
+
     def _reset(self) -> None:
         self._attempt += 1
         self.denoiser = self._failed_at = self._status.info = None
@@ -79,6 +128,7 @@ class Model:
         self._reset()
         self._settled.clear()
         self._status.set_phase("loading", "loading the model")
+        self._open_for_repair = functools.cache(lambda: denoisers.open_denoiser(settings, background=True))
         attempt, loop = self._attempt, asyncio.get_running_loop()
 
         def progress(stage: str, message: str, fraction: float | None) -> None:

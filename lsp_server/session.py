@@ -17,6 +17,7 @@ from spanfill.lsp_server.project import Project
 from spanfill.lsp_server.status import Status
 
 _THREADS = 6  # a cancelled call keeps its thread to the end of its step
+_REPAIR_THREADS = 2  # apart, so that slow repairs never take the threads of completions
 
 
 class Session:
@@ -29,6 +30,7 @@ class Session:
         self.documents = Documents()
         self.jobs = Jobs(self.documents)
         self.threads = ThreadPoolExecutor(_THREADS, "spanfill-lsp")
+        self.repair_threads = ThreadPoolExecutor(_REPAIR_THREADS, "spanfill-repair")
         self.configuration = Configuration(flags, self.messages)
         self.model = Model(self.connection, self.status, self.messages)
         self.project = Project(self.documents, self.configuration)

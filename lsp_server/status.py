@@ -10,6 +10,7 @@ from lsprotocol import types
 
 from spanfill.engine.diffusion.interface import ModelInfo
 from spanfill.lsp_server.connection import Connection
+from spanfill.lsp_server.documents import Key
 from spanfill.lsp_server.messages import plain
 
 STATUS = "spanfill/status"
@@ -24,7 +25,8 @@ class Status:
         self.message = ""
         self.info: ModelInfo | None = None
         self.latency_ms: float | None = None
-        self.why = "no suggestion has been asked for yet"
+        self.why = "no suggestion has been asked for yet"  # about the last request, in any document
+        self.why_in: dict[Key, str] = {}
         self._connection = connection
         self._bar = _ProgressBar(connection)
         self._fraction: float | None = None
@@ -44,6 +46,13 @@ class Status:
     def set_document(self, off: str, note: str = "") -> None:
         self._off, self._note = off, note
         self._publish()
+
+    def explain(self, document: Key, reason: str) -> None:
+        self.why = self.why_in[document] = reason
+
+    @property
+    def is_working(self) -> bool:
+        return self._working > 0
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:

@@ -11,12 +11,13 @@ from spanfill.engine.diffusion.interface import IsCancelled
 from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.resident import usage
 from spanfill.engine.settings import Settings
-from spanfill.lsp_server.documents import Document
+from spanfill.lsp_server.documents import Document, Key
 from spanfill.lsp_server.holes import hole_at
 from spanfill.lsp_server.jobs import Job, Stale, in_thread
 from spanfill.lsp_server.session import Session, unchecked_note
 from spanfill.lsp_server.typing_cache import TypingCache
 
+_MANUAL = "the `trigger` setting is `manual`, so suggestions come only when asked for"
 _INVOKED_CANDIDATES = 3
 _CURSOR_REST_SECONDS = 0.08  # a cursor that only passes through a line costs nothing
 
@@ -37,30 +38,41 @@ class Suggester:
         self._cache = TypingCache()
         self._preparing: asyncio.Task[None] | None = None
         self._line: object = None  # the one whose context was asked for last
-        self._latest: Ask | None = None
+        self._latest: dict[Key, Ask] = {}  # the requests that are not answered yet
         self._place: object = None  # of the last request; one invoked there again is for other candidates
         session.on_settings.append(self._forget)
 
     async def suggest(self, ask: Ask) -> list[str]:
         """Texts to insert after `ask.selected`, the best first."""
-        session, self._latest = self._session, ask
+        session, key = self._session, ask.document.key
+        self._latest[key] = ask
         job = Job(ask.document, "menu" if ask.for_menu else "inline", ask.start, ask.invoked)
         session.jobs.drop(lambda older: _supersedes(job, older))
         texts: list[str] = []
         reason = "the editor withdrew the request before the model had answered"
         try:
-            session.status.why = "the model is still working on it"
+            session.status.explain(key, "the model is still working on it")
             texts, reason = await session.jobs.run(job, self._answer(ask))
         except Stale:  # not an error: only an empty list makes Neovim drop its old ghost text
             reason = "the text, the cursor or the settings changed before the model had answered"
         except SpanfillError as error:
             reason = str(error)
         finally:
-            if self._latest is ask:
-                session.status.why, self._latest = reason, None
+            if self._latest.get(key) is ask:
+                del self._latest[key]
+                session.status.explain(key, reason)
         if not texts and not session.configuration.policy(ask.document).off:
             session.messages.log(f"no suggestion: {reason}")
         return texts
+
+    def why(self, document: Document) -> str:
+        """What keeps suggestions from this document now, or else what became of its last request."""
+        status, policy = self._session.status, self._session.focus(document)
+        if policy.off or status.phase != "ready":
+            return policy.off or status.message or "the model is still loading"
+        is_manual = policy.settings.trigger == "manual"
+        unasked = _MANUAL if is_manual else "no suggestion has been asked for in this file yet"
+        return status.why_in.get(document.key, unasked)
 
     def prepare(self, document: Document, offset: int) -> None:
         """Starts the context pass for the cursor's line, ahead of the first request there."""
@@ -100,7 +112,7 @@ class Suggester:
             if rests:
                 return rests, "a suggestion was offered, from the cache"
         if not (ask.invoked or automatic):
-            return [], "the `trigger` setting is `manual`, so suggestions come only when asked for"
+            return [], _MANUAL
 
         completion = await self._complete(ask, policy.settings)
         offered = tuple(suggestion for suggestion in completion.suggestions if ask.invoked or suggestion.show)
@@ -116,7 +128,7 @@ class Suggester:
     async def _complete(self, ask: Ask, settings: Settings) -> Completion:
         session, document = self._session, ask.document
         if session.model.denoiser is None:
-            session.status.why = "the model is still loading"
+            session.status.explain(document.key, "the model is still loading")
         denoiser = await session.model.get(retry_now=ask.invoked and not ask.for_menu)
         began = time.perf_counter()
         self._move_to(document, ask.start)
@@ -134,7 +146,7 @@ class Suggester:
             whole = self._with_definitions(document, hole, settings)
             return Completer(denoiser, settings).complete(whole, cancelled)
 
-        with session.status.working():
+        with session.model.working():
             try:
                 completion = await in_thread(session.threads, work)
             except ModelError as error:
@@ -165,6 +177,7 @@ class Suggester:
 
     def _forget(self) -> None:
         self._cache.clear()
+        self._session.status.why_in.clear()
         self._line = None
         if self._preparing:
             self._preparing.cancel()

@@ -41,6 +41,7 @@ def register(session: Session, diagnostics: Diagnostics) -> None:
             documents.close(document)
             session.jobs.drop(lambda job: job.document.key == document.key)
             diagnostics.clear(document)
+            session.status.why_in.pop(document.key, None)
             session.project.closed(document)
             if session.configured.is_set():
                 session.refocus()

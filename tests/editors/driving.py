@@ -30,6 +30,16 @@ FINISHED = f"{UNFINISHED}        {TYPED}{SUGGESTED}\n"
 BROKEN = "def double(number)\n    return number * 2\n"
 REPAIRED = "def double(number):\n    return number * 2\n"
 
+SUMMING = """\
+def add_up(values):
+    total = 0
+    for value in values:
+        total += value
+    return total
+"""
+SUBTRACTING = SUMMING.replace("+=", "-=")
+CUT_OFF = '{"sizes": [1, 2\n'
+
 
 def tool(name, program=None):
     path = ROOT / ".tools" / name / "bin" / (program or name)

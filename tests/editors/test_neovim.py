@@ -5,7 +5,17 @@ import json
 import pytest
 
 from tests.editors import driving
-from tests.editors.driving import BROKEN, FINISHED, REPAIRED, SUGGESTED, TYPED, UNFINISHED, wait_for
+from tests.editors.driving import (
+    BROKEN,
+    FINISHED,
+    REPAIRED,
+    SUBTRACTING,
+    SUGGESTED,
+    SUMMING,
+    TYPED,
+    UNFINISHED,
+    wait_for,
+)
 from tests.editors.neovim import neovim
 
 pytestmark = [pytest.mark.editor, pytest.mark.model]
@@ -67,6 +77,44 @@ def test_a_syntax_error_is_fixed(nvim, file, command):
     assert nvim.saved() == REPAIRED
 
 
+def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(nvim, file):
+    nvim.lua("vim.ui.select = function(items, _, choose) choose(items[1]) end")
+    nvim.open(file, SUBTRACTING)
+    buffer = nvim.api.current.buffer
+    for keys, answer, result in (("4GVgra", "q", SUBTRACTING), ("4GV:Spanfill refill<CR>", "<CR>", SUMMING)):
+        nvim.press(keys)
+        wait_for(nvim.text, lambda diff: "-        total -= value\n+        total += value\n" in diff)
+        assert buffer[:] == SUBTRACTING.splitlines()
+        nvim.press(answer)
+        wait_for(nvim.text, result)
+    nvim.api.command("4Spanfill refill")
+    wait_for(nvim.notices, lambda notices: "the model would write the same" in notices)
+    assert nvim.saved() == SUMMING
+
+
+def test_a_preview_is_not_applied_to_a_buffer_that_has_changed(nvim, file):
+    nvim.open(file.with_suffix(".json"), driving.CUT_OFF)
+    buffer = nvim.api.current.buffer
+    nvim.api.command("Spanfill fix")
+    wait_for(nvim.text, lambda diff: diff.startswith("@@"))
+    buffer[0] = "[]"
+    nvim.press("<CR>")
+    wait_for(nvim.notices, lambda notices: "has changed" in notices)
+    assert nvim.saved() == "[]\n"
+
+
+def test_a_request_that_comes_to_nothing_says_why(nvim, file):
+    nvim.open(file.with_name(".env"), "KEY=\n")
+    nvim.press("A<M-\\>")
+    wait_for(nvim.notices, lambda notices: "never read" in notices)
+    nvim.saved()
+    nvim.open(file, SUMMING)
+    nvim.api.command("Spanfill why")
+    wait_for(nvim.notices, lambda notices: notices.endswith("in this file yet"))
+    nvim.api.command("Spanfill refill")
+    assert "select the text" in nvim.notices()
+
+
 def test_why_names_the_setting_that_silenced_it(nvim, file):
     nvim.open(file, UNFINISHED)
     nvim.api.command("Spanfill disable python")
@@ -89,7 +137,10 @@ def test_it_recovers_from_a_killed_engine(nvim, file):
     nvim.saved()
     old = driving.engine_pid()
     driving.kill(old)
-    type_until_suggested(nvim, file, "# After, with a context that no cache holds.\n")
+    nvim.open(file, "# After, with a context that no cache holds.\n" + UNFINISHED)
+    nvim.press(f"Go{TYPED}")
+    wait_for(nvim.statusline, "spanfill loading")
+    wait_for(nvim.ghost, SUGGESTED)
     assert accept_and_save(nvim).endswith(FINISHED)
     assert driving.engine_pid() not in (old, None)
 

@@ -10,7 +10,18 @@ import zipfile
 import pytest
 
 from tests.editors import driving
-from tests.editors.driving import BROKEN, FINISHED, REPAIRED, SUGGESTED, TYPED, UNFINISHED, wait_for
+from tests.editors.driving import (
+    BROKEN,
+    CUT_OFF,
+    FINISHED,
+    REPAIRED,
+    SUBTRACTING,
+    SUGGESTED,
+    SUMMING,
+    TYPED,
+    UNFINISHED,
+    wait_for,
+)
 from tests.editors.vscode import build_vsix, vscode
 
 pytestmark = [pytest.mark.editor, pytest.mark.model]
@@ -31,10 +42,20 @@ def notebook(*sources):
 FILES = {
     **{f"first/{name}": heading + STARTED for name, heading in HEADINGS.items()},
     "first/broken.py": BROKEN,
+    "first/sum.py": SUBTRACTING,
+    "first/cut.json": CUT_OFF,
+    "first/onsave.py": BROKEN,
+    "second/notes.md": "Notes\n",
     "first/many.json": STRAY_COMMAS,
     "first/cells.ipynb": notebook("number_of_zebras = 3", "print()"),
     "second/manual.py": STARTED,
-    "second/.vscode/settings.json": json.dumps({"spanfill.trigger": "manual", "spanfill.model": "not/this"}),
+    "second/.vscode/settings.json": json.dumps(
+        {
+            "spanfill.trigger": "manual",
+            "spanfill.model": "not/this",
+            "spanfill.disabledLanguages": ["markdown"],
+        }
+    ),
     "both.code-workspace": json.dumps({"folders": [{"path": "first"}, {"path": "second"}]}),
 }
 
@@ -125,13 +146,22 @@ def test_ghost_text_extends_the_item_chosen_in_the_suggestion_list(code, project
     accept_and_check(code, project / "first/list.py")
 
 
-def test_a_quick_fix(code, project):
-    code.open("broken.py")
+def choose_quick_fix(code, title):
+    def menu():
+        code.press("Escape")  # on a busy machine, the first menu may come too late to name the edit
+        code.press("Control+.")
+        code.page.wait_for_timeout(1500)
+        return "".join(code.page.locator(".action-widget .focused").all_text_contents())
+
     code.editor.locator(".squiggly-error").first.wait_for()
     code.press("End")
-    code.press("Control+.")
-    code.page.locator(".action-widget .focused", has_text="Fix:").wait_for()
+    wait_for(menu, lambda first: title in first)
     code.press("Enter")
+
+
+def test_a_quick_fix(code, project):
+    code.open("broken.py")
+    choose_quick_fix(code, "Fix: Insert")
     code.wait_until_saved_as(project / "first/broken.py", REPAIRED)
 
 
@@ -144,6 +174,67 @@ def test_a_larger_edit_is_shown_as_a_diff_first(code, project):
         code.pick(answer)
         diff.wait_for(state="detached")
         code.wait_until_saved_as(project / "first/many.json", result)
+
+
+def answer_preview(code, answer, title=""):
+    diff = code.page.locator(".monaco-diff-editor .char-insert").first
+    diff.wait_for(state="attached")
+    assert title in code.page.locator(".quick-input-widget input[type=text]").get_attribute("placeholder")
+    code.pick(answer)
+    diff.wait_for(state="detached")
+
+
+def wait_for_notice(code, words):
+    wait_for(code.notices, lambda notices: any(words in notice for notice in notices))
+    code.command("Notifications: Clear All Notifications")
+
+
+def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(code, project):
+    def refill_the_line():
+        code.open("sum.py")
+        for key in ("Control+Home", *["ArrowDown"] * 3, "Shift+End"):
+            code.press(key)
+        code.command("spanfill: Refill Selection")
+
+    code.open("sum.py")
+    code.command("spanfill: Refill Selection")
+    wait_for_notice(code, "select the text")
+    for answer, result in (("Discard", SUBTRACTING), ("Apply", SUMMING)):
+        refill_the_line()
+        answer_preview(code, answer, "Replace `total -= value` with `total += value`")
+        code.wait_until_saved_as(project / "first/sum.py", result)
+    refill_the_line()
+    wait_for_notice(code, "the model would write the same")
+
+
+def test_a_short_unsafe_fix_is_shown_first(code, project):
+    code.open("cut.json")
+    choose_quick_fix(code, "Fix:")
+    answer_preview(code, "Discard")
+    code.wait_until_saved_as(project / "first/cut.json", CUT_OFF)
+
+
+def test_saving_applies_safe_fixes_only(code, project):
+    settings = project / "first/.vscode/settings.json"
+    settings.parent.mkdir()
+    settings.write_text(json.dumps({"editor.codeActionsOnSave": {"source.fixAll.spanfill": "explicit"}}))
+    try:
+        code.open("onsave.py")
+        code.wait_until_saved_as(project / "first/onsave.py", REPAIRED)
+        code.open("cut.json")
+        code.type(" ")
+        code.press("Control+s")
+        saved = wait_for((project / "first/cut.json").read_text, lambda text: text not in ("", CUT_OFF))
+        assert saved.split() == CUT_OFF.split()
+    finally:
+        settings.unlink()
+
+
+@pytest.mark.parametrize("command", ["Why No Suggestion?", "Suggest Now", "Fix All Syntax Errors"])
+def test_a_silence_is_explained_for_the_file_in_view_and_in_vs_code_s_words(code, command):
+    code.open("notes.md")
+    code.command(f"spanfill: {command}")
+    wait_for_notice(code, "markdown is in the `spanfill.disabledLanguages` setting")
 
 
 def test_a_root_has_its_own_settings_but_cannot_choose_the_model(code, project):
@@ -199,6 +290,7 @@ def test_it_recovers_from_a_killed_engine_and_server(code, project):
     wait_for(code.status, lambda status: "ready" in status and "last answer" not in status)
     driving.kill(engine)
     type_at_end(code, "killed.py")
+    wait_for(code.status, lambda status: "loading" in status)
     wait_for(code.ghost, SUGGESTED)
     accept_and_check(code, project / "first/killed.py")
     assert driving.engine_pid() not in (engine, None)

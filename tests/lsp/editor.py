@@ -103,8 +103,8 @@ class Editor(LspClient):
             "message"
         ]
 
-    def why(self):
-        return self.call("spanfill/why", {})["reason"]
+    def why(self, uri=None):
+        return self.call("spanfill/why", {"textDocument": {"uri": uri}} if uri else {})["reason"]
 
 
 class HeldDenoiser(ScriptedDenoiser):

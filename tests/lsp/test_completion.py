@@ -217,3 +217,24 @@ def test_a_menu_keeps_quiet_in_comments_if_told_to(start):
     editor.show("# some wo‸\n")
     assert menu(editor)["items"] == []
     assert "comment" in editor.why()
+
+
+def test_why_answers_for_the_document_that_is_named(start):
+    editor = start(ScriptedDenoiser("1"), settings={"in_comments": False, "disabled_languages": ["lua"]})
+    editor.show("# a ‸\n", "file:///project/comment.py")
+    assert editor.suggestions() == []
+    editor.show("x = ‸\n", "file:///project/off.lua", "lua")
+    editor.show("x = ‸\n", "file:///project/fresh.py")
+    editor.show("x = ‸\n", "file:///project/last.py")
+    assert editor.suggestions() == ["1"]
+    expected = {
+        "comment.py": "`in_comments`",
+        "off.lua": "`disabled_languages`",
+        "fresh.py": "in this file yet",
+        "last.py": "was offered",
+        "closed.py": "not given",
+    }
+    for name, words in expected.items():
+        assert words in editor.why(f"file:///project/{name}")
+    editor.configure(in_comments=True, trigger="manual")
+    assert "`manual`" in editor.why("file:///project/comment.py")

@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.lsp_client import INVOKED
 from spanfill.engine.errors import ModelError
-from tests.lsp.editor import HeldDenoiser, happens
+from spanfill.lsp_server import model
+from tests.lsp.editor import URI, HeldDenoiser, happens
 from tests.scripted import ScriptedDenoiser
 
 
@@ -137,3 +138,28 @@ def test_only_a_change_of_model_loads_another_and_a_slow_old_load_never_answers(
     editor.configure(model="quick", effort="high")
     assert editor.suggestions() == ["quick"]
     assert (sorted(loads), editor.notifications("window/showMessage")) == (["quick", "slow"], [])
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_a_slow_call_shows_as_loading_only_while_the_engine_reloads(start, monkeypatch, is_loaded):
+    held, probed = HeldDenoiser("1"), threading.Semaphore(0)
+
+    def count_tokens(texts):
+        probed.release()
+        return [] if is_loaded or held.release.wait(60) else None
+
+    monkeypatch.setattr(held, "count_tokens", count_tokens)
+    monkeypatch.setattr(model, "_PROBE_SECONDS", 0.5 if is_loaded else 0.01)
+    editor = start(held)
+    editor.show("x = ‸\n")
+    editor.status("ready")
+    mark, number = len(editor.received), editor.ask()
+    assert happens(probed)
+    if is_loaded:
+        assert editor.why(URI) == "the model is still working on it"
+    else:
+        assert editor.status("loading", mark)["message"] == editor.why(URI) == "loading the model again"
+    mark = len(editor.received)
+    held.release.set()
+    assert editor.result(number)["items"]
+    editor.status("ready", mark)

@@ -1,5 +1,7 @@
 """Bad input gets a clear message, and the server goes on."""
 
+import itertools
+
 import pytest
 
 from benchmarks.lsp_client import at
@@ -53,6 +55,51 @@ def test_bad_notifications_are_passed_over(editor, caplog):
     editor.edit("file:///unopened.py", 2, at(0, 0), at(0, 0), "x")
     assert editor.suggestions() == ["1"]
     assert "internal" not in caplog.text
+
+
+ODD_VALUES = [None, True, -1, 1.5, 10**30, "", "x", [], [[]], {}, {"a": []}]
+PLACE = {"textDocument": {"uri": URI}, "position": at(0, 0)}
+WELL_FORMED = {
+    "$/cancelRequest": {"id": 1},
+    "$/setTrace": {"value": "off"},
+    "window/workDoneProgress/cancel": {"token": 1},
+    "workspace/didChangeConfiguration": {"settings": {}},
+    "workspace/didChangeWatchedFiles": {"changes": []},
+    "workspace/didChangeWorkspaceFolders": {"event": {}},
+    "textDocument/didOpen": {"textDocument": {}},
+    "textDocument/didSave": {"textDocument": {}},
+    "notebookDocument/didOpen": {"notebookDocument": {}, "cellTextDocuments": []},
+    "spanfill/cursor": PLACE,
+}
+WELL_FORMED_REQUESTS = {
+    INLINE: PLACE | {"context": {}},
+    "textDocument/codeAction": {"textDocument": {"uri": URI}, "range": {}, "context": {}},
+    "codeAction/resolve": {"title": "", "data": {}},
+    "workspace/executeCommand": {"command": "spanfill.apply", "arguments": []},
+    "spanfill/why": {"textDocument": {"uri": URI}},
+}
+
+
+def spoiled(messages):
+    for (method, params), odd in itertools.product(messages.items(), ODD_VALUES):
+        yield method, odd
+        yield from ((method, params | {name: odd}) for name in params)
+
+
+def test_no_value_of_the_wrong_type_ends_the_server(editor):
+    for method, params in spoiled(WELL_FORMED):
+        editor.send({"method": method, "params": params})
+    for odd in ODD_VALUES:
+        editor.send({"id": "unasked", "error": odd})
+    for method, params in spoiled(WELL_FORMED_REQUESTS):
+        assert editor.reply(editor.request(method, params)).keys() & {"result", "error"}
+    assert editor.suggestions() == ["1"]
+
+
+@pytest.mark.parametrize("length", ["many", "-2", "9" * 20, "3"])
+def test_the_server_finds_the_next_message_after_a_wrong_length(editor, length):
+    editor._sink.write(f'Content-Length: {length}\r\n\r\n{{"method": "other/thing"}}'.encode())
+    assert editor.suggestions() == ["1"]
 
 
 def test_a_document_is_given_up_after_an_edit_that_cannot_be_read(editor, caplog):

@@ -7,11 +7,13 @@ import pytest
 from benchmarks.lsp_client import CAPABILITIES, at
 from spanfill.engine.errors import ModelError
 from spanfill.engine.repairing import diagnose
+from spanfill.engine.repairing.repairer import Repairer
 from spanfill.lsp_server import diagnostics, fixes
 from tests.lsp.editor import CODECS, URI, HeldDenoiser, happens
 from tests.scripted import ScriptedDenoiser
 
 FIX_ALL, REFILL = "source.fixAll.spanfill", "refactor.rewrite.spanfill"
+ANNOTATIONS = {"workspace": {"workspaceEdit": {"documentChanges": True, "changeAnnotationSupport": {}}}}
 NO_COLON = "def f(a)‸\n    return a\n"
 
 
@@ -205,3 +207,80 @@ def test_an_editor_that_cannot_resolve_gets_a_command(start):
     editor.call("workspace/executeCommand", of_kind(editor.actions(), "quickfix")["command"])
     (change,) = editor.notification("workspace/applyEdit")["edit"]["documentChanges"]
     assert editor.after(change["edits"]) == "def f(a):\n    return a\n"
+
+
+def test_a_plain_fix_is_named_in_the_menu_without_the_model(start, monkeypatch):
+    monkeypatch.setattr(fixes, "_NAMING_SECONDS", 600)
+    editor = start(ScriptedDenoiser(fail, score=fail), capabilities=ANNOTATIONS)
+    editor.show(NO_COLON)
+    action = of_kind(editor.actions(), "quickfix")
+    assert (action["title"], action["isPreferred"]) == ("Fix: Insert `:` (spanfill)", True)
+    assert "changeAnnotations" not in editor.call("codeAction/resolve", action)["edit"]
+    assert editor.resolved(action) == "def f(a):\n    return a\n"
+
+
+@pytest.mark.parametrize(
+    ("marked", "language", "kind", "named"),
+    [("x = ‸2‸\n", "python", REFILL, "Replace `2` with `3`"), ('{"a": [1, 2‸', "json", "quickfix", "")],
+)
+@pytest.mark.parametrize("can_ask", [True, False])
+def test_an_unsafe_edit_is_confirmed_or_else_announced(start, marked, language, kind, named, can_ask):
+    editor = start(ScriptedDenoiser("3"), capabilities=ANNOTATIONS if can_ask else {})
+    editor.show(marked, f"file:///project/a.{language}", language)
+    listed = next(action for action in editor.actions() if action["kind"] == kind)
+    action = editor.call("codeAction/resolve", listed)
+    assert not listed.get("isPreferred") and action["isPreferred"] is False
+    assert named in action["title"] != listed["title"]
+    if can_ask:
+        for edit in action["edit"]["documentChanges"][0]["edits"]:
+            annotation = action["edit"]["changeAnnotations"][edit["annotationId"]]
+            assert annotation["needsConfirmation"] and annotation["label"] in action["title"]
+        assert editor.notifications("window/showMessage") == []
+    else:
+        assert action["title"].removesuffix(" (spanfill)") in editor.message("Check it")
+
+
+def test_a_refill_of_what_the_model_would_write_says_so(start):
+    editor = start(ScriptedDenoiser("2", ("3", 0.04)))
+    editor.show("x = ‸2‸\n")
+    assert "edit" not in editor.call("codeAction/resolve", of_kind(editor.actions(), REFILL))
+    assert "the model would write the same" in editor.message()
+
+
+def test_fix_all_does_not_call_an_unchecked_file_clean(start, monkeypatch):
+    monkeypatch.setattr(diagnostics, "MAX_CHECKED_CHARACTERS", 10)
+    editor = start()
+    editor.show(NO_COLON)
+    editor.call("codeAction/resolve", editor.actions(only=[FIX_ALL])[0])
+    assert "not checked" in editor.message()
+
+
+def test_stuck_checks_and_repairs_hold_up_no_completion(start, monkeypatch):
+    entered, release = threading.Semaphore(0), threading.Event()
+
+    def stuck(*_, **__):
+        entered.release()
+        release.wait(60)
+        return []
+
+    editor = start(ScriptedDenoiser("1"))
+    editor.show("x = ‸2‸\n")
+    action = of_kind(editor.actions(), REFILL)
+    monkeypatch.setattr(Repairer, "refill", stuck)
+    monkeypatch.setattr(diagnostics, "_diagnose", lambda document: (stuck(), ""))
+    try:
+        for _ in range(10):
+            editor.request("codeAction/resolve", action)
+        editor.show("y = ‸\n", "file:///project/other.py")
+        assert happens(entered) and happens(entered) and happens(entered)
+        assert editor.suggestions() == ["1"]
+    finally:
+        release.set()
+
+
+def test_a_repair_asks_the_model_as_background_work(start):
+    opened = {False: ScriptedDenoiser("1"), True: ScriptedDenoiser("3")}
+    editor = start(lambda *_, background=False, **__: opened[background])
+    editor.show("x = ‸2‸\n")
+    assert editor.resolved(of_kind(editor.actions(), REFILL)) == "x = 3\n"
+    assert opened[False].requests == []

@@ -1,4 +1,4 @@
-/** Code actions: an edit is applied only to the text that it was made for, and a larger one is shown first. */
+/** Code actions: an edit is applied only to the text that it was made for, and an unsafe or large one is shown first. */
 import * as vscode from "vscode";
 import { CodeActionMiddleware } from "vscode-languageclient/node";
 
@@ -36,8 +36,9 @@ function isStale({ document, version }: Origin): boolean {
 export function codeActionMiddleware(preview: EditPreview): CodeActionMiddleware {
   const origins = new WeakMap<vscode.CodeAction, Origin>();
 
-  function previewIfLarge(action: vscode.CodeAction, origin: Origin): void {
-    if (action.edit && !origin.isOnSave && isLarge(action.edit)) {
+  /** The server prefers only safe fixes. On saving it is asked for nothing else, and nobody is there to look. */
+  function previewIfNeeded(action: vscode.CodeAction, origin: Origin): void {
+    if (action.edit && !origin.isOnSave && (!action.isPreferred || isLarge(action.edit))) {
       action.command = preview.commandFor({ ...origin, title: action.title, edit: action.edit });
       action.edit = new vscode.WorkspaceEdit();
     }
@@ -53,7 +54,7 @@ export function codeActionMiddleware(preview: EditPreview): CodeActionMiddleware
       for (const action of actions ?? []) {
         if (action instanceof vscode.CodeAction) {
           origins.set(action, origin);
-          previewIfLarge(action, origin);
+          previewIfNeeded(action, origin);
         }
       }
       return actions;
@@ -63,7 +64,7 @@ export function codeActionMiddleware(preview: EditPreview): CodeActionMiddleware
       const [origin, resolved] = [origins.get(action), await next(action, token)];
       if (origin && resolved?.edit) {
         if (isStale(origin)) return action;
-        previewIfLarge(resolved, origin);
+        previewIfNeeded(resolved, origin);
       }
       return resolved;
     },
@@ -92,9 +93,10 @@ export class EditPreview implements vscode.Disposable {
 
   private async show(proposal: Proposal): Promise<void> {
     if (isStale(proposal)) return;
-    const { document, title, edit } = proposal;
+    const { document, title } = proposal;
+    const edits = proposal.edit.get(document.uri);
     const before = await this.snapshot(document, document.getText());
-    const after = await this.snapshot(document, edited(document, edit.get(document.uri)));
+    const after = await this.snapshot(document, edited(document, edits));
     await vscode.commands.executeCommand("vscode.diff", before, after, title, { preview: false });
     // Not a notification, which would hide itself while the user is still reading.
     const choice = await vscode.window.showQuickPick(["Apply", "Discard"], {
@@ -110,7 +112,11 @@ export class EditPreview implements vscode.Disposable {
     );
     this.texts.delete(before.toString());
     this.texts.delete(after.toString());
-    if (choice === "Apply" && !isStale(proposal)) await vscode.workspace.applyEdit(edit);
+    if (choice !== "Apply" || isStale(proposal)) return;
+    // Without the server's wish for confirmation, or VS Code would ask a second time.
+    const confirmed = new vscode.WorkspaceEdit();
+    confirmed.set(document.uri, edits);
+    await vscode.workspace.applyEdit(confirmed);
   }
 
   private async snapshot(document: vscode.TextDocument, text: string): Promise<vscode.Uri> {

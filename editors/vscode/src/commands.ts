@@ -20,13 +20,25 @@ export function registerCommands(
   log: vscode.OutputChannel,
   status: StatusItem,
 ): vscode.Disposable[] {
+  function runCodeAction(kind: string): Thenable<unknown> {
+    return server.running && status.current.state !== "off"
+      ? vscode.commands.executeCommand("editor.action.codeAction", { kind, apply: "ifSingle" })
+      : sayWhy(server, status);
+  }
+
   const commands: Record<string, () => unknown> = {
     menu: () => showMenu(status),
     toggle: () => changeSetting("enabled", !isEnabled()),
     toggleLanguage,
-    trigger: () => vscode.commands.executeCommand("editor.action.inlineSuggest.trigger"),
+    trigger: () => server.suggestNow(() => sayWhy(server, status)),
     fixAll: () => runCodeAction("source.fixAll.spanfill"),
-    refillSelection: () => runCodeAction("refactor.rewrite.spanfill"),
+    refillSelection() {
+      const editor = vscode.window.activeTextEditor;
+      if (editor?.document.getText(editor.selection).trim())
+        return runCodeAction("refactor.rewrite.spanfill");
+      void vscode.window.showInformationMessage("spanfill: select the text to refill first.");
+      return undefined;
+    },
     chooseModel,
     why: () => explain(server, status),
     restart: () => server.restart(),
@@ -38,10 +50,6 @@ export function registerCommands(
   return Object.entries(commands).map(([name, run]) =>
     vscode.commands.registerCommand(`spanfill.${name}`, run),
   );
-}
-
-function runCodeAction(kind: string): Thenable<unknown> {
-  return vscode.commands.executeCommand("editor.action.codeAction", { kind, apply: "ifSingle" });
 }
 
 async function toggleLanguage(): Promise<void> {
@@ -66,18 +74,20 @@ async function chooseModel(): Promise<void> {
 }
 
 async function explain(server: Server, status: StatusItem): Promise<void> {
-  let reason = status.summary;
-  if (
-    !vscode.workspace
-      .getConfiguration("editor", vscode.window.activeTextEditor?.document)
-      .get("inlineSuggest.enabled")
-  ) {
-    reason =
-      "VS Code is not asking for suggestions, because the setting editor.inlineSuggest.enabled is off.";
-  } else if (server.running) {
-    reason = `spanfill: ${(await server.running.sendRequest<{ reason: string }>("spanfill/why", {})).reason}`;
-  }
-  void vscode.window.showInformationMessage(reason);
+  const editorSettings = vscode.workspace.getConfiguration(
+    "editor",
+    vscode.window.activeTextEditor?.document,
+  );
+  if (editorSettings.get("inlineSuggest.enabled")) return sayWhy(server, status);
+  void vscode.window.showInformationMessage(
+    "VS Code is not asking for suggestions, because the setting editor.inlineSuggest.enabled is off.",
+  );
+}
+
+async function sayWhy(server: Server, status: StatusItem): Promise<void> {
+  const document = vscode.window.activeTextEditor?.document;
+  const reason = document ? await server.why(document) : "no file is in view";
+  void vscode.window.showInformationMessage(reason ? `spanfill: ${reason}` : status.summary);
 }
 
 async function showMenu(status: StatusItem): Promise<void> {

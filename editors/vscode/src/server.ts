@@ -5,7 +5,7 @@ import { DidChangeConfigurationNotification, LanguageClient, State } from "vscod
 
 import { codeActionMiddleware, EditPreview } from "./actions";
 import { findServer, installServer } from "./locate";
-import { isEnabledAnywhere, SECTION, serverSettings } from "./settings";
+import { isEnabledAnywhere, SECTION, serverSettings, withOurNames } from "./settings";
 import { Status, StatusItem } from "./status";
 
 // In a remote window the extension runs beside the files, where their scheme is `file` too.
@@ -17,6 +17,7 @@ export class Server {
   private turn = Promise.resolve(); // starts and stops run one after another
   private lastEditAt = 0;
   private announcedLine = "";
+  private onEmptyAnswer: (() => unknown) | undefined; // for the next request that the user invokes
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -48,6 +49,24 @@ export class Server {
 
   install(): Promise<void> {
     return this.restart(installServer);
+  }
+
+  /** Why the document has no suggestion. Undefined if the server is not running. */
+  async why(document: vscode.TextDocument): Promise<string | undefined> {
+    const textDocument = this.running?.code2ProtocolConverter.asTextDocumentIdentifier(document);
+    const answer = await this.running?.sendRequest<{ reason: string }>("spanfill/why", { textDocument });
+    return answer && withOurNames(this.context.extension, answer.reason);
+  }
+
+  /** VS Code also invokes requests by itself, as on hovering over ghost text. Those may stay silent. */
+  async suggestNow(onEmptyAnswer: () => unknown): Promise<void> {
+    const document = vscode.window.activeTextEditor?.document;
+    if (!this.running || !document || !vscode.languages.match(DOCUMENTS, document)) {
+      await onEmptyAnswer();
+      return;
+    }
+    this.onEmptyAnswer = onEmptyAnswer;
+    await vscode.commands.executeCommand("editor.action.inlineSuggest.trigger");
   }
 
   async stop(): Promise<void> {
@@ -89,7 +108,7 @@ export class Server {
 
   private async start(find: typeof findServer): Promise<void> {
     if (find === findServer && !isEnabledAnywhere()) {
-      this.status.report({ state: "off" });
+      this.status.report({ state: "off", message: "the `spanfill.enabled` setting is off" });
       return;
     }
     this.status.report({ state: "loading", message: "Starting the server" });
@@ -120,6 +139,16 @@ export class Server {
         initializationOptions: settings,
         middleware: {
           ...codeActionMiddleware(this.preview),
+          provideInlineCompletionItems: async (document, position, context, token, next) => {
+            const isInvoked = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
+            const [onEmptyAnswer, version] = [isInvoked ? this.onEmptyAnswer : undefined, document.version];
+            if (isInvoked) this.onEmptyAnswer = undefined;
+            const answer = await next(document, position, context, token);
+            const items = Array.isArray(answer) ? answer : answer?.items;
+            if (!items?.length && !token.isCancellationRequested && document.version === version)
+              onEmptyAnswer?.();
+            return answer;
+          },
           workspace: {
             configuration: ({ items }) =>
               items.map(({ section, scopeUri }) => (section === SECTION ? settings(scopeUri) : null)),
@@ -136,7 +165,7 @@ export class Server {
       clear: () => undefined,
     });
     client.onNotification("spanfill/status", (status: Status) => {
-      this.status.report(status);
+      this.status.report({ ...status, message: withOurNames(this.context.extension, status.message ?? "") });
       this.refreshStatus();
     });
     client.onDidChangeState(({ newState }) => {

@@ -7,15 +7,27 @@ export function configuration(): vscode.WorkspaceConfiguration {
   return vscode.workspace.getConfiguration(SECTION, vscode.window.activeTextEditor?.document.uri ?? null);
 }
 
+function settingKeys(extension: vscode.Extension<unknown>): string[] {
+  const manifest = extension.packageJSON as { contributes: { configuration: { properties: object } } };
+  return Object.keys(manifest.contributes.configuration.properties);
+}
+
+/** The server spells settings as spanfill.toml does. Other quoted words, such as a pattern, are the user's. */
+export function withOurNames(extension: vscode.Extension<unknown>, message: string): string {
+  return message.replace(/`(\w+)`(?= setting| is )/g, (quoted, name: string) => {
+    const key = `${SECTION}.${name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())}`;
+    return settingKeys(extension).includes(key) ? `\`${key}\`` : quoted;
+  });
+}
+
 /** Only what the user has set. VS Code's defaults would otherwise override spanfill.toml. */
 export function serverSettings(
   extension: vscode.Extension<unknown>,
   root?: vscode.Uri,
 ): Record<string, unknown> {
-  const manifest = extension.packageJSON as { contributes: { configuration: { properties: object } } };
   const scoped = vscode.workspace.getConfiguration(SECTION, root ?? null);
   const settings: Record<string, unknown> = {};
-  for (const key of Object.keys(manifest.contributes.configuration.properties)) {
+  for (const key of settingKeys(extension)) {
     const name = key.slice(SECTION.length + 1);
     const { globalValue, workspaceValue, workspaceFolderValue } = scoped.inspect(name) ?? {};
     const layers = [globalValue, workspaceValue, workspaceFolderValue].filter((value) => value !== undefined);

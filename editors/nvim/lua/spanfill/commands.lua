@@ -52,8 +52,13 @@ local function diagnostics_on_line(client)
   end, vim.diagnostic.get(0, { lnum = vim.fn.line(".") - 1 }))
 end
 
-local function code_action(kind)
+local function code_action(kind, needs_text)
   return with_client(function(client, _, call)
+    if status.of(client).state == "off" then
+      return status.say_why(client)
+    elseif needs_text and (call.range == 0 or not table.concat(vim.fn.getline(call.line1, call.line2)):find("%S")) then
+      return say("select the text to refill first, or give a range, as in `:.Spanfill refill`")
+    end
     local last_line = vim.fn.getline(call.line2)
     local range = call.range > 0 and { start = { call.line1, 0 }, ["end"] = { call.line2, #last_line } } or nil
     local first, last = vim.api.nvim_buf_get_mark(0, "<"), vim.api.nvim_buf_get_mark(0, ">")
@@ -79,16 +84,12 @@ local subcommands = {
   toggle = switch(function(is_on) return not is_on end),
   fix = code_action("quickfix"),
   fixall = code_action("source.fixAll.spanfill"),
-  refill = code_action("refactor.rewrite.spanfill"),
+  refill = code_action("refactor.rewrite.spanfill", true),
   restart = server.restart,
   status = with_client(function(client)
     say(status.describe(status.of(client)))
   end),
-  why = with_client(function(client)
-    client:request("spanfill/why", vim.empty_dict(), function(failure, result)
-      say(failure and failure.message or result.reason)
-    end)
-  end),
+  why = with_client(status.say_why),
 }
 
 function subcommands.model(name)

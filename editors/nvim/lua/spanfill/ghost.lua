@@ -2,6 +2,7 @@
 --- Left alone, Neovim keeps a suggestion after the text has changed (`tot`, `a`, Tab gives `totala`),
 --- never cancels a request, and has no manual trigger.
 local keys = require("spanfill.keys")
+local status = require("spanfill.status")
 local suggestion = require("spanfill.suggestion")
 
 local M = {}
@@ -78,6 +79,7 @@ local function ask(send, client, params, draw, buffer)
   local this = { client = client, buffer = buffer, place = suggestion.here(), candidates = showing, draw = draw }
   offer = this
   params.context.triggerKind = asked and TriggerKind.Invoked or params.context.triggerKind
+  local tick = vim.b[buffer].changedtick
   local sent
   sent, this.pending = send(client, INLINE_COMPLETION, params, function(_, result)
     this.pending = nil
@@ -90,7 +92,9 @@ local function ask(send, client, params, draw, buffer)
       end
     end
     redraw()
-    if asked and asked.skip ~= 0 then
+    if asked and #this.candidates == 0 and tick == vim.b[buffer].changedtick then
+      status.say_why(client)
+    elseif asked and asked.skip ~= 0 then
       vim.lsp.inline_completion.select({ count = asked.skip })
     end
   end, buffer)
@@ -192,7 +196,7 @@ function M.attach(client, buffer)
     local row = vim.fn.line(".")
     local is_news = event.event == "InsertEnter" or row ~= announced_row
     if event.event == "BufEnter" then -- "off" may be about the buffer that the user has left
-      is_news = require("spanfill.status").of(client).state == "off"
+      is_news = status.of(client).state == "off"
     end
     if is_news and buffer == vim.api.nvim_get_current_buf() and client.attached_buffers[buffer] then
       announced_row = row

@@ -57,6 +57,14 @@ function M.line()
   return "spanfill " .. status.state
 end
 
+--- Tells the user why the current buffer has no suggestion.
+---@param client vim.lsp.Client
+function M.say_why(client)
+  client:request("spanfill/why", { textDocument = vim.lsp.util.make_text_document_params(0) }, function(failure, result)
+    vim.notify("spanfill: " .. (failure and failure.message or result.reason))
+  end)
+end
+
 --- Everything in a status, in one line.
 function M.describe(status)
   local parts = { status.state }
