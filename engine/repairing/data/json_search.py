@@ -23,6 +23,7 @@ _MAX_STEPS = 600_000
 
 COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 _GAP = re.compile(rf"(?:[ \t\r\n]++|{COMMENT})*+", re.DOTALL)
+_LATE_GAP = re.compile(r"(?:[ \t\r\n]++|//[^\r\n]*)*+")
 _ODD_GAP = re.compile(r"[\u00a0\u200b\ufeff]+|#[ \t][^\r\n]*")
 _KEY_AHEAD = re.compile(rf"""(?:{STRING}|'[^'\r\n]*'|[A-Za-z_$][\w$-]*)\s*:""")
 _COLON = re.compile(r"[:,\uff1a]|=>?")
@@ -72,6 +73,7 @@ class JsonSearch:
         self._text, self._end = text, len(text)
         self._trailing_commas, self._non_finite, self._is_record = trailing_commas, non_finite, is_record
         head, mark, tail = text.rpartition("*/")  # a later `/*` is no comment, and would be slow to rule out
+        self._last_comment_end = len(head + mark)
         bare = re.sub(rf"{STRING}|{COMMENT}", "", head + mark + tail.replace("/*", ""), flags=re.DOTALL)
         self._unclosed = {close: bare.count(open_) - bare.count(close) for open_, close in _CLOSERS.items()}
         self._ends_closed = bare.rstrip().endswith(("}", "]"))
@@ -298,7 +300,7 @@ class JsonSearch:
         return found if self._indented and (found or not low) else None
 
     def _skip(self, at: int) -> int:
-        return _end_of(_GAP, self._text, at)
+        return _end_of(_GAP if at < self._last_comment_end else _LATE_GAP, self._text, at)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:

@@ -50,7 +50,7 @@ def _validator(source: str) -> Validator:
         raise SchemaError(f"the schema is not valid at {error.json_path}: {error.message}") from None
     except (TypeError, AttributeError, RecursionError) as error:
         raise SchemaError(f"the schema is not valid: {error}") from None
-    kind = jsonschema.validators.extend(kind, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    kind = jsonschema.validators.extend(kind, {"multipleOf": _multiple_of})
     validator: Validator = kind(schema, registry=Registry())  # an empty registry retrieves nothing
     return validator
 
