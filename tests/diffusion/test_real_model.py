@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from spanfill.engine.canvas.build import build_canvas
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.completion.hole import HoleLayout
+from spanfill.engine.completion.hole import Hole
 from spanfill.engine.diffusion.adapter import Adapter
 from spanfill.engine.diffusion.catalog import MODELS
 from spanfill.engine.diffusion.interface import FillRequest, ModelChoice, ScoreRequest
@@ -33,7 +33,7 @@ def denoiser(checkpoint):
 
 
 def fill(denoiser, marked, language="python"):
-    return Completer(denoiser, Settings()).complete(HoleLayout(*marked.split("‸"), language, explicit=True))
+    return Completer(denoiser, Settings()).complete(Hole(*marked.split("‸"), language, explicit=True))
 
 
 def canvas(marked):

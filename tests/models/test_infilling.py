@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.completion.hole import HoleLayout
+from spanfill.engine.completion.hole import Hole
 from spanfill.engine.diffusion import families
 from spanfill.engine.diffusion.checkpoint import Checkpoint
 from spanfill.engine.diffusion.interface import (
@@ -171,7 +171,7 @@ def test_scores_rank_texts_and_point_at_the_wrong_token(trained, context_cache):
 
 def test_the_verifier_and_the_gate_are_the_shared_ones(trained):
     completer = Completer(load(trained("dreamon")), Settings())
-    completion = completer.complete(HoleLayout("#qq\r\ny=", "\r\n#\r\nuse(b)\r\n", "python", explicit=True))
+    completion = completer.complete(Hole("#qq\r\ny=", "\r\n#\r\nuse(b)\r\n", "python", explicit=True))
     assert (completion.text, completion.show) == ("[20]", True)
 
 

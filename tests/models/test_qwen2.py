@@ -18,7 +18,7 @@ from spanfill.engine.diffusion.qwen2.filling import Filling
 from spanfill.engine.diffusion.qwen2.holes import HoleLayout
 from spanfill.engine.diffusion.qwen2.jobs import Frame, Query, QueryResult
 from spanfill.engine.diffusion.qwen2.lengths import length_bias, search_lengths
-from spanfill.engine.diffusion.qwen2.network import Qwen2, Shape
+from spanfill.engine.diffusion.qwen2.network import Qwen2, Qwen2Shape
 from spanfill.engine.diffusion.qwen2.passes import Passes
 from spanfill.engine.diffusion.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.errors import ModelError
@@ -29,7 +29,7 @@ CPU = torch.device("cpu")
 
 def parts(folder):
     checkpoint = Checkpoint(str(folder))
-    shape = Shape.of(checkpoint.description)
+    shape = Qwen2Shape.of(checkpoint.description)
     return Qwen2(shape, checkpoint.read, CPU, torch.float32), Qwen2Vocabulary(checkpoint, shape.vocabulary)
 
 
