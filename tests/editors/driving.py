@@ -30,14 +30,7 @@ FINISHED = f"{UNFINISHED}        {TYPED}{SUGGESTED}\n"
 BROKEN = "def double(number)\n    return number * 2\n"
 REPAIRED = "def double(number):\n    return number * 2\n"
 
-SUMMING = """\
-def add_up(values):
-    total = 0
-    for value in values:
-        total += value
-    return total
-"""
-SUBTRACTING = SUMMING.replace("+=", "-=")
+MISTAKEN = UNFINISHED.replace("width = width", "width = height")  # on line 4
 CUT_OFF = '{"sizes": [1, 2\n'
 
 

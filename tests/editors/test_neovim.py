@@ -8,10 +8,9 @@ from tests.editors import driving
 from tests.editors.driving import (
     BROKEN,
     FINISHED,
+    MISTAKEN,
     REPAIRED,
-    SUBTRACTING,
     SUGGESTED,
-    SUMMING,
     TYPED,
     UNFINISHED,
     wait_for,
@@ -79,17 +78,19 @@ def test_a_syntax_error_is_fixed(nvim, file, command):
 
 def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(nvim, file):
     nvim.lua("vim.ui.select = function(items, _, choose) choose(items[1]) end")
-    nvim.open(file, SUBTRACTING)
+    nvim.open(file, MISTAKEN)
     buffer = nvim.api.current.buffer
-    for keys, answer, result in (("4GVgra", "q", SUBTRACTING), ("4GV:Spanfill refill<CR>", "<CR>", SUMMING)):
+    for keys, answer, result in (("4GVgra", "q", MISTAKEN), ("4GV:Spanfill refill<CR>", "<CR>", UNFINISHED)):
         nvim.press(keys)
-        wait_for(nvim.text, lambda diff: "-        total -= value\n+        total += value\n" in diff)
-        assert buffer[:] == SUBTRACTING.splitlines()
+        wait_for(
+            nvim.text, lambda diff: "= height\n+        self.width = width\n" in diff
+        )
+        assert buffer[:] == MISTAKEN.splitlines()
         nvim.press(answer)
         wait_for(nvim.text, result)
     nvim.api.command("4Spanfill refill")
     wait_for(nvim.notices, lambda notices: "the model would write the same" in notices)
-    assert nvim.saved() == SUMMING
+    assert nvim.saved() == UNFINISHED
 
 
 def test_a_preview_is_not_applied_to_a_buffer_that_has_changed(nvim, file):
@@ -108,7 +109,7 @@ def test_a_request_that_comes_to_nothing_says_why(nvim, file):
     nvim.press("A<M-\\>")
     wait_for(nvim.notices, lambda notices: "never read" in notices)
     nvim.saved()
-    nvim.open(file, SUMMING)
+    nvim.open(file, UNFINISHED)
     nvim.api.command("Spanfill why")
     wait_for(nvim.notices, lambda notices: notices.endswith("in this file yet"))
     nvim.api.command("Spanfill refill")

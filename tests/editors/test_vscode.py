@@ -14,10 +14,9 @@ from tests.editors.driving import (
     BROKEN,
     CUT_OFF,
     FINISHED,
+    MISTAKEN,
     REPAIRED,
-    SUBTRACTING,
     SUGGESTED,
-    SUMMING,
     TYPED,
     UNFINISHED,
     wait_for,
@@ -42,7 +41,7 @@ def notebook(*sources):
 FILES = {
     **{f"first/{name}": heading + STARTED for name, heading in HEADINGS.items()},
     "first/broken.py": BROKEN,
-    "first/sum.py": SUBTRACTING,
+    "first/refill.py": MISTAKEN,
     "first/cut.json": CUT_OFF,
     "first/onsave.py": BROKEN,
     "second/notes.md": "Notes\n",
@@ -179,7 +178,8 @@ def test_a_larger_edit_is_shown_as_a_diff_first(code, project):
 def answer_preview(code, answer, title=""):
     diff = code.page.locator(".monaco-diff-editor .char-insert").first
     diff.wait_for(state="attached")
-    assert title in code.page.locator(".quick-input-widget input[type=text]").get_attribute("placeholder")
+    box = code.page.locator(".quick-input-widget input[type=text]")
+    wait_for(lambda: box.get_attribute("placeholder"), lambda question: title in question)
     code.pick(answer)
     diff.wait_for(state="detached")
 
@@ -191,18 +191,18 @@ def wait_for_notice(code, words):
 
 def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(code, project):
     def refill_the_line():
-        code.open("sum.py")
+        code.open("refill.py")
         for key in ("Control+Home", *["ArrowDown"] * 3, "Shift+End"):
             code.press(key)
         code.command("spanfill: Refill Selection")
 
-    code.open("sum.py")
+    code.open("refill.py")
     code.command("spanfill: Refill Selection")
     wait_for_notice(code, "select the text")
-    for answer, result in (("Discard", SUBTRACTING), ("Apply", SUMMING)):
+    for answer, result in (("Discard", MISTAKEN), ("Apply", UNFINISHED)):
         refill_the_line()
-        answer_preview(code, answer, "Replace `total -= value` with `total += value`")
-        code.wait_until_saved_as(project / "first/sum.py", result)
+        answer_preview(code, answer, "Replace `self.width = height` with `self.width = width`")
+        code.wait_until_saved_as(project / "first/refill.py", result)
     refill_the_line()
     wait_for_notice(code, "the model would write the same")
 
