@@ -11,6 +11,7 @@ from spanfill.engine.repairing.result import Problem
 from spanfill.engine.syntax.languages import Language
 
 _PROCESS = 40_000  # what starting the tool costs, in characters parsed
+_SLOWER = 10  # a formatter or linter against tree-sitter, roughly
 _CONTEXT = 6  # characters on either side, by which a fault's place is known again
 _SHRINKAGE = 200  # characters; a text that is shorter than the original by more is an excerpt
 
@@ -21,8 +22,11 @@ class ConfirmingChecker:
     def __init__(self, language: Language, tool: Tool, original: str, complaint: Problem) -> None:
         self._language, self._tool, self._grammar = language, tool, TreeChecker(language)
         self._size = len(original)
-        self._unsuspected = f"{original[: complaint.start]}\0{original[complaint.start :]}"
-        self._seen: set[int] = set()
+        self._unsuspected = original
+        own = [f for f in self._grammar.faults(original)[:1] if self._is_same(original, f, complaint)]
+        for place in (complaint.start, *(fault.start for fault in own)):
+            self._unsuspected = f"{self._unsuspected[:place]}\0{self._unsuspected[place + 1 :]}"
+        self._seen = {hash(original)}
         self._complaints: set[Problem] = set()
         self.overhead = self._grammar.overhead
 
@@ -36,7 +40,7 @@ class ConfirmingChecker:
             return []  # what an excerpt leaves out, the tool may miss
         if faults and not is_kept and self._is_believed(text, faults[0]):
             return faults
-        self.overhead = _PROCESS
+        self.overhead = _PROCESS + _SLOWER * len(text)
         if (complaints := self._tool.complaints(text)) is None:
             raise InputError(f"{self._tool.command.split()[0]} stopped answering")
         if complaints and faults and self._is_same(text, faults[0], complaints[0]):

@@ -69,7 +69,7 @@ def evident_faults(
     if language.id not in _REGULAR or _is_opaque(text, language):
         return
     checker, tries = TreeChecker(language), min(_MAX_TRIES, _MAX_TRIED // len(text) + 2)
-    if language.id == "lua" and sum(_LUA_DEPTH.get(token.text, 0) for token in tokens):
+    if language.id == "lua" and sum(_LUA_DEPTH.get(token.text, 0) for token in tokens) != 0:
         yield faults[0]
     if len(faults) > _MAX_TRIES:
         return  # hardly this language at all, and recovering from so many faults is slow
