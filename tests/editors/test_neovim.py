@@ -82,9 +82,7 @@ def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(nvim, file):
     buffer = nvim.api.current.buffer
     for keys, answer, result in (("4GVgra", "q", MISTAKEN), ("4GV:Spanfill refill<CR>", "<CR>", UNFINISHED)):
         nvim.press(keys)
-        wait_for(
-            nvim.text, lambda diff: "= height\n+        self.width = width\n" in diff
-        )
+        wait_for(nvim.text, lambda diff: "= height\n+        self.width = width\n" in diff)
         assert buffer[:] == MISTAKEN.splitlines()
         nvim.press(answer)
         wait_for(nvim.text, result)
@@ -110,6 +108,7 @@ def test_a_request_that_comes_to_nothing_says_why(nvim, file):
     wait_for(nvim.notices, lambda notices: "never read" in notices)
     nvim.saved()
     nvim.open(file, UNFINISHED)
+    wait_for(nvim.statusline, lambda line: line.endswith(("ready", " ms")))
     nvim.api.command("Spanfill why")
     wait_for(nvim.notices, lambda notices: notices.endswith("in this file yet"))
     nvim.api.command("Spanfill refill")
