@@ -1,4 +1,4 @@
-"""Drops one bracket, comma or quote from real files, and compares what plain `--fix` writes with the original.
+"""Drops one bracket, comma or quote from real files, and compares what `--fix` writes with the original.
 
 Whitespace between tokens and trailing commas do not count. Damage that still parses is drawn again.
 """
@@ -59,12 +59,12 @@ def main() -> None:
             outcome = Counter(cases=1, written=written, right=written and restored, restored=restored)
             for group in ("all", case.language.id, case.kind):
                 counts.setdefault(group, Counter()).update(outcome)
-        print(f"{name:14}{'cases':>6}{'written':>9}{'right':>8}{'wrong':>7}{'restored by --unsafe-fixes':>28}")
+        print(f"{name:14}{'cases':>6}{'written':>9}{'right':>8}{'wrong':>7}{'unsafe: restored':>18}")
         for group, count in counts.items():
             print(
                 f"  {group:12}{count['cases']:6}{share(count['written'], count['cases']):>9}"
                 f"{share(count['right'], count['written']):>8}{count['written'] - count['right']:7}"
-                f"{share(count['restored'], count['cases']):>28}",
+                f"{share(count['restored'], count['cases']):>18}",
                 flush=True,
             )
 

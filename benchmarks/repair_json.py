@@ -16,7 +16,8 @@ from typing import Any
 
 import json_repair
 
-from spanfill.engine.repairing.data.documents import repair_data
+from spanfill.engine.repairing.repairer import Repairer
+from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import language_for_id
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{},:]|[^\s\[\]{},:]+')
@@ -133,8 +134,8 @@ def _peer(text: str) -> str:
 
 _REPAIRERS: dict[str, Callable[[str], str]] = {
     "json_repair": _peer,
-    "unsafe": lambda text: repair_data(text, language_for_id("json"), unsafe=True).text,
-    "safe": lambda text: repair_data(text, language_for_id("json")).text,
+    "unsafe": lambda text: Repairer(None, Settings()).repair(text, language_for_id("json"), unsafe=True).text,
+    "safe": lambda text: Repairer(None, Settings()).repair(text, language_for_id("json")).text,
 }
 
 

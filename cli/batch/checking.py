@@ -12,7 +12,11 @@ from spanfill.engine.repairing.logic.search import repair_until_passing
 
 
 def repair_by_check(
-    scanned: Iterable[tuple[Outcome, Task | None]], worker: LocalWorker, command: str, seconds: float
+    scanned: Iterable[tuple[Outcome, Task | None]],
+    worker: LocalWorker,
+    command: str,
+    seconds: float,
+    unsafe: bool,
 ) -> Iterator[Outcome]:
     root = Path.cwd()
     outcomes = list(scanned)
@@ -37,7 +41,7 @@ def repair_by_check(
             worker.get_denoiser,
             encode=lambda path, text: sources[path].encode(text),
             seconds=seconds,
-            unsafe=worker._plan.unsafe,
+            unsafe=unsafe,
         )
     )
     for outcome, _ in outcomes:

@@ -110,8 +110,10 @@ class Job:
                 # The copy holds hidden files too, so a job that is told to stop has to remove it.
                 usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
                 stack.callback(signal.signal, signal.SIGTERM, usual)
-                return repair_by_check(scanned, worker, arguments.check, arguments.check_seconds)
-        return stack.enter_context(contextlib.closing(repair_all(scanned, worker, unsafe=self._plan.unsafe)))
+                return repair_by_check(
+                    scanned, worker, arguments.check, arguments.check_seconds, self._plan.unsafe
+                )
+        return stack.enter_context(contextlib.closing(repair_all(scanned, worker)))
 
     def _deliver(self, outcome: Outcome) -> Outcome:
         if self._arguments.diff:

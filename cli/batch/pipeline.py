@@ -15,15 +15,14 @@ _WAITING_PER_THREAD = 8
 
 
 def repair_all(
-    scanned: Iterable[tuple[Outcome, Task | None]], worker: Worker, *, unsafe: bool
+    scanned: Iterable[tuple[Outcome, Task | None]], worker: Worker
 ) -> Generator[Outcome, None, None]:
     """Clean files come back at once. The rest keep their order, so that a rerun gives the same report."""
     waiting: deque[Future[Outcome]] = deque()
     pool = ThreadPoolExecutor(worker.threads, "repair")
     try:
         for outcome, task in scanned:
-            # What the parser is unsure of can have no safe fix, so it is not worth loading a model for.
-            if task and (outcome.problems or (unsafe and outcome.repair.problems)):
+            if task and outcome.problems:
                 waiting.append(pool.submit(_repaired, outcome, task, worker))
             elif outcome.status == "clean":
                 yield outcome

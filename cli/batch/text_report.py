@@ -56,7 +56,8 @@ class TextReport:
             return
         yield from self._context(lines, problem)
         for fix in finding.fixes:
-            yield f"  {self._styled('cyan', 'fix' if fix.safe else 'unsafe fix')}: {printable(fix.title)}"
+            label, why = "fix" if fix.safe else "unsafe fix", f" ({fix.doubt})" if fix.doubt else ""
+            yield f"  {self._styled('cyan', label)}: {printable(fix.title)}{why}"
             yield from self._change(lines, fix)
         yield ""
 
@@ -108,8 +109,7 @@ def summary(tally: Tally, *, diff: bool, unsafe: bool) -> str:
         flags = "--diff" if diff else "--fix"
         rows.append(f"{flags} --unsafe-fixes adds {_count(tally.unsafe, 'unsafe fix')}, to be reviewed.")
     if files["unsure"]:
-        hint = "" if unsafe else "; --diff --unsafe-fixes looks for fixes"
-        rows.append(f"Unsure: {UNSURE} (-v lists them{hint}).")
+        rows.append(f"Unsure: {UNSURE} (-v lists them).")
     return "\n".join(rows) + "\n"
 
 

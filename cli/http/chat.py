@@ -14,8 +14,9 @@ from spanfill.cli.http.replies import Refusal, choice_stream, envelope, json_rep
 from spanfill.cli.http.served import ServedModels
 from spanfill.engine.diffusion.catalog import cannot_chat
 from spanfill.engine.diffusion.interface import ChatMessage, ChatRequest, Denoiser, IsCancelled
-from spanfill.engine.repairing.data.documents import repair_data
 from spanfill.engine.repairing.data.schema import checked_validator
+from spanfill.engine.repairing.repairer import Repairer
+from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import language_for_id
 
 _ATTEMPTS = 3
@@ -69,7 +70,7 @@ def chat(models: ServedModels, body: ChatBody, cancelled: IsCancelled) -> Respon
         whole = (
             denoiser.chat(request, cancelled)
             if schema is None
-            else _json(denoiser, request, schema, cancelled)
+            else _json(denoiser, models.settings_for(body.model), request, schema, cancelled)
         )
         text = cut_at_stop(whole, body.stop) if schema is None else whole  # a cut would break the JSON
         (count,) = denoiser.count_tokens([text])
@@ -94,7 +95,13 @@ def _schema(wanted: ResponseFormat) -> dict[str, Any] | None:
     return wanted.json_schema.definition
 
 
-def _json(denoiser: Denoiser, request: ChatRequest, schema: dict[str, Any], cancelled: IsCancelled) -> str:
+def _json(
+    denoiser: Denoiser,
+    settings: Settings,
+    request: ChatRequest,
+    schema: dict[str, Any],
+    cancelled: IsCancelled,
+) -> str:
     """Repairs the model's answer. What repair cannot mend goes back to the model, with the reason."""
     *earlier, last = request.messages
     order = f"Answer with nothing but JSON that fits this JSON Schema: {json.dumps(schema)}"
@@ -102,13 +109,12 @@ def _json(denoiser: Denoiser, request: ChatRequest, schema: dict[str, Any], canc
     messages = asked
     for _ in range(_ATTEMPTS):
         said = denoiser.chat(replace(request, messages=messages), cancelled)
-        repaired = repair_data(
+        repaired = Repairer(lambda: denoiser, settings).repair(
             said.strip(),
             language_for_id("json"),
             unsafe=True,
             strict=True,
             schema=schema,
-            get_denoiser=lambda: denoiser,
             cancelled=cancelled,
         )
         fault = repaired.skipped or "; ".join(problem.message for problem in repaired.remaining[:3])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from spanfill.engine.repairing.brackets import CLOSER_OF, OPENER_OF
+from spanfill.engine.repairing.brackets import CLOSER_OF, OPENER_OF, pair_brackets
 from spanfill.engine.repairing.gathering import Judge, verified
 from spanfill.engine.repairing.proposals.site import Proposal, Site, insertion
 from spanfill.engine.repairing.ranking import Option
@@ -13,7 +13,8 @@ SAFE_SHARE = 0.99  # of the belief; chosen on the tuning repositories of benchma
 _MAX_SAFE_COST = 6.0  # an edit that leaves the code less usual than its mistake is common is a long shot
 _CLOSE_INDENTATION = 3.5  # nats; wider than any two extents of one body differ
 _FUSED_REACH = 120  # tokens either way
-_MAX_FUSED = 30
+_MAX_PLACES = 30
+_OPERATORS = frozenset("+ - * / % // ** < > <= >= == != & | ^ << >> && || and or".split())  # noqa: SIM905
 _PARTNERS = CLOSER_OF | OPENER_OF
 
 
@@ -26,7 +27,8 @@ def doubt_about(
     rivals = [other for other in readings if other is not option and other.unfinished <= option.unfinished]
     if share < SAFE_SHARE or any(_is_close(option, rival, site) for rival in rivals):
         return Doubt.RIVAL
-    hidden = verified(site, judge, _brackets_lost_in_words(option.proposal, site))
+    unseen = (*_brackets_lost_in_words(option.proposal, site), *_other_groupings(option.proposal, site))
+    hidden = verified(site, judge, unseen)
     return Doubt.RIVAL if any(rival.unfinished <= option.unfinished for rival in hidden) else None
 
 
@@ -41,6 +43,19 @@ def _is_close(option: Option, rival: Option, site: Site) -> bool:
     is_doubled = site.text[max(0, edits[0].start - 1) : edits[0].stop + 1].count(")") > 1
     partner = _PARTNERS.get(removed) if not edits[0].text.strip() and not is_doubled else None
     return rival.proposal.edits[0].text.strip() == partner
+
+
+def _other_groupings(proposal: Proposal, site: Site) -> Iterator[Proposal]:
+    """Brackets that call nothing are there to change precedence, which no count can see: `(a + b * 2`."""
+    edit, stop = proposal.edits[0], site.index_at(proposal.edits[0].start)
+    if edit.text != ")" or not (still_open := pair_brackets(site.tokens[:stop]).still_open):
+        return
+    opener = still_open[-1][0]
+    before = site.tokens[opener - 1]
+    if not opener or before.text == "return" or (before.kind == "mark" and before.text not in ")]>!"):
+        operators = [token for token in site.tokens[opener + 2 : stop] if token.text in _OPERATORS]
+        for operator in operators[1:_MAX_PLACES]:
+            yield Proposal(proposal.title, (insertion(operator.start, ")"),), 0.0)
 
 
 def _brackets_lost_in_words(proposal: Proposal, site: Site) -> Iterator[Proposal]:
@@ -65,7 +80,7 @@ def _brackets_lost_in_words(proposal: Proposal, site: Site) -> Iterator[Proposal
         and token.text not in known.symbols
         and token.text not in known.keywords
     ]
-    for token in strange[:_MAX_FUSED]:
+    for token in strange[:_MAX_PLACES]:
         for bracket in lost:
             # The last letter may be a string's prefix, as in `printf"{x}")`.
             yield Proposal(f"Insert `{bracket}`", (insertion(token.stop - 1, bracket),), 0.0)

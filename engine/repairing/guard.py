@@ -61,13 +61,18 @@ class Change:
         return self._lost > MAX_LOST_WORDS or self._hides_code() or self._joins_statements()
 
     def doubt(self) -> Doubt | None:
-        commented = any(
-            now is None and not self._is_edited(token.start, token.stop) for token, now in self._altered
+        commented = (
+            token for token, now in self._altered if not now and not self._is_edited(token.start, token.stop)
         )
-        if self._lost or self._is_reworded or commented:
+        if (
+            self._lost
+            or self._is_reworded
+            or any(self._split_at_remark(token)[0].strip() for token in commented)
+        ):
             return Doubt.LOSES_CONTENT
-        # A data file's strings have one right spelling, which its own repair knows.
-        if not self._is_data and any(token.kind == "string" for token, _ in self._altered):
+        if self._is_data:  # its own repair knows its strings' spelling, and where a document ends
+            return None
+        if any(token.kind == "string" for token, _ in self._altered):
             return Doubt.CHANGES_STRING
         return Doubt.CUT_OFF if self._completes_the_end() else None
 
@@ -119,10 +124,12 @@ class Change:
         )
 
     def _is_meant_as_text(self, string: Token) -> bool:
-        """The user wrote both of its quotes, or one if it is a single line. Bare words in data are text."""
+        """The user wrote both quotes, or one if no statement is taken in. Bare words in data are text."""
         edges = (string.start + len(string.text) - len(string.text.lstrip("bcfrtuBFRTU#@$")), string.stop - 1)
         written = sum(map(self._was_quote, edges))
-        return written == 2 or ("\n" not in string.text and (written == 1 or self._is_data))
+        if "\n" in string.text:
+            return written == 2 or (written == 1 and self._is_data and "=" not in string.text)
+        return written > 0 or self._is_data
 
     def _was_quote(self, offset: int) -> bool:
         return not any(
@@ -131,13 +138,19 @@ class Change:
         )
 
     def _is_in_prose(self, token: Token) -> bool:
-        """After a `//` that starts a line or a sentence, and so was a comment in another language's way."""
-        start, stop = line_bounds(self._old, token.start)
-        code, slashes, _ = self._old[start : token.start].partition("//")
-        remark = lex(self._old, self._language, start + len(code + slashes), stop)
+        """In what was a comment already, in another language's way: it cannot be read as a division."""
+        code, remark = self._split_at_remark(token)
         known = keywords(self._language) - {"as", "in", "is"}
-        names = [word.kind == "word" and word.text not in known for word in remark]
-        return bool(slashes) and (not code.strip() or any(map(all, itertools.pairwise(names))))
+        names = [word.kind == "word" and word.text not in known for word in lex(remark, self._language)]
+        follows_text = self._is_data and code.rstrip().endswith(('"', "'", "]", "}"))
+        return bool(remark) and (not code.strip() or follows_text or any(map(all, itertools.pairwise(names))))
+
+    def _split_at_remark(self, token: Token) -> tuple[str, str]:
+        """The token's line, cut at the last foreign comment mark before it."""
+        start, stop = line_bounds(self._old, token.start)
+        marks = ("//", ";") if self._is_data else ("//",)
+        at = max(self._old.rfind(mark, start, token.start) for mark in marks)
+        return (self._old[start:at], self._old[at:stop]) if at >= 0 else (self._old[start:stop], "")
 
     def _joins_statements(self) -> bool:
         if any(self._removes_line_break(*placed) for placed in self._placed_near(0, len(self._new))):

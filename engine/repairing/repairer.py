@@ -11,7 +11,9 @@ from spanfill.engine.repairing.checking.grammars import allows_safe_fixes
 from spanfill.engine.repairing.checking.python import uncover
 from spanfill.engine.repairing.composing import compose
 from spanfill.engine.repairing.consulting import Consultant
-from spanfill.engine.repairing.data.documents import is_data, repair_data
+from spanfill.engine.repairing.data.documents import diagnose_data, is_data, mend_data
+from spanfill.engine.repairing.data.mending import Mending
+from spanfill.engine.repairing.data.revision import moved
 from spanfill.engine.repairing.diagnose import diagnose, read_code
 from spanfill.engine.repairing.guard import guarded
 from spanfill.engine.repairing.plain import PlainText
@@ -42,45 +44,36 @@ class Repairer:
         filename: str = "",
         unsafe: bool = False,
         schema: Any = None,
+        strict: bool = False,
         trust_grammar: bool = False,
         cancelled: IsCancelled = never,
     ) -> Repair:
         """Code is repaired wholly or not at all: a fix counts as verified only once the whole file parses.
 
         Problems that are not sure are left alone, unless something else bears them out: `trust_grammar`.
+        `schema` and `strict` are for data files, as in `diagnose_data`.
         """
         if is_data(language):
-            found = repair_data(
-                text,
-                language,
-                filename=filename,
-                unsafe=unsafe,
-                schema=schema,
-                get_denoiser=self._get_denoiser,
-                cancelled=cancelled,
+            parts, skipped = mend_data(
+                text, language, filename, schema, strict, unsafe, self._get_denoiser, cancelled
             )
-            offered = (*found.fixes, *found.withheld)
-            if (fixes := guarded(text, language, offered)) == offered:
-                return found
-            if unsafe and fixes:
-                return replace(found, fixes=fixes)
-            return Repair(text, found.problems, withheld=fixes, remaining=found.problems)
-        plain = PlainText(text, language)
-        try:
-            if (reading := read_code(plain, language, filename)) is None:
-                return Repair(text)
-            is_broken = trust_grammar or any(problem.sure for problem in reading.problems)
-            steps = self._search(reading, cancelled).repair() if is_broken else []
-        except InputError as error:
-            return Repair(text, skipped=str(error))
-        problems = tuple(map(plain.original_problem, reading.problems))
-        fixes = _released(plain, reading, compose(reading.text, steps))
-        repaired = apply_edits(text, (edit for fix in fixes for edit in fix.edits))
-        if not fixes or not _is_clean(repaired, language, filename):
-            return Repair(text, problems, remaining=problems)
-        if unsafe or all(fix.safe for fix in fixes):
-            return Repair(repaired, problems, fixes)
-        return Repair(text, problems, withheld=fixes, remaining=problems)
+        else:
+            parts, skipped = self._mend_code(text, language, filename, trust_grammar, cancelled)
+        problems = tuple(problem for part in parts for problem in part.problems)
+        offered = [fix for part in parts for fix in _released(text, language, part)]
+        fixes = tuple(fix for fix in offered if fix.safe or unsafe)
+        withheld = tuple(fix for fix in offered if not (fix.safe or unsafe))
+        repaired, remaining = apply_edits(text, (edit for fix in fixes for edit in fix.edits)), problems
+        if fixes:
+            is_code = not is_data(language)
+            remaining = (
+                ()
+                if is_code
+                else diagnose_data(
+                    repaired, language, filename=filename, schema=schema, strict=strict
+                ).problems
+            )
+        return Repair(repaired, problems, fixes, withheld, remaining, skipped)
 
     def fixes_for(
         self,
@@ -107,7 +100,8 @@ class Repairer:
         except InputError:
             return []
         kept = [fix for fix in fixes if fix is fixes[0] or fix.confidence >= _MIN_CONFIDENCE]
-        return [released for fix in kept for released in _released(plain, reading, [fix])]
+        parts = (Mending((), _in_original(plain, reading, [fix])) for fix in kept)
+        return [fix for part in parts for fix in _released(text, language, part)]
 
     def refill(
         self,
@@ -123,6 +117,24 @@ class Repairer:
         span = masked_range(text, start, stop)
         denoiser = self._get_denoiser() if self._get_denoiser else None
         return refill(text, language, span, message, denoiser, self._settings, cancelled)
+
+    def _mend_code(
+        self, text: str, language: Language, filename: str, trust_grammar: bool, cancelled: IsCancelled
+    ) -> tuple[list[Mending], str]:
+        plain = PlainText(text, language)
+        try:
+            if (reading := read_code(plain, language, filename)) is None:
+                return [], ""
+            is_broken = trust_grammar or any(problem.sure for problem in reading.problems)
+            steps = self._search(reading, cancelled).repair() if is_broken else []
+        except InputError as error:
+            return [], str(error)
+        fixes = _in_original(plain, reading, compose(reading.text, steps))
+        repaired = apply_edits(text, (edit for fix in fixes for edit in fix.edits))
+        is_verified = fixes and _is_clean(repaired, language, filename)
+        return [
+            Mending(tuple(map(plain.original_problem, reading.problems)), fixes if is_verified else ())
+        ], ""
 
     def _alternatives(self, reading: Reading, offset: int, cancelled: IsCancelled) -> list[Fix]:
         text = reading.text
@@ -141,15 +153,20 @@ class Repairer:
         return Search(reading, consultant, cancelled)
 
 
-def _released(plain: PlainText, reading: Reading, fixes: list[Fix]) -> tuple[Fix, ...]:
-    """As edits of the original. One doubt about any of them is a doubt about all."""
+def _released(text: str, language: Language, part: Mending) -> list[Fix]:
+    """The one way out of the engine for a syntax fix."""
+    fixes = guarded(text[part.start : part.stop], language, part.moved(-part.start).fixes)
+    return [moved(fix, part.start) for fix in fixes]
+
+
+def _in_original(plain: PlainText, reading: Reading, fixes: list[Fix]) -> tuple[Fix, ...]:
+    """One doubt about any of the fixes is a doubt about all."""
     if not _spares_blanked(plain, reading, fixes):
         return ()
     doubts = [fix.doubt for fix in fixes]
     if not allows_safe_fixes(reading.language) or not all(problem.sure for problem in reading.problems):
-        doubts.append(Doubt.MACROS)
-    graded = [fix.doubted(*doubts) for fix in fixes]
-    return tuple(map(plain.original_fix, guarded(reading.text, reading.language, graded)))
+        doubts.append(Doubt.UNCONFIRMED)
+    return tuple(plain.original_fix(fix.doubted(*doubts)) for fix in fixes)
 
 
 def _spares_blanked(plain: PlainText, reading: Reading, fixes: list[Fix]) -> bool:

@@ -31,7 +31,7 @@ class Doubt(StrEnum):
     PYTHON_2 = "the file needs more than new syntax to run on Python 3"
     GUESS = "it is a guess"
     RIVAL = "another reading is close"
-    MACROS = "a macro from another file could make it wrong"
+    UNCONFIRMED = "only a grammar vouches for it, which knows no macros and not every literal"
 
 
 @dataclass(frozen=True)

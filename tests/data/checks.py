@@ -1,13 +1,17 @@
 from itertools import pairwise
 
-from spanfill.engine.repairing.data.documents import diagnose_data, repair_data
+from spanfill.engine.repairing.data.documents import diagnose_data
+from spanfill.engine.repairing.repairer import Repairer
 from spanfill.engine.repairing.result import apply_edits
+from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import language_for_path
 
 
-def repair(filename, text, **options):
+def repair(filename, text, get_denoiser=None, **options):
     """Also checks what has to hold of every result."""
-    result = repair_data(text, language_for_path(filename), filename=filename, **options)
+    result = Repairer(get_denoiser, Settings()).repair(
+        text, language_for_path(filename), filename=filename, **options
+    )
     edits = sorted((edit for fix in result.fixes for edit in fix.edits), key=lambda e: (e.start, e.stop))
     assert all(left.stop <= right.start for left, right in pairwise(edits))
     assert apply_edits(text, edits) == result.text

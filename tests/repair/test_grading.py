@@ -55,6 +55,7 @@ def test_text_that_may_be_cut_off_is_not_completed(language, text):
         ("rust", "fn f() {\n    let n = mem::takeslot.get());\n}\n"),
         ("python", "assert isinstance(size, int, 'a whole number'\n"),
         ("python", "print(len(rows, columns)\n"),
+        ("c", "int f(int a, int b) {\n    return (a + b * 2;\n}\n"),
         ("python", "if len(rows > 3:\n    stop()\n"),
         ("python", "def pay(cart):\n    if cart.full:\n    cart.close()\n    cart.send()\n"),
         ("python", "for row in rows:\ncheck(row)\n\nreport()\n"),
@@ -165,6 +166,7 @@ def test_the_guard_refuses(language, marked):
         ("python", 'x = ⟦r⟧"a\\n"\ny\n', Doubt.CHANGES_STRING),
         ("python", "⟪improt⟫⟦import⟧ os\ny\n", None),
         ("python", "x = ⟪007⟫⟦7⟧\ny\n", None),
+        ("toml", "⟪//⟫⟦#⟧ ports\na = 1\n", None),
         ("json", '{⟦"⟧a⟦"⟧: ⟪None⟫⟦null⟧}\n', None),
     ],
 )

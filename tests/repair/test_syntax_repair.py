@@ -50,13 +50,13 @@ def with_and_without(marked):
         ("python", "x = 1\n⟪    ⟫y = 2\n"),
         ("python", "def f(v):\n\tif v:\n\t⟦\t⟧return 1\n"),
         ("python", "if a:\n    b()\n⟪else if⟫⟦elif⟧ c:\n    d()\n"),
-        ("python", "⟪improt⟫⟦import⟧ os\n"),
+        ("python", "⟪improt⟫⟦import⟧ numpy as np\n"),
         ("python", 'x = ⟪“⟫⟦"⟧it’s⟪”⟫⟦"⟧\n'),
         ("python", "%time n = 3\n!ls\nprint(len(x)⟦)⟧\n"),
         ("python", "type Pair[T] = tuple[T, T]\n\nprint(len(x)⟦)⟧\n"),
         (
             "python",
-            "def a(x)⟦:⟧\n    return os.path.join(x, 'b'⟦)⟧\n\n\nclass B⟦:⟧\n    c = [1⟦]⟧\n",
+            "def a(x)⟦:⟧\n    return os.path.isdir(x⟦)⟧\n\n\nclass B⟦:⟧\n    c = [1⟦]⟧\n",
         ),
         ("javascript", "function f(a) {\n  if (a) {\n    g(a);\n⟦  }\n⟧  return a;\n}\n"),
         ("javascript", "const é = '🐍';\r\nfunction f(a) {\r\n  return g(a);\r\n⟦}\r\n⟧f(1);\r\n"),
@@ -69,7 +69,6 @@ def with_and_without(marked):
         ("go", 'package main\n\nfunc main() {\n\tfmt.Println("hi"⟦)⟧\n}\n'),
         ("rust", "fn f(a: i32) -> i32 {\n    let b = g(a)⟦;⟧\n    b\n}\n"),
         ("csharp", "class A {\n    void F() {\n        G(1, 2⟦)⟧;\n    }\n}\n"),
-        ("lua", "function f(a)\n  if a then\n    g(a)\n⟦  end\n⟧  return a\nend\n"),
         ("php", "<?php\nfunction f($a) {\n    return g($a⟦)⟧;\n}\n"),
     ],
 )
@@ -90,10 +89,9 @@ def test_safe_repairs(language, marked):
         ("python", "if a ⟪&&⟫⟦and⟧ b:\n    c()\n"),
         ("python", "def f():⟦\n    pass⟧\n"),
         ("python", "try:\n    f()\nexcept OSError⟪,⟫⟦ as⟧ e:\n    print(e)\n"),
-        ("c", "int main(void) {\n    int x = 1⟦;⟧\n    return x;\n}\n"),
         ("c", '#include <stdio.h>\n\nint main(void) {\n    printf("%d", LIMIT⟦)⟧;\n    return 0;\n}\n'),
+        ("lua", "function f(a)\n  if a then\n    g(a)\n⟦  end\n⟧  return a\nend\n"),
         ("cpp", "int f(int a) {\n    return g(a⟦)⟧;\n}\n"),
-        ("ruby", "def f(a)\n  g(a)\n⟦end\n⟧"),
         ("shellscript", 'if [ -f "$a" ]; then\n  echo yes\n⟦fi\n⟧'),
     ],
 )
@@ -112,13 +110,15 @@ def test_unsafe_repairs_are_withheld_unless_asked_for(language, marked):
         ("kotlin", "fun f(a: Int): Int {\n    return g(a⟦)⟧\n}\n"),
         ("scala", "object A {\n  def f(a: Int) = g(a⟦)⟧\n}\n"),
         ("css", "a {\n  color: red;\n⟦}\n⟧\nb {\n  color: blue;\n}\n"),
+        ("c", "int main(void) {\n    int x = 1⟦;⟧\n    return x;\n}\n"),
+        ("ruby", "def f(a)\n  g(a)\n⟦end\n⟧"),
         ("r", "x <- sum(c(1, 2)⟦)⟧\n"),
         ("commonlisp", "(defun f (a)\n  (g a)⟦)⟧\n"),
     ],
 )
 def test_more_languages(language, marked):
     broken, fixed = with_and_without(marked)
-    assert REPAIRER.repair(broken, language_for_id(language), unsafe=True).text == fixed
+    assert REPAIRER.repair(broken, language_for_id(language), unsafe=True, trust_grammar=True).text == fixed
 
 
 def test_reindenting_never_changes_a_string():

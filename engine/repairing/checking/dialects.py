@@ -19,7 +19,7 @@ _CONFLICT = re.compile(r"^<{7}(?: .*)?$|^>{7} .+$", re.MULTILINE)
 _TEMPLATE_NAME = re.compile(r"\{\{.*\}\}|\.(?:tmpl|tpl|template|j2|jinja2?|in|erb|ejs|mako)\.\w+$")
 _TEMPLATE_TAG = re.compile(
     r"\{%[-+]?\s*\w+.*%\}|<%[-=_#@]?\s.*%>|<%=.*%>|\{\{[-~]?\s*(?:[#/^>]\s*\w|\.[A-Z]|end\b|cookiecutter\b).*\}\}"
-    r"|\{#.*#\}|^\s*%\s*end(?:if|for)\b|^\s*#(?:foreach|set)\s*\(|<#(?:if|list)\b",
+    r"|\{#.*#\}|^[ \t]*%\s*end(?:if|for)\b|^[ \t]*#(?:foreach|set)\s*\(|<#(?:if|list)\b",
     re.MULTILINE,
 )
 _PLACEHOLDER = re.compile(r"\{\{\{?[-~]? *[\w.$]+(?: *\|[^{}]*|\([^{}]*\)| [\w. ]+)? *[-~]?\}\}|@\w+@|%\w+%")
@@ -35,26 +35,26 @@ _SHEBANG_LANGUAGES = {"python": ("python",), "perl": ("perl",), "ruby": ("ruby",
 _DIALECTS = {
     "javascript": (
         "JavaScript with Flow or TypeScript types, or with proposed syntax",
-        r"^\s*(?:import|export) type(?:of)? |^\s*(?:export )?(?:opaque |declare )?type \w+(?:<.*>)? *="
-        r"|^\s*declare (?:var|function|class|module|export)\b|^\s*(?:export )?interface \w+.*\{"
+        r"^[ \t]*(?:import|export) type(?:of)? |^[ \t]*(?:export )?(?:opaque |declare )?type \w+(?:<.*>)? *="
+        r"|^[ \t]*declare (?:var|function|class|module|export)\b|^[ \t]*(?:export )?interface \w+.*\{"
         r"|\bfunction\b[ \w$*]*(?:<.*>)?\((?:\s*[\w$]+\??: *[?\w{(]|[^()]*\): *[?\w{])"
         r"|\b(?:const|let|var) [\w$]+: *[?\w].*=|\([\w$]+\??: *[?\w][^()]*\)(?:: [^=]+)? *(?:=>|\{)"
-        r"| \|> |= *do \{|::[\w$]|^\s*\.(?:pragma|import) |^\s*#(?:if|ifdef|ifndef|include|endif)\b",
+        r"| \|> |= *do \{|::[\w$]|^[ \t]*\.(?:pragma|import) |^[ \t]*#(?:if|ifdef|ifndef|include|endif)\b",
     ),
     "shellscript": (
         "zsh, or a script with data after its end",
-        r"^\s*(?:setopt|autoload|emulate|zstyle|zmodload|compdef|@test) |\$\{[(+=~^]|\bZSH_VERSION\b"
+        r"^[ \t]*(?:setopt|autoload|emulate|zstyle|zmodload|compdef|@test) |\$\{[(+=~^]|\bZSH_VERSION\b"
         r"|^(?:exit\b|exec +[^\d<>{ ]).*\n\s*\S",
     ),
-    "python": ("Cython", r"^\s*(?:cp?def|ctypedef|cimport) \w|^from [\w.]+ cimport "),
-    "c": ("Objective-C", r"^\s*@(?:interface|protocol|class|implementation)\b"),
-    "objective-c": ("MATLAB or Mathematica", r"^\s*(?:function\b|classdef\b|%|\(\*|end\s*$)"),
+    "python": ("Cython", r"^[ \t]*(?:cp?def|ctypedef|cimport) \w|^from [\w.]+ cimport "),
+    "c": ("Objective-C", r"^[ \t]*@(?:interface|protocol|class|implementation)\b"),
+    "objective-c": ("MATLAB or Mathematica", r"^[ \t]*(?:function\b|classdef\b|%|\(\*|end\s*$)"),
     "lua": (
         "Luau, or another dialect of Lua",
-        r"^\s*(?:(?:export )?type \w+.*=|continue\s*$|global \w)"
+        r"^[ \t]*(?:(?:export )?type \w+.*=|continue\s*$|global \w)"
         r"|\blocal \w+ *: *\w|\bfunction\b.*\(\w+: | [-+*/]= |!=|[=(,] *if ",
     ),
-    "perl": ("Prolog", r"^\s*:- |\) :-"),
+    "perl": ("Prolog", r"^[ \t]*:- |\) :-"),
 }
 _MACRO_LIKE = re.compile(
     r"\b(?:[A-Z][A-Z0-9_]{2,}|_\w+|[A-Za-z]\w*_[A-Z]{2,}\w*|\w*(?:for_?each|FOREACH)\w*|(?:PRI|SCN)\w+)\b"

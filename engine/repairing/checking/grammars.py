@@ -26,7 +26,7 @@ from spanfill.engine.syntax.languages import Language, language_for_id
 
 MAX_NESTING = 200  # open brackets; Python's own limit
 _CPP_MARKS = re.compile(
-    r"^\s*(?:(?:class|namespace|using|constexpr|virtual) \w|template *<|public:|namespace *\{)|\w::\w",
+    r"^[ \t]*(?:(?:class|namespace|using|constexpr|virtual) \w|template *<|public:|namespace *\{)|\w::\w",
     re.MULTILINE,
 )
 

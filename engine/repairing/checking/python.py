@@ -43,7 +43,8 @@ def read_python(text: str, language: Language, filename: str) -> Reading | None:
     if newer:
         return Reading(tuple(verdict.faults[:1]), language, RuffChecker(), text) if verdict.faults else None
     if not verdict.faults:
-        return Reading((replace(faults[0], sure=False),), language, _CPYTHON, text)
+        is_python2 = bool(verdict.newer)  # an old `except`, as all that is really newer was dealt with above
+        return Reading((replace(faults[0], sure=is_python2),), language, _CPYTHON, text)
     return Reading(_all_problems(text, language, faults[0], verdict.faults), language, _CPYTHON, text)
 
 
@@ -78,7 +79,7 @@ def _is_old_except(text: str, problem: Problem) -> bool:
         return False
     name = found[1]
     return not re.search(
-        rf"\b(?:import|class|def)\b.*(?:\b{name}\b|\*)|\b{name}\s*=[^=]|^\s*{name},?$", text, re.M
+        rf"\b(?:import|class|def)\b.*(?:\b{name}\b|\*)|\b{name}\s*=[^=]|^[ \t]*{name},?$", text, re.M
     )
 
 

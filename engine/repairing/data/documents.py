@@ -29,21 +29,23 @@ def is_data(language: Language) -> bool:
 def diagnose_data(
     text: str, language: Language, *, filename: str = "", schema: Any = None, strict: bool = False
 ) -> Repair:
-    return _Job(language, filename, schema, strict, wants_fixes=False).run(text)
+    """With `strict`, JSON has to be one RFC 8259 value: comments, NaN and templates are faults too."""
+    parts, skipped = _Job(language, filename, schema, strict, wants_fixes=False).run(text)
+    problems = tuple(problem for part in parts for problem in part.problems)
+    return Repair(text, problems, remaining=problems, skipped=skipped)
 
 
-def repair_data(
+def mend_data(
     text: str,
     language: Language,
-    *,
-    filename: str = "",
-    unsafe: bool = False,
-    schema: Any = None,
-    get_denoiser: Callable[[], Denoiser] | None = None,
-    cancelled: IsCancelled = never,
-    strict: bool = False,
-) -> Repair:
-    """With `strict`, JSON has to be one RFC 8259 value: comments, NaN and templates are faults too.
+    filename: str,
+    schema: Any,
+    strict: bool,
+    unsafe: bool,
+    get_denoiser: Callable[[], Denoiser] | None,
+    cancelled: IsCancelled,
+) -> tuple[list[Mending], str]:
+    """The parts that can be mended apart, or else why the text was skipped. Their fixes are unguarded.
 
     The model is asked for nothing but values that a schema wants. Raises InputError for a bad schema.
     """
@@ -65,22 +67,14 @@ class _Job:
     get_denoiser: Callable[[], Denoiser] | None = None
     cancelled: IsCancelled = never
 
-    def run(self, text: str) -> Repair:
+    def run(self, text: str) -> tuple[list[Mending], str]:
         mark = int(text.startswith("\ufeff"))
         try:
-            parts = [part.moved(mark) for part in self._parts(text[mark:])]
-            problems = tuple(problem for part in parts for problem in part.problems)
-            offered = [fix for part in parts for fix in part.fixes] if self.wants_fixes else []
-            applied = Revision.of(text, (fix for fix in offered if fix.safe or self.unsafe))
+            return [part.moved(mark) for part in self._parts(text[mark:])], ""
         except _Skip as reason:
-            return Repair(text, skipped=str(reason))
+            return [], str(reason)
         except RecursionError:
-            return Repair(text, skipped="it is nested too deeply")
-        withheld = tuple(fix for fix in offered if not (fix.safe or self.unsafe))
-        remaining = problems
-        if applied.fixes:
-            remaining = replace(self, wants_fixes=False).run(applied.text).problems
-        return Repair(applied.text, problems, applied.fixes, withheld, remaining)
+            return [], "it is nested too deeply"
 
     def _parts(self, text: str) -> Iterator[Mending]:
         """One for each document that can be mended without the others, and one for a wrapper."""
@@ -130,7 +124,8 @@ class _Job:
         for start, stop in zip(starts, [*starts[1:], len(text)], strict=True):
             stop_if(self.cancelled)
             if text[start:stop].strip() or not is_lines:
-                yield self._document(text[start:stop], syntax, conformer).moved(start)
+                mending = self._document(text[start:stop], syntax, conformer)
+                yield replace(mending, stop=stop - start).moved(start)
 
     def _document(self, text: str, syntax: JsonSyntax | LineSyntax, conformer: "Conformer | None") -> Mending:
         mending = syntax.mend(text, self.cancelled, fixes=self.wants_fixes)

@@ -1,5 +1,6 @@
 """What the syntax repair of one document comes to, whatever its format."""
 
+import sys
 from dataclasses import dataclass, replace
 
 from spanfill.engine.repairing.data.revision import moved
@@ -12,10 +13,13 @@ SURE, GUESSED = 0.95, 0.6  # nominal confidences: they order fixes, and are not 
 class Mending:
     problems: tuple[Problem, ...] = ()
     fixes: tuple[Fix, ...] = ()  # together they make the document parse; empty if nothing does
+    start: int = 0  # of the document, which may be one record of many
+    stop: int = sys.maxsize
 
     def moved(self, distance: int) -> "Mending":
         problems = (replace(p, start=p.start + distance, stop=p.stop + distance) for p in self.problems)
-        return Mending(tuple(problems), tuple(moved(fix, distance) for fix in self.fixes))
+        fixes = tuple(moved(fix, distance) for fix in self.fixes)
+        return Mending(tuple(problems), fixes, self.start + distance, self.stop + distance)
 
     def all_or_nothing(self) -> "Mending":
         """One guess puts the reading of the whole document in doubt."""

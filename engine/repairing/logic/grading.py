@@ -37,7 +37,7 @@ class Grader:
         if not mending and self._syntax.is_broken(path):  # a change that gets rid of the broken part
             yield Doubt.GUESS
         for fix in mending:
-            lifted = fix.doubt is Doubt.MACROS or (
+            lifted = fix.doubt is Doubt.UNCONFIRMED or (
                 fix.doubt is Doubt.RIVAL and self._rivals_fail(revisions, path, fix)
             )
             if not fix.safe and not lifted:
