@@ -43,7 +43,7 @@ TARGETS = {"jsonl": jsonl, "frames": frames, "settings": settings}
 SEEDS = {
     "jsonl": [b'{"id": [1.5], "prefix": "x = ", "suffix": "\\n", "language": "python", "max_lines": 1}'],
     "frames": [
-        wire.encode("call", Call(ModelChoice(), fills=(FillRequest(Canvas("a", "b", "c", "d")),)))[4:],
+        wire.encode("call", Call(ModelChoice(), requests=(FillRequest(Canvas("a", "b", "c", "d")),)))[4:],
         wire.error_frame(InputError("no"))[4:],
     ],
     "settings": [

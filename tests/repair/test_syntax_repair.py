@@ -56,7 +56,7 @@ def with_and_without(marked):
         ("python", "type Pair[T] = tuple[T, T]\n\nprint(len(x)⟦)⟧\n"),
         (
             "python",
-            "def a(x)⟦:⟧\n    return os.path.isdir(x⟦)⟧\n\n\nclass B⟦:⟧\n    c = [1⟦]⟧\n",
+            "def a(x)⟦:⟧\n    return len(x⟦)⟧\n\n\nclass B⟦:⟧\n    c = [1⟦]⟧\n",
         ),
         ("javascript", "function f(a) {\n  if (a) {\n    g(a);\n⟦  }\n⟧  return a;\n}\n"),
         ("javascript", "const é = '🐍';\r\nfunction f(a) {\r\n  return g(a);\r\n⟦}\r\n⟧f(1);\r\n"),
