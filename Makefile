@@ -21,7 +21,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p .mypy_path/spanfill
-	for folder in cli engine lsp_server training; do ln -sfn ../../$$folder .mypy_path/spanfill/$$folder; done
+	for folder in cli engine http_server lsp_server training; do ln -sfn ../../$$folder .mypy_path/spanfill/$$folder; done
 	$(BIN)/mypy
 	editors/install-tools.sh
 	npm --prefix editors/vscode run check

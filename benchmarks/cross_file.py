@@ -16,9 +16,9 @@ import platformdirs
 from benchmarks.typist import Typist, argument_parser, share
 from spanfill.cli.options import settings_from
 from spanfill.engine.completion.hole import Hole
+from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.outline import definitions, is_function, last_row, signature_rows
-from spanfill.engine.workspace.index import WorkspaceIndex
 from spanfill.training.corpus import SourceFile, SourcePackage, read_package
 from spanfill.training.packages import fetch, public_packages
 

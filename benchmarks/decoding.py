@@ -16,8 +16,8 @@ from benchmarks.plots import plot
 from benchmarks.timing import milliseconds
 from spanfill.cli.options import add_model_arguments, settings_from
 from spanfill.engine.completion import completer, ranking, repeats
-from spanfill.engine.diffusion import sampler
-from spanfill.engine.diffusion.loading import load_denoiser
+from spanfill.engine.models.modernbert import sampler
+from spanfill.engine.models.supply.loader import load_denoiser
 
 _EFFORTS = ("low", "normal", "high")
 

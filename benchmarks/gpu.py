@@ -14,14 +14,19 @@ from torch import Tensor
 from benchmarks.infilling_sets import read_cases
 from spanfill.cli.options import add_model_arguments, settings_from
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.diffusion.captured_span import span_step, step_signature
-from spanfill.engine.diffusion.graphs import CapturedStep, Signature, TensorStep, wait_until_warm
-from spanfill.engine.diffusion.hardware import choose_device, choose_dtype, release_memory, require_memory
-from spanfill.engine.diffusion.loading import load_denoiser
-from spanfill.engine.diffusion.probe import LARGE_MLP, LARGE_SHAPE, LARGE_VOCABULARY, random_large_model
-from spanfill.engine.diffusion.qwen2 import network, passes
-from spanfill.engine.diffusion.span import SpanModel
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.devices.graphs import CapturedStep, Signature, TensorStep, wait_until_warm
+from spanfill.engine.models.devices.hardware import (
+    choose_device,
+    choose_dtype,
+    release_memory,
+    require_memory,
+)
+from spanfill.engine.models.modernbert.captured_span import span_step, step_signature
+from spanfill.engine.models.modernbert.span import SpanModel
+from spanfill.engine.models.qwen2 import network, passes
+from spanfill.engine.models.supply.loader import load_denoiser
+from spanfill.engine.models.supply.probe import LARGE_MLP, LARGE_SHAPE, LARGE_VOCABULARY, random_large_model
 
 _QWEN2_SHAPES = {
     "7b": network.Qwen2Shape(152064, 3584, 18944, 28, 28, 4, 1e6, 1e-6, tied_head=False),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 
 _NOUNS = """account address amount angle archive author badge balance basket batch bucket budget buffer cache
 channel chunk client color column config contract cursor customer deadline delay depth device digest discount

@@ -12,7 +12,7 @@ import httpx
 
 from benchmarks.infilling_sets import Case
 from benchmarks.plain_loop import context_of
-from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 
 Generate = Callable[[list[int], int], None]  # (prompt, how many tokens to write), with the prompt cache on
 

@@ -18,8 +18,8 @@ from benchmarks.haystack import NOUNS, VERBS, Haystack, Plant, build_haystack
 from benchmarks.typist import Typist, argument_parser, share
 from spanfill.cli.options import settings_from
 from spanfill.engine.completion.hole import Hole
+from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.languages import language_for_id
-from spanfill.engine.workspace.index import WorkspaceIndex
 
 SIZES = {"4K": 4_000, "32K": 32_000, "128K": 128_000, "1M": 1_000_000}
 PLACES = ("imported", "not imported", "far above")

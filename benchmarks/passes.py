@@ -19,13 +19,13 @@ from benchmarks.own_engine import own_engine
 from benchmarks.timing import milliseconds
 from benchmarks.window import window
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.diffusion.adapted import load_modernbert
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.denoiser import SpanDenoiser
-from spanfill.engine.diffusion.hardware import choose_dtype, use_threads
-from spanfill.engine.diffusion.linear import frozen_linear
-from spanfill.engine.diffusion.modernbert import Shape
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.devices.hardware import choose_dtype, use_threads
+from spanfill.engine.models.devices.linear import frozen_linear
+from spanfill.engine.models.modernbert.denoiser import SpanDenoiser
+from spanfill.engine.models.modernbert.loader import load_modernbert
+from spanfill.engine.models.modernbert.network import Shape
+from spanfill.engine.models.supply.checkpoint import Checkpoint
 
 _CPU = torch.device("cpu")
 _BYTES = {"int8": 1, "bfloat16": 2, "float32": 4}

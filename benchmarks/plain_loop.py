@@ -4,12 +4,12 @@ import torch
 from transformers import AutoModelForMaskedLM
 
 from benchmarks.infilling_sets import Case
-from spanfill.engine.canvas.build import build_canvas
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.hardware import choose_dtype
-from spanfill.engine.diffusion.layout import GAP_MASKS, fit
-from spanfill.engine.diffusion.vocabulary import Vocabulary
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.models.devices.hardware import choose_dtype
+from spanfill.engine.models.modernbert.layout import GAP_MASKS, fit
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.syntax.languages import language_for_id
 
 

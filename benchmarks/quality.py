@@ -12,8 +12,8 @@ from unittest import mock
 from benchmarks.infilling_sets import FILES, read_cases
 from spanfill.cli.options import add_model_arguments, settings_from
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.diffusion import adapted
-from spanfill.engine.diffusion.loading import load_denoiser
+from spanfill.engine.models.modernbert import loader as adapted
+from spanfill.engine.models.supply.loader import load_denoiser
 
 
 @dataclass(frozen=True)

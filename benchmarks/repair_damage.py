@@ -9,11 +9,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from benchmarks.repair_python import parse_arguments, part_of, read_rows, repairers, share
-from spanfill.engine.repairing.checking.python_parsers import CPythonChecker, meaning
-from spanfill.engine.repairing.checking.trees import TreeChecker
-from spanfill.engine.repairing.lexing import keywords, lex
-from spanfill.engine.repairing.repairer import Repairer
+from spanfill.engine.repairs.diagnosis.python_parsers import CPythonChecker, meaning
+from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
+from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import Language, language_for_id
+from spanfill.engine.syntax.lexer import keywords, lex
 
 _LANGUAGES = ("python", "js", "java", "go", "cpp", "rust")
 _OPERATIONS = ("delete", "insert", "replace")

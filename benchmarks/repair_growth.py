@@ -5,8 +5,8 @@ import time
 import tracemalloc
 from collections.abc import Callable
 
-from spanfill.engine.repairing.repairer import Repairer
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import language_for_id
 
 

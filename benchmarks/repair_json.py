@@ -16,8 +16,8 @@ from typing import Any
 
 import json_repair
 
-from spanfill.engine.repairing.repairer import Repairer
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import language_for_id
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{},:]|[^\s\[\]{},:]+')

@@ -16,11 +16,11 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from spanfill.engine.diffusion.interface import Denoiser, ModelChoice, no_progress
 from spanfill.engine.errors import InputError
-from spanfill.engine.repairing.logic.search import repair_until_passing
-from spanfill.engine.repairing.repairer import Repairer
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser, ModelChoice, no_progress
+from spanfill.engine.repairs.check.search import repair_until_passing
+from spanfill.engine.repairs.repairer import Repairer
 
 COMMAND = f"{shlex.quote(sys.executable)} -S test_solution.py"
 
@@ -72,7 +72,7 @@ def main() -> None:
 
 def _loaded(model: str) -> Callable[[], Denoiser]:
     """Loaded before the clock starts, as the resident engine has it."""
-    from spanfill.engine.diffusion.loading import load_denoiser
+    from spanfill.engine.models.supply.loader import load_denoiser
 
     denoiser = load_denoiser(ModelChoice(model), no_progress)
     return lambda: denoiser

@@ -12,9 +12,9 @@ from collections import Counter
 from pathlib import Path
 
 from spanfill.cli.options import add_model_arguments, settings_from
-from spanfill.engine.diffusion.interface import no_progress
-from spanfill.engine.repairing.checking.python_parsers import meaning
-from spanfill.engine.repairing.repairer import Repairer
+from spanfill.engine.models.interface import no_progress
+from spanfill.engine.repairs.diagnosis.python_parsers import meaning
+from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import language_for_id
 
 
@@ -69,7 +69,7 @@ def repairers(arguments: argparse.Namespace) -> dict[str, Repairer]:
     settings = settings_from(arguments)
     if arguments.no_model:
         return {"without model": Repairer(None, settings)}
-    from spanfill.engine.diffusion.loading import load_denoiser
+    from spanfill.engine.models.supply.loader import load_denoiser
 
     get_denoiser = functools.cache(lambda: load_denoiser(settings.model_choice, no_progress))
     return {"without model": Repairer(None, settings), "with model": Repairer(get_denoiser, settings)}

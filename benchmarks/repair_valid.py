@@ -9,8 +9,8 @@ import sysconfig
 from collections import Counter
 from pathlib import Path
 
-from spanfill.engine.repairing.repairer import Repairer
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import language_for_path
 
 # The standard library's tests keep these broken on purpose.

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import torch
 
-from spanfill.engine.canvas.indentation import indent_of
 from spanfill.engine.completion.gate import SHOW_FROM
 from spanfill.engine.completion.repeats import WEIGHTS, Evidence, likeliest_repeat, sources
+from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import Corpus
 from spanfill.training.examples import draw_row
 from spanfill.training.holes import ParsedFile

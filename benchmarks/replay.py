@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from spanfill.cli.options import add_model_arguments, settings_from
-from spanfill.engine.canvas.indentation import indent_of
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole
-from spanfill.engine.diffusion.loading import load_denoiser
+from spanfill.engine.models.supply.loader import load_denoiser
+from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import Corpus
 from spanfill.training.examples import draw_row
 from spanfill.training.holes import ParsedFile

@@ -18,8 +18,8 @@ from benchmarks.own_engine import own_engine
 from benchmarks.plots import plot
 from benchmarks.timing import median_and_p95, milliseconds
 from benchmarks.window import Window, window
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.resident.process import running_engines
 
 _PLACES = ("one file", "workspace")

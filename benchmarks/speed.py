@@ -20,14 +20,14 @@ from benchmarks.own_engine import own_engine
 from benchmarks.plain_loop import PlainLoop
 from benchmarks.timing import median_and_p95, milliseconds
 from benchmarks.window import Window, window
-from spanfill.engine.canvas.indentation import indent_of
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.diffusion.adapted import load_modernbert
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.hardware import choose_device, choose_dtype, use_threads
-from spanfill.engine.diffusion.vocabulary import Vocabulary
-from spanfill.engine.endpoint import EndpointDenoiser
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.devices.hardware import choose_device, choose_dtype, use_threads
+from spanfill.engine.models.endpoint import EndpointDenoiser
+from spanfill.engine.models.modernbert.loader import load_modernbert
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.supply.checkpoint import Checkpoint
+from spanfill.engine.text.whitespace import indent_of
 
 Method = Callable[[Case], tuple[float, float]]  # milliseconds for the new hole, and for the next key
 _PLAIN = "plain loop"

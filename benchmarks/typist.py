@@ -7,19 +7,19 @@ import time
 from pathlib import Path
 
 from spanfill.cli.options import add_model_arguments
-from spanfill.engine.canvas.build import build_canvas
-from spanfill.engine.canvas.indentation import indent_of
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole
-from spanfill.engine.diffusion.catalog import BASE
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.layout import fit
-from spanfill.engine.diffusion.loading import load_denoiser
-from spanfill.engine.diffusion.vocabulary import Vocabulary
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.workspace import WorkspaceIndex
+from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.models.modernbert.layout import fit
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.supply.catalog import BASE
+from spanfill.engine.models.supply.checkpoint import Checkpoint
+from spanfill.engine.models.supply.loader import load_denoiser
 from spanfill.engine.syntax.languages import Language, language_for_id
-from spanfill.engine.syntax.window import line_start
-from spanfill.engine.workspace.index import WorkspaceIndex
+from spanfill.engine.text.lines import line_start
+from spanfill.engine.text.whitespace import indent_of
 
 
 def argument_parser(description: str | None, cases: int) -> argparse.ArgumentParser:

@@ -12,7 +12,7 @@ from unittest import mock
 
 from spanfill.cli.options import add_model_arguments, settings_from
 from spanfill.engine.completion import completer, gate
-from spanfill.engine.diffusion.loading import load_denoiser
+from spanfill.engine.models.supply.loader import load_denoiser
 from spanfill.training.calibration import held_out_holes, is_start_of
 from spanfill.training.sources import gather
 

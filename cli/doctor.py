@@ -9,10 +9,10 @@ import psutil
 
 from spanfill.cli.options import add_model_arguments, settings_from, terminal_progress
 from spanfill.engine.denoisers import open_denoiser
-from spanfill.engine.diffusion import self_check
-from spanfill.engine.diffusion.catalog import in_gigabytes, known_model
 from spanfill.engine.errors import ModelError
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.supply import self_check
+from spanfill.engine.models.supply.catalog import in_gigabytes, known_model
 from spanfill.engine.syntax.grammars import load_grammar
 from spanfill.engine.syntax.languages import BUNDLE, LANGUAGES
 
@@ -51,7 +51,7 @@ def _report_grammars() -> bool:
 def _report_device(settings: Settings) -> None:
     import torch  # takes seconds, so the lines above come first
 
-    from spanfill.engine.diffusion.hardware import choose_device, free_memory, total_memory, use_threads
+    from spanfill.engine.models.devices.hardware import choose_device, free_memory, total_memory, use_threads
 
     use_threads(settings.threads)
     device = choose_device(settings.device)

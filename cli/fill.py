@@ -15,11 +15,11 @@ from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.errors import InputError
-from spanfill.engine.files import read_source
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.privacy import PrivacyGate
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.files.source import read_source
 from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_id, language_for_path
 from spanfill.engine.syntax.validity import is_checked
-from spanfill.engine.workspace.privacy import PrivacyGate
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from spanfill.cli.options import settings_from, terminal_progress
-from spanfill.engine.diffusion.catalog import MODELS, KnownModel, in_gigabytes, known_model
-from spanfill.engine.diffusion.consent import ASK_ABOVE_BYTES, answer_for, record_answer
-from spanfill.engine.diffusion.download import download, is_downloaded
 from spanfill.engine.errors import InputError
+from spanfill.engine.models.supply.catalog import MODELS, KnownModel, in_gigabytes, known_model
+from spanfill.engine.models.supply.consent import ASK_ABOVE_BYTES, answer_for, record_answer
+from spanfill.engine.models.supply.download import download, is_downloaded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,8 +57,8 @@ def _pull(name: str) -> None:
 
 
 def _automatic_choice(device: str, threads: int) -> str:
-    from spanfill.engine.diffusion.auto import preferred_models  # imports torch, which takes seconds
-    from spanfill.engine.diffusion.hardware import choose_device, use_threads
+    from spanfill.engine.models.devices.hardware import choose_device, use_threads
+    from spanfill.engine.models.supply.auto import preferred_models  # imports torch, which takes seconds
 
     use_threads(threads)
     models = preferred_models(choose_device(device))

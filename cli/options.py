@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from spanfill.engine.diffusion.interface import Effort, Progress
-from spanfill.engine.settings import Settings, load_settings
+from spanfill.engine.files.settings import Settings, load_settings
+from spanfill.engine.models.interface import Effort, Progress
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,9 +13,9 @@ from spanfill.cli.batch.terminal import Screen, printable
 from spanfill.cli.batch.worker import Plan
 from spanfill.cli.options import add_model_arguments, flag_settings
 from spanfill.engine.errors import InputError, SpanfillError
-from spanfill.engine.files import UnusableFile, read_source
-from spanfill.engine.settings import load_settings
-from spanfill.engine.workspace.privacy import PrivacyGate
+from spanfill.engine.files.privacy import PrivacyGate
+from spanfill.engine.files.settings import load_settings
+from spanfill.engine.files.source import UnusableFile, read_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +81,7 @@ def _check_usage(arguments: argparse.Namespace) -> None:
 def _read_schema(path: str, gate: PrivacyGate) -> Any:
     import yaml
 
-    from spanfill.engine.repairing.data.schema import checked_validator  # jsonschema is slow to import
+    from spanfill.engine.repairs.schema.validator import checked_validator  # jsonschema is slow to import
 
     if reason := gate.hides(path):
         raise InputError(f"--schema {path} is not read: {reason}")

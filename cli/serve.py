@@ -7,11 +7,11 @@ import sys
 
 import uvicorn
 
-from spanfill.cli.http.app import create_app
-from spanfill.cli.http.guard import is_loopback
-from spanfill.cli.http.served import ServedModels
 from spanfill.cli.options import add_model_arguments, settings_from, terminal_progress
 from spanfill.engine.errors import InputError
+from spanfill.http_server.app import create_app
+from spanfill.http_server.guard import is_loopback
+from spanfill.http_server.models import ServedModels
 
 KEY_VARIABLE = "SPANFILL_API_KEY"
 

@@ -9,8 +9,8 @@ import threading
 from pathlib import Path
 
 from spanfill.cli.options import add_model_arguments, terminal_progress
-from spanfill.engine.diffusion.catalog import BASE, known_model
 from spanfill.engine.errors import InputError, ModelError
+from spanfill.engine.models.supply.catalog import BASE, known_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,13 +37,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     import torch
 
-    from spanfill.engine.diffusion.adapted import load_modernbert
-    from spanfill.engine.diffusion.adapter import Adapter
-    from spanfill.engine.diffusion.checkpoint import Checkpoint
-    from spanfill.engine.diffusion.hardware import choose_device, choose_dtype
-    from spanfill.engine.diffusion.linear import prefers_int8
-    from spanfill.engine.diffusion.modernbert import ModernBert, Shape
-    from spanfill.engine.diffusion.vocabulary import Vocabulary
+    from spanfill.engine.models.devices.hardware import choose_device, choose_dtype
+    from spanfill.engine.models.devices.linear import prefers_int8
+    from spanfill.engine.models.modernbert.adapter import Adapter
+    from spanfill.engine.models.modernbert.loader import load_modernbert
+    from spanfill.engine.models.modernbert.network import ModernBert, Shape
+    from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+    from spanfill.engine.models.supply.checkpoint import Checkpoint
     from spanfill.training.calibration import calibrate
     from spanfill.training.sources import gather
     from spanfill.training.trainer import Plan, Trainer

@@ -7,9 +7,9 @@ from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.errors import InputError, SpanfillError
-from spanfill.engine.repairing.repairer import Repairer
-from spanfill.engine.repairing.result import Repair
-from spanfill.engine.settings import Settings, load_settings
+from spanfill.engine.files.settings import Settings, load_settings
+from spanfill.engine.repairs.repairer import Repairer
+from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.languages import language_for_id
 
 __all__ = ["Completion", "Repair", "SpanfillError", "fill", "repair"]

@@ -7,16 +7,16 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from spanfill.engine.diffusion.catalog import known_model
-from spanfill.engine.diffusion.consent import settle_offer
-from spanfill.engine.diffusion.interface import Denoiser, ModelChoice, Progress, no_progress
 from spanfill.engine.errors import InputError
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser, ModelChoice, Progress, no_progress
+from spanfill.engine.models.supply.catalog import known_model
+from spanfill.engine.models.supply.consent import settle_offer
 from spanfill.engine.resident.address import Address, NoTransport, current_address, has_transport
 from spanfill.engine.resident.calls import Call, HostedDenoiser
 from spanfill.engine.resident.client import EngineClient
 from spanfill.engine.resident.host import Host
 from spanfill.engine.resident.runtime import Runtime
-from spanfill.engine.settings import Settings
 
 _lock = threading.Lock()
 
@@ -35,7 +35,7 @@ def open_denoiser(
     notices, such as a change of model.
     """
     if settings.endpoint:
-        from spanfill.engine.endpoint import EndpointDenoiser  # httpx is slow to import
+        from spanfill.engine.models.endpoint import EndpointDenoiser  # httpx is slow to import
 
         return EndpointDenoiser(settings.endpoint, _endpoint_model(settings))
     blank = Call(_made_absolute(settings.model_choice), background, settings.idle_minutes)

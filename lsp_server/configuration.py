@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanfill.engine.settings import Settings, SettingsProblem, load_settings
+from spanfill.engine.files.privacy import Locked, PrivacyGate, Rules
+from spanfill.engine.files.settings import Settings, SettingsProblem, load_settings
 from spanfill.engine.syntax.languages import language_for_id
-from spanfill.engine.workspace.privacy import Locked, PrivacyGate, Rules
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.messages import Messages
 

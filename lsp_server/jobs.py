@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from spanfill.engine.diffusion.interface import IsCancelled
+from spanfill.engine.models.interface import IsCancelled
 from spanfill.lsp_server.documents import Document, Documents
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from lsprotocol import types
 
 from spanfill.engine import denoisers
-from spanfill.engine.diffusion.interface import Denoiser
 from spanfill.engine.errors import ModelError, SpanfillError
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser
 from spanfill.lsp_server.configuration import SWITCHED_OFF
 from spanfill.lsp_server.connection import Connection
 from spanfill.lsp_server.messages import Messages

@@ -4,9 +4,9 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
-from spanfill.engine.settings import PROJECT_FILES, Settings
-from spanfill.engine.workspace.index import WorkspaceIndex
-from spanfill.engine.workspace.privacy import Rules
+from spanfill.engine.files.privacy import Rules
+from spanfill.engine.files.settings import PROJECT_FILES, Settings
+from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.lsp_server.configuration import Configuration
 from spanfill.lsp_server.documents import Document, Documents
 

@@ -2,11 +2,17 @@
 
 from typing import BinaryIO
 
-from spanfill.lsp_server import code_action, completion, inline_completion, lifecycle, synchronization
 from spanfill.lsp_server.configuration import Table
-from spanfill.lsp_server.diagnostics import Diagnostics
+from spanfill.lsp_server.features import (
+    code_action,
+    completion,
+    inline_completion,
+    lifecycle,
+    synchronization,
+)
+from spanfill.lsp_server.features.diagnostics import Diagnostics
+from spanfill.lsp_server.features.suggester import Suggester
 from spanfill.lsp_server.session import Session
-from spanfill.lsp_server.suggester import Suggester
 
 
 async def serve(source: BinaryIO, sink: BinaryIO, flags: Table) -> int:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from lsprotocol import types
 
-from spanfill.engine.diffusion.interface import ModelInfo
+from spanfill.engine.models.interface import ModelInfo
 from spanfill.lsp_server.connection import Connection
 from spanfill.lsp_server.documents import Key
 from spanfill.lsp_server.messages import plain

@@ -3,8 +3,8 @@
 import math
 import time
 
-from spanfill.engine.diffusion.interface import Candidate, FillResult, ModelInfo, Score, never
 from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.models.interface import Candidate, FillResult, ModelInfo, Score, never
 
 
 class ScriptedDenoiser:

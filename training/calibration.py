@@ -9,8 +9,8 @@ import numpy
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.gate import log_odds
 from spanfill.engine.completion.hole import Hole
-from spanfill.engine.diffusion.denoiser import SpanDenoiser
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.modernbert.denoiser import SpanDenoiser
 from spanfill.training.corpus import Corpus
 from spanfill.training.examples import draw_row
 from spanfill.training.holes import ParsedFile, cut_hole

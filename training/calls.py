@@ -4,8 +4,8 @@ import random
 import re
 from dataclasses import replace
 
-from spanfill.engine.canvas.indentation import indent_of
-from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import Corpus, SourcePackage
 from spanfill.training.examples import Example, are_apart, example_of, window_around
 from spanfill.training.holes import Hole, ParsedFile, between_brackets

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanfill.engine.canvas.indentation import to_canvas_whitespace
 from spanfill.engine.errors import InputError
-from spanfill.engine.files import UnusableFile, read_source
+from spanfill.engine.files.privacy import Locked, PrivacyGate
+from spanfill.engine.files.source import UnusableFile, read_source
+from spanfill.engine.files.walk import is_installed, walk
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language, language_for_path
 from spanfill.engine.syntax.outline import definitions, signature_rows
-from spanfill.engine.workspace.privacy import Locked, PrivacyGate
-from spanfill.engine.workspace.walk import is_installed, walk
+from spanfill.engine.text.whitespace import to_canvas_whitespace
 
 LANGUAGE_SHARES = {
     "python": 38, "javascript": 16, "java": 16, "typescript": 6, "go": 5, "rust": 5, "c": 4.5, "cpp": 4.5,

@@ -5,8 +5,14 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from spanfill.engine.diffusion.layout import Block, ContextTokens, context_tokens, first_block, split_typed
-from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.layout import (
+    Block,
+    ContextTokens,
+    context_tokens,
+    first_block,
+    split_typed,
+)
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows, last_row
 from spanfill.training.corpus import Corpus
 from spanfill.training.holes import Hole, ParsedFile, cut_hole

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from spanfill.engine.canvas.indentation import indent_of
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.outline import ancestors, is_function, last_row
+from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import SourceFile
 
 _MAX_HOLE_LINES = 14

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spanfill.engine.diffusion.adapter import END_WEIGHT
-from spanfill.engine.diffusion.layout import room_for
-from spanfill.engine.diffusion.linear import Linear, frozen_linear
-from spanfill.engine.diffusion.modernbert import ModernBert
-from spanfill.engine.diffusion.span import Span, SpanModel
-from spanfill.engine.diffusion.vocabulary import Vocabulary
+from spanfill.engine.models.devices.linear import Linear, frozen_linear
+from spanfill.engine.models.modernbert.adapter import END_WEIGHT
+from spanfill.engine.models.modernbert.layout import room_for
+from spanfill.engine.models.modernbert.network import ModernBert
+from spanfill.engine.models.modernbert.span import Span, SpanModel
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.training.examples import Example, Step
 
 RANK = 16

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from spanfill.engine.diffusion.adapter import END_WEIGHT
+from spanfill.engine.models.modernbert.adapter import END_WEIGHT
 
 _MOMENTUM, _ADAM_BETAS = 0.9, (0.9, 0.98)  # chosen, not fitted
 _LEAST_EIGENVALUE = 1e-5  # of the largest; below it is float32's noise

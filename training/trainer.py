@@ -12,12 +12,12 @@ from typing import Any
 
 import torch
 
-from spanfill.engine.diffusion.adapter import Adapter
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.modernbert import ModernBert
-from spanfill.engine.diffusion.records import write_atomically
-from spanfill.engine.diffusion.vocabulary import Vocabulary
 from spanfill.engine.errors import InputError
+from spanfill.engine.models.modernbert.adapter import Adapter
+from spanfill.engine.models.modernbert.network import ModernBert
+from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.supply.checkpoint import Checkpoint
+from spanfill.engine.models.supply.records import write_atomically
 from spanfill.training.calls import draw_call_example
 from spanfill.training.corpus import Corpus
 from spanfill.training.examples import draw_example

@@ -15,9 +15,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from spanfill.cli.batch.worker import THREADS_PER_MODEL, LocalWorker, Plan, Task
-from spanfill.engine.diffusion.interface import no_progress
 from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError
-from spanfill.engine.repairing.result import Repair
+from spanfill.engine.models.interface import no_progress
+from spanfill.engine.repairs.result import Repair
 
 log = logging.getLogger(__name__)
 

@@ -3,12 +3,12 @@
 import dataclasses
 from pathlib import Path
 
+from spanfill.cli.batch.atomic_write import replace_file
 from spanfill.cli.batch.outcome import EXIT_PROBLEMS, Outcome
 from spanfill.cli.batch.patch import unified_diff
 from spanfill.cli.batch.terminal import Stream, printable
-from spanfill.cli.batch.writing import replace_file
 from spanfill.engine.errors import InputError
-from spanfill.engine.files import UnusableFile, decode_source
+from spanfill.engine.files.source import UnusableFile, decode_source
 
 _LINE_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "-": "red", "+": "green"}
 

@@ -21,8 +21,8 @@ from spanfill.cli.batch.terminal import Screen, Stream
 from spanfill.cli.batch.text_report import TextReport, summary
 from spanfill.cli.batch.worker import LocalWorker, Plan, Task, Worker
 from spanfill.engine.errors import SpanfillError
-from spanfill.engine.files import UnusableFile, check_size
-from spanfill.engine.workspace.privacy import PrivacyGate
+from spanfill.engine.files.privacy import PrivacyGate
+from spanfill.engine.files.source import UnusableFile, check_size
 
 STDIN = "-"
 Scanned = Iterable[tuple[Outcome, Task | None]]
@@ -105,7 +105,7 @@ class Job:
         else:
             worker = LocalWorker(self._plan, screen.model_progress, screen.say)
             if arguments.check:
-                from spanfill.cli.batch.checking import repair_by_check
+                from spanfill.cli.batch.check import repair_by_check
 
                 # The copy holds hidden files too, so a job that is told to stop has to remove it.
                 usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -12,7 +12,7 @@ from spanfill.cli.batch.findings import Finding, Lines, findings_of
 from spanfill.cli.batch.outcome import EXIT_FAILURE, Outcome, Status, Tally
 from spanfill.cli.batch.terminal import Stream, printable
 from spanfill.cli.batch.text_report import UNSURE
-from spanfill.engine.repairing.result import Fix
+from spanfill.engine.repairs.result import Fix
 
 JSON_VERSION = 1
 _RULES = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from spanfill.cli.batch.targets import Target
-from spanfill.engine.files import SourceText
-from spanfill.engine.repairing.result import Fix, Problem, Repair
+from spanfill.engine.files.source import SourceText
+from spanfill.engine.repairs.result import Fix, Problem, Repair
 
 Status = Literal["clean", "fixed", "broken", "unsure", "skipped", "failed"]
 

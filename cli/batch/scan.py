@@ -8,11 +8,11 @@ from spanfill.cli.batch.outcome import EXIT_CLEAN, EXIT_FAILURE, EXIT_PROBLEMS, 
 from spanfill.cli.batch.targets import Target, has_parser, language_of_script
 from spanfill.cli.batch.worker import Task
 from spanfill.engine.errors import InputError
-from spanfill.engine.files import NotText, SourceText, UnusableFile, decode_source, read_bytes
-from spanfill.engine.repairing.data.documents import is_data
-from spanfill.engine.repairing.diagnose import diagnose
+from spanfill.engine.files.privacy import Locked
+from spanfill.engine.files.source import NotText, SourceText, UnusableFile, decode_source, read_bytes
+from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.diagnosis.problems import diagnose
 from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
-from spanfill.engine.workspace.privacy import Locked
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Scanner:
     def _is_the_schemas_fault(self, error: Exception) -> bool:
         if self._schema is None:
             return False
-        from spanfill.engine.repairing.data.schema import SchemaError  # jsonschema is slow to import
+        from spanfill.engine.repairs.schema.validator import SchemaError  # jsonschema is slow to import
 
         return isinstance(error, SchemaError)
 

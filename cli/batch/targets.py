@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spanfill.engine.errors import InputError
+from spanfill.engine.files.privacy import Hidden, Locked, PrivacyGate
+from spanfill.engine.files.walk import is_installed, walk
 from spanfill.engine.syntax.languages import BUNDLE, Language, language_for_id, language_for_path
-from spanfill.engine.workspace.privacy import Hidden, Locked, PrivacyGate
-from spanfill.engine.workspace.walk import is_installed, walk
 
 _SHEBANG = re.compile(r"#![^\n]*?\b(python|node|bash|sh|ruby|lua|php|perl)[\d.]*(?:\s|$)")
 

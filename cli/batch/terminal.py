@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from spanfill.cli.options import terminal_progress
-from spanfill.engine.diffusion.interface import Progress
 from spanfill.engine.errors import SpanfillError
+from spanfill.engine.models.interface import Progress
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from spanfill.engine.denoisers import open_denoiser
-from spanfill.engine.diffusion.interface import Denoiser, Progress
 from spanfill.engine.errors import Cancelled, ModelError
-from spanfill.engine.repairing.repairer import Repairer
-from spanfill.engine.repairing.result import Repair
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser, Progress
+from spanfill.engine.repairs.repairer import Repairer
+from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.languages import Language
 
 # Holes of this many files can share a batch. Verifying holds the interpreter's lock, so more would only wait.

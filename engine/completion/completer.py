@@ -4,12 +4,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from spanfill.engine.canvas.build import build_canvas
 from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM, least_shown_probability
 from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.completion.ranking import Ranking
 from spanfill.engine.completion.repeats import Repeat, likeliest_repeat, repeat_candidates
-from spanfill.engine.diffusion.interface import (
+from spanfill.engine.errors import InputError
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.calls import call_candidates, guess_call
+from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.models.interface import (
     Candidate,
     Denoiser,
     FillRequest,
@@ -17,12 +20,9 @@ from spanfill.engine.diffusion.interface import (
     IsCancelled,
     never,
 )
-from spanfill.engine.errors import InputError
-from spanfill.engine.settings import Settings
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.syntax.region import Kind, Region, region_at
 from spanfill.engine.syntax.validity import is_checked
-from spanfill.engine.workspace.calls import call_candidates, guess_call
 
 _UNASKED_LINES: dict[Kind, int] = {
     "comment": 1,

@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from spanfill.engine.canvas.indentation import to_file_whitespace
-from spanfill.engine.completion.fitting import Rejected, fitted
 from spanfill.engine.completion.gate import SHOW_FROM, confidence_of
 from spanfill.engine.completion.hole import Hole, Suggestion
 from spanfill.engine.completion.names import Flaws, python_flaws
-from spanfill.engine.diffusion.interface import Candidate
+from spanfill.engine.infill.fit import Rejected, fitted
+from spanfill.engine.models.interface import Candidate
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.region import Region
 from spanfill.engine.syntax.validity import judge
+from spanfill.engine.text.whitespace import to_file_whitespace
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from spanfill.engine.canvas.indentation import indent_of, to_canvas_whitespace
 from spanfill.engine.completion.gate import SHOW_FROM, confidence_of, probability_for
-from spanfill.engine.diffusion.interface import Candidate, FillRequest
-from spanfill.engine.syntax.window import line_end, line_start, lines_after, lines_before
+from spanfill.engine.models.interface import Candidate, FillRequest
+from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
+from spanfill.engine.text.whitespace import indent_of, to_canvas_whitespace
 
 _ABOVE, _BELOW = 20_000, 6_000  # characters
 _LONGEST_LINE = 200

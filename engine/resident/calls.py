@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from spanfill.engine.diffusion.interface import (
+from spanfill.engine.models.interface import (
     IsCancelled,
     ModelChoice,
     ModelInfo,
@@ -14,7 +14,7 @@ from spanfill.engine.diffusion.interface import (
     never,
     no_progress,
 )
-from spanfill.engine.diffusion.wrapper import FILL, DenoiserWrapper, Method, Request, Result
+from spanfill.engine.models.wrapper import FILL, DenoiserWrapper, Method, Request, Result
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from spanfill.engine.diffusion.interface import IsCancelled, Progress, never, no_progress, stop_if
-from spanfill.engine.diffusion.wrapper import METHODS
 from spanfill.engine.errors import ModelError
+from spanfill.engine.models.interface import IsCancelled, Progress, never, no_progress, stop_if
+from spanfill.engine.models.wrapper import METHODS
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, current_address
 from spanfill.engine.resident.calls import Call, Reply

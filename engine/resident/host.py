@@ -4,9 +4,9 @@ import functools
 import logging
 from collections.abc import Sequence
 
-from spanfill.engine.diffusion.interface import Denoiser, IsCancelled, OutOfMemory, Progress
-from spanfill.engine.diffusion.wrapper import METHODS, Method, Request, Result
 from spanfill.engine.errors import ModelError, SpanfillError
+from spanfill.engine.models.interface import Denoiser, IsCancelled, OutOfMemory, Progress
+from spanfill.engine.models.wrapper import METHODS, Method, Request, Result
 from spanfill.engine.resident.calls import Call, Reply
 from spanfill.engine.resident.pool import Pool
 from spanfill.engine.resident.runtime import Runtime

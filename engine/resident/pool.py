@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from spanfill.engine.diffusion.catalog import known_model
-from spanfill.engine.diffusion.interface import (
+from spanfill.engine.errors import ModelError, SpanfillError
+from spanfill.engine.models.interface import (
     Denoiser,
     IsCancelled,
     ModelChoice,
@@ -18,7 +18,7 @@ from spanfill.engine.diffusion.interface import (
     Progress,
     stop_if,
 )
-from spanfill.engine.errors import ModelError, SpanfillError
+from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.resident.calls import Notice
 from spanfill.engine.resident.runtime import Runtime
 

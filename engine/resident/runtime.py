@@ -5,7 +5,7 @@ import os
 
 import psutil
 
-from spanfill.engine.diffusion.interface import Denoiser, ModelChoice, Progress
+from spanfill.engine.models.interface import Denoiser, ModelChoice, Progress
 
 _RESERVE_BYTES = 3 << 30  # the largest model that a CPU runs well, and room for the user's own programs
 
@@ -22,7 +22,7 @@ def import_for_good() -> None:
     """For a process of our own. Looking for garbage in what torch defines is a fifth of its import."""
     gc.disable()
     try:
-        import spanfill.engine.diffusion.loading  # noqa: F401
+        import spanfill.engine.models.supply.loader  # noqa: F401
 
         gc.freeze()
     finally:
@@ -34,17 +34,17 @@ class Runtime:
         limit_spinning()
 
     def load(self, choice: ModelChoice, progress: Progress) -> Denoiser:
-        from spanfill.engine.diffusion.loading import load_denoiser
+        from spanfill.engine.models.supply.loader import load_denoiser
 
         return load_denoiser(choice, progress)
 
     def use_threads(self, count: int) -> None:
-        from spanfill.engine.diffusion.hardware import use_threads
+        from spanfill.engine.models.devices.hardware import use_threads
 
         use_threads(count)
 
     def release_memory(self) -> None:
-        from spanfill.engine.diffusion.hardware import release_memory
+        from spanfill.engine.models.devices.hardware import release_memory
 
         release_memory()
 

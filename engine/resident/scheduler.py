@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from spanfill.engine.diffusion.interface import IsCancelled, stop_if
-from spanfill.engine.diffusion.wrapper import MAX_BATCH, Request, Result
 from spanfill.engine.errors import Cancelled, ModelError
+from spanfill.engine.models.interface import IsCancelled, stop_if
+from spanfill.engine.models.wrapper import MAX_BATCH, Request, Result
 
 STALL_SECONDS = 300.0  # a model that takes no step for this long has hung
 _POLL_SECONDS = 0.02

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from spanfill.engine.diffusion.records import path_of, write_atomically
+from spanfill.engine.models.supply.records import path_of, write_atomically
 
 _FORMAT_VERSION = 1
 _RECENT = 200  # latencies kept

@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 
 import cattrs
 
-from spanfill.engine.diffusion.wrapper import METHODS
 from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError
+from spanfill.engine.models.wrapper import METHODS
 from spanfill.engine.resident.calls import Call, Reply
 
 PROTOCOL_VERSION = 2  # of calls and replies; `status` is the same in every release

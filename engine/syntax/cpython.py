@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.syntax.window import line_end, line_start
+from spanfill.engine.text.lines import line_end, line_start
 
 _FILE = "<spanfill>"
 _CLAUSE = re.compile(r"(elif|else|except|finally|case)\b")

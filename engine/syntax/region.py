@@ -8,7 +8,7 @@ from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.grammars import parse, to_source, without_unparsable
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.outline import ancestors
-from spanfill.engine.syntax.window import line_end, line_start, lines_after, lines_before
+from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
 
 Kind = Literal["comment", "string", "expression", "line", "lines", "body"]
 

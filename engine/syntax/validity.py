@@ -7,7 +7,7 @@ from spanfill.engine.syntax.cpython import python_error_added
 from spanfill.engine.syntax.grammars import load_grammar, parse, to_source, without_unparsable
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.region import surroundings
-from spanfill.engine.syntax.window import line_end, line_start
+from spanfill.engine.text.lines import line_end, line_start
 
 
 @dataclass(frozen=True)

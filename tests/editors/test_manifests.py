@@ -8,8 +8,8 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 
-from spanfill.engine.diffusion.catalog import MODELS
-from spanfill.engine.settings import MACHINE_ONLY, Settings, load_settings
+from spanfill.engine.files.settings import MACHINE_ONLY, Settings, load_settings
+from spanfill.engine.models.supply.catalog import MODELS
 from tests.editors.driving import ROOT
 
 EXTENSION = ROOT / "editors/vscode"

@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 
 from spanfill.cli import fill
-from spanfill.engine.canvas.canvas import Canvas
-from spanfill.engine.diffusion.interface import FillRequest, ModelChoice
 from spanfill.engine.errors import InputError
+from spanfill.engine.files.settings import load_settings
+from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import FillRequest, ModelChoice
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.calls import Call, Reply
-from spanfill.engine.settings import load_settings
 
 
 def jsonl(data):

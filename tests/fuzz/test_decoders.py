@@ -1,6 +1,6 @@
 import pytest
 
-from spanfill.engine.settings import Settings, load_settings
+from spanfill.engine.files.settings import Settings, load_settings
 from tests.fuzz.decoders import SEEDS, TARGETS
 
 

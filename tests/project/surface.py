@@ -19,7 +19,7 @@ import pytest
 
 import spanfill.engine
 from benchmarks.lsp_client import INVOKED, SPANFILL, at, start_server
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
 
 RELEASED = Path(__file__).parent / "released"
 TYPED = "value = "  # the adapter there has learnt one line, which starts so

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from spanfill.engine.settings import Settings
+from spanfill.engine.files.settings import Settings
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("cli", "engine", "lsp_server", "training")
+FOLDERS = ("cli", "engine", "http_server", "lsp_server", "training")
 NEVER_IMPORTS = {
     "engine": ("pygls", "lsprotocol", "spanfill.lsp_server", "spanfill.cli", "spanfill.training"),
     "lsp_server": ("spanfill.cli", "spanfill.training", "torch", "transformers"),

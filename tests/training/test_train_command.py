@@ -9,12 +9,12 @@ from safetensors.torch import load_file
 from transformers import ModernBertConfig, ModernBertForMaskedLM
 
 from spanfill.cli.main import main
-from spanfill.engine.canvas.canvas import Canvas
-from spanfill.engine.diffusion.adapted import load_modernbert
-from spanfill.engine.diffusion.adapter import Adapter
-from spanfill.engine.diffusion.checkpoint import Checkpoint
-from spanfill.engine.diffusion.interface import FillRequest
-from spanfill.engine.diffusion.modernbert import Shape
+from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import FillRequest
+from spanfill.engine.models.modernbert.adapter import Adapter
+from spanfill.engine.models.modernbert.loader import load_modernbert
+from spanfill.engine.models.modernbert.network import Shape
+from spanfill.engine.models.supply.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.model
 

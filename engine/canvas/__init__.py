@@ -1,1 +1,0 @@
-"""The bounded plain text that a denoiser sees."""

@@ -1,1 +1,0 @@
-"""Models and the sampler. `interface` and `catalog` import no torch; the rest does."""

@@ -1,0 +1,1 @@
+"""Changes to code that is already there."""

@@ -1,0 +1,1 @@
+"""Reading, walking, settings, and the one privacy gate."""

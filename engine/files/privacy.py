@@ -1,0 +1,170 @@
+"""The one gate that every reader asks whether a path is hidden. It goes by names, never by contents."""
+
+import functools
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from spanfill.engine.files.secret_names import is_secret
+from spanfill.engine.files.settings import (
+    PROJECT_FILES,
+    Layer,
+    SettingsProblem,
+    Table,
+    layer_of,
+    project_layers,
+    user_layer,
+)
+
+_ALTERNATIVES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MAX_LINKS = 40  # as in Linux
+
+
+@dataclass(frozen=True)
+class Secret:
+    def __str__(self) -> str:
+        return "its name marks it as a secret file"
+
+
+@dataclass(frozen=True)
+class Excluded:
+    glob: str
+
+    def __str__(self) -> str:
+        return f"it matches `{self.glob}` in the `exclude` setting"
+
+
+@dataclass(frozen=True)
+class Locked:
+    """Settings that cannot be read may be the ones that exclude the path."""
+
+    problem: SettingsProblem
+
+    def __str__(self) -> str:
+        return f"{self.problem}. It may exclude files, so nothing that it covers is read until it is mended"
+
+
+Hidden = Secret | Excluded | Locked
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the settings say about the entries of one folder."""
+
+    globs: tuple[tuple[str, str], ...] = ()  # each after the folder that it is relative to
+    locks: tuple[SettingsProblem, ...] = ()
+
+
+class PrivacyGate:
+    """It looks at each folder once. Make a new gate to see settings that have changed since."""
+
+    def __init__(
+        self, roots: Sequence[Path], *overrides: Table, report: Callable[[SettingsProblem], object] = bool
+    ) -> None:
+        """`overrides` are the editor's settings or the flags. Their globs and the user's own are relative to
+        `roots` and to each project. `report` is told what is wrong in the settings that the gate comes by.
+        """
+        self._roots = {spelling for root in roots for spelling in _spellings(str(root))}
+        self._report = report
+        self._own = [user_layer(), *map(layer_of, overrides)]
+        self.own_globs = tuple(glob for layer in self._own for glob in layer.exclude)
+        self._folder_spellings = functools.cache(_spellings)
+        self._layers = functools.cache(project_layers)
+        self._is_project = functools.cache(_is_project)
+        self._rules: dict[str, Rules] = {}
+
+    def hides(self, path: Path | str, is_folder: bool = False) -> Hidden | None:
+        """Why it must not be read, if so. A link is hidden if anything that it leads through is."""
+        folder, name = os.path.split(path)
+        if name in ("", os.curdir, os.pardir) or os.path.islink(path):
+            spellings = _spellings(str(path))
+        else:
+            spellings = [os.path.join(spelling, name) for spelling in self._folder_spellings(folder)]
+        locks: list[SettingsProblem] = []
+        for spelling in spellings:
+            if not is_folder and is_secret(spelling.replace(os.sep, "/")):
+                return Secret()
+            is_root = is_folder and spelling in self._roots
+            rules = self.rules_in(spelling if is_root else os.path.dirname(spelling))
+            for base, glob in rules.globs:
+                if base != spelling and _matches(glob, base, spelling + os.sep if is_folder else spelling):
+                    return Excluded(glob)
+            locks += self.rules_in(spelling).locks if is_folder else rules.locks
+        # A broken settings file has been read anyway, and repairing it is the way out.
+        broken = [lock.file for lock in locks if lock.file and os.path.realpath(lock.file) == spellings[-1]]
+        beside = {file.parent for file in broken}
+        return next((Locked(lock) for lock in locks if not (lock.file and lock.file.parent in beside)), None)
+
+    def rules_in(self, folder: str) -> Rules:
+        """From every settings file in `folder` or above it. `folder` is absolute and has no `..` in it."""
+        if folder not in self._rules:
+            line = [str(parent) for parent in (*reversed(Path(folder).parents), Path(folder))]
+            layers: list[tuple[str, Layer]] = [(base, each) for base in line for each in self._layers(base)]
+            globs = [(base, glob) for base, layer in layers for glob in layer.exclude]
+            outside = self._roots.isdisjoint(line)  # so there is no telling which folder a glob starts from
+            for base in line if self.own_globs else ():
+                if outside or base in self._roots or self._is_project(base):
+                    globs += [(base, glob) for glob in self.own_globs]
+            problems = [p for layer in (*self._own, *(layer for _, layer in layers)) for p in layer.problems]
+            for problem in problems:
+                self._report(problem)
+            self._rules[folder] = Rules(tuple(globs), tuple(p for p in problems if p.loses_excludes))
+        return self._rules[folder]
+
+
+def _is_project(folder: str) -> bool:
+    return any(os.path.isfile(os.path.join(folder, name)) for name in PROJECT_FILES)
+
+
+def _matches(glob: str, base: str, path: str) -> bool:
+    spec, is_absolute = _compiled(glob)
+    relative = path[len(base) :].lstrip(os.sep)
+    return spec.match_file(_folded(relative)) or (is_absolute and spec.match_file(_folded(path)))
+
+
+def _folded(path: str) -> str:
+    """Many file systems ignore letter case, and how an accent is stored."""
+    return unicodedata.normalize("NFC", path.replace(os.sep, "/").lower())
+
+
+@functools.lru_cache(maxsize=1024)
+def _compiled(glob: str) -> tuple[GitIgnoreSpec, bool]:
+    """Each glob stands alone, so one that starts with `!` cannot expose what another hides."""
+    glob = _folded(os.path.expanduser(glob.strip())).removeprefix("./")
+    is_absolute = os.path.isabs(glob)
+    lines = [re.sub(r"^#", r"\\#", line) for line in _expanded(glob)]
+    try:
+        return GitIgnoreSpec.from_lines(lines), is_absolute
+    except (ValueError, re.error):  # not a valid glob, so a file's name
+        return GitIgnoreSpec.from_lines([re.sub(r"[^\w/]", r"\\\g<0>", glob)]), is_absolute
+
+
+def _expanded(glob: str) -> list[str]:
+    """`*.{a,b}`, as editors write it, gives `*.a` and `*.b`."""
+    found = _ALTERNATIVES.search(glob)
+    if not found:
+        return [glob]
+    start, end = glob[: found.start()], glob[found.end() :]
+    return [line for choice in found[1].split(",") for line in _expanded(start + choice + end)]
+
+
+def _spellings(path: str) -> list[str]:
+    """The path as given, then as each link on the way spells it. The real one is last."""
+    done, left = "", list(reversed(Path(path).absolute().parts))
+    found = [os.path.abspath(path)]
+    while left and len(found) < 2 * _MAX_LINKS:
+        step = os.path.normpath(os.path.join(done, left.pop()))
+        try:
+            target = Path(os.readlink(step))
+        except (OSError, ValueError):  # no link, or no possible name
+            done = step
+            continue
+        found.append(os.path.normpath(os.path.join(step, *reversed(left))))
+        left += reversed(target.parts)
+        found.append(os.path.normpath(os.path.join(done, *reversed(left))))
+    return [*dict.fromkeys(spelling for spelling in found if spelling != done), done]

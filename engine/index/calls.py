@@ -1,0 +1,163 @@
+"""Guesses a call from a retrieved signature and the variables in scope, as a candidate beside the model's.
+
+A small model copies an unfamiliar name badly and confuses one signature's parameters with another's, while
+people often name a variable after the parameter that it is meant for.
+"""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spanfill.engine.index.cues import KEYWORDS, read_typed
+from spanfill.engine.index.definition import NAME, words_of
+from spanfill.engine.index.signatures import required_parameters
+from spanfill.engine.models.interface import Candidate
+from spanfill.engine.syntax.languages import Language
+from spanfill.engine.text.lines import line_end, line_start, lines_before
+
+# On the training packages a guess is exactly the rest of the line 32% of the time where the model wrote
+# something else, and 74% where it wrote the same (of 50 guesses, so that one is rounded down). With nothing
+# of the name typed it is 4% (of 105), which wins only where the model has no idea.
+ALONE, AGREED, UNTYPED = 0.32, 0.6, 0.04
+_CALLABLE = re.compile(
+    r"^(?:class (\w+).*\n(?=.*\b(?:__init__|constructor|initialize)\())?(?:func \(.*?\))?.*?"
+    r"\b(?!function\b|async\b)([^\W\d]\w*+)(?:<[^(]*>)?(?: ?[=:] (?:async )?(?:function)?)? ?\(.*",
+    re.MULTILINE,
+)
+_NOT_CODE = re.compile(r'''"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?:#|//) .*''')
+_VARIABLE = re.compile(r"(?<![\w.>])(?<!struct )(?:(?:self|this)\.)?[^\W\dA-Z]\w*+(?!\()")
+_BLOCK = re.compile(r"\s*(?:\} *)?(?:if|else|elif|for|while|switch|try|catch|except|with|do|match|case)\b")
+_BEFORE_A_VALUE = re.compile(r"\s+(?:\w[\w ]* :?= |return )(?:await )?$")
+_HEADER = re.compile(r".*\(.*\).*[:{]$", re.MULTILINE)
+_RECEIVER = re.compile(r"^func \(|^\w+\(|\((?:&?(?:mut )?self|cls)\b")
+_TYPE_FIRST = ("java", "c", "cpp", "csharp")
+_SCOPE_CHARACTERS = 3_000
+_MIN_TYPED = 3
+_MIN_IDLE = 2
+
+
+class _Guess(NamedTuple):
+    name: str
+    typed: str  # of the call
+    arguments: list[str]
+
+
+def call_candidates(text: str, prefix: str, from_model: Sequence[Candidate]) -> list[Candidate]:
+    """What `guess_call` gave, if anything, to be ranked with the model's candidates (the likeliest first)."""
+    agreed = bool(from_model) and from_model[0].text.partition("\n")[0] == text
+    chance = UNTYPED if _BEFORE_A_VALUE.match(_typed(prefix)) else AGREED if agreed else ALONE
+    return [Candidate(text, math.log(chance))] if text else []
+
+
+def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -> str:
+    """The rest of the call, if one signature fits what is typed and a variable fits each parameter."""
+    typed, tail = _typed(prefix), suffix[: line_end(suffix[:80])].strip()
+    if not definitions or tail[:1] not in ("", ")", ";"):
+        return ""
+    above = _NOT_CODE.sub("", lines_before(prefix, line_start(prefix), _SCOPE_CHARACTERS))
+    scope = _scope(above, typed)
+    if _BEFORE_A_VALUE.match(typed):
+        guess = _for_idle_variables(definitions, scope, typed + _rest_of_function(suffix, scope), language)
+    else:
+        guess = _for_typed_name(definitions, scope, typed, language)
+    if guess is None or f"{guess.name}(" in scope.partition("\n")[0]:
+        return ""  # a function that calls itself passes other values than it got
+    call, is_open = f"{guess.name}({', '.join(guess.arguments)})", "(" in guess.typed
+    if not guess.arguments or not call.startswith(guess.typed):
+        return ""
+    if typed.count("(") - typed.count(")") - tail.count(")") > is_open:  # more of the line has to follow
+        return ""
+    if is_open and tail.startswith(")"):
+        call = call[:-1]
+    elif not tail and re.search(r";\s*$", above, re.MULTILINE):
+        call += ";"
+    return call[len(guess.typed) :]
+
+
+def _typed(prefix: str) -> str:
+    return prefix[max(line_start(prefix), len(prefix) - 300) :]
+
+
+def _for_typed_name(definitions: str, scope: str, typed: str, language: Language) -> _Guess | None:
+    variables = list(_variables(scope))
+    callee, started = read_typed("", typed, language)
+    guesses = []
+    for found in _CALLABLE.finditer(definitions):
+        name = found[1] or found[2]
+        if callee and callee.name == name:
+            so_far = typed[typed.rfind(f"{name}(") :]
+        elif started and len(started.name) >= _MIN_TYPED and name.startswith(started.name):
+            so_far = started.name
+        else:
+            continue
+        guesses.append(_Guess(name, so_far, _arguments(found, variables, language)))
+    if len(guesses) != 1 or any(variable.startswith(guesses[0].typed) for variable in variables):
+        return None
+    return guesses[0]
+
+
+def _for_idle_variables(definitions: str, scope: str, rest: str, language: Language) -> _Guess | None:
+    """Variables that nothing reads yet are waiting for a call. The function that takes the most is it."""
+    if not _HEADER.match(scope):
+        return None
+    mentions = _variables(f"{scope}\n{rest}")
+    idle = [name for name in _variables(scope) if mentions[name] == 1]
+    guesses = [
+        _Guess(found[1] or found[2], "", _arguments(found, idle, language))
+        for found in _CALLABLE.finditer(definitions)
+        if found[1] or not _RECEIVER.search(found[0])
+    ]
+    best = max(guesses, key=lambda guess: len(guess.arguments), default=None)
+    return best if best and len(best.arguments) >= _MIN_IDLE else None
+
+
+def _variables(code: str) -> Counter[str]:
+    return Counter(name for name in _VARIABLE.findall(code) if name not in KEYWORDS)
+
+
+def _rest_of_function(suffix: str, scope: str) -> str:
+    depth = len(scope) - len(scope.lstrip())
+    first, *lines = _NOT_CODE.sub("", suffix[:_SCOPE_CHARACTERS]).splitlines() or [""]
+    return "\n".join([first, *itertools.takewhile(lambda line: not line[: depth + 1].strip(), lines)])
+
+
+def _arguments(found: re.Match[str], variables: list[str], language: Language) -> list[str]:
+    """Empty unless each required parameter of a `_CALLABLE` has a variable of its own."""
+    signature, name = found[0].rpartition("\n")[2], found[2]
+    parameters = [_parameter_name(text, language) for text in required_parameters(signature, name)]
+    arguments = [_variable_for(parameter, parameters, variables) for parameter in parameters]
+    return arguments if all(arguments) and len(set(arguments)) == len(arguments) else []
+
+
+def _scope(above: str, typed: str) -> str:
+    """From the first line of the enclosing function, as far as indentation shows it."""
+    lines = above.splitlines()
+    depth = len(typed) - len(typed.lstrip())
+    for row in reversed(range(len(lines))):
+        code = lines[row].lstrip()
+        if code[:1].isalpha() and len(lines[row]) - len(code) < depth:
+            depth = len(lines[row]) - len(code)
+            if not _BLOCK.match(code):
+                return "\n".join(lines[row:])
+    return "\n".join(
+        line for line in lines if not line[:1].isspace() and not line.rstrip().endswith((":", "{"))
+    )
+
+
+def _parameter_name(parameter: str, language: Language) -> str:
+    names = [name for name in NAME.findall(parameter) if name != "mut"]
+    if language.id in _TYPE_FIRST:  # a prototype may give the type alone
+        return names[-1] if len(names) > 1 and parameter.endswith(names[-1]) else ""
+    return names[0] if names else ""
+
+
+def _variable_for(parameter: str, parameters: list[str], variables: list[str]) -> str:
+    """The variable of that name, or else the only one that ends in it, as `old_price` does for `price`."""
+    if parameter in variables:
+        return parameter
+    words = words_of(parameter)
+    alike = [name for name in variables if name not in parameters and words_of(name)[-len(words) :] == words]
+    return alike[0] if words and len(alike) == 1 else ""

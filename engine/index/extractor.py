@@ -1,0 +1,149 @@
+"""Finds the definitions in a piece of source. Grammars name their nodes alike, so one walk serves all."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from spanfill.engine.index.definition import NAME, Definition, Kind
+from spanfill.engine.index.signatures import one_line, summary_above
+from spanfill.engine.syntax.grammars import parse, to_source
+from spanfill.engine.syntax.languages import Language
+
+# The first pattern that matches a node's type gives its role. Nodes with no role are looked into.
+_ROLES = {
+    "function": r"(generator_|singleton_|abstract_|arrow_)?(function|method|constructor|macro|subroutine)"
+    r"(_definition|_declaration|_item|_signature|_signature_item|_elem|_expression|_declarator)?"
+    r"|preproc_function_def|lambda|signature",
+    "type": r"(abstract_)?(class|struct|union|impl|trait|interface|enum|record|module|type|type_alias)"
+    r"(_definition|_declaration|_item|_specifier|_spec)?|object_(definition|declaration)",
+    "binding": r"variable_declarator|(left_)?assignment(_expression|_statement)?|pair"
+    r"|(public_)?field_definition|const_(spec|item)|preproc_def",
+    "opaque": r".*(comment|string|import|include|identifier|literal|decorator|modifier|attribute|argument).*"
+    r"|array|list|dictionary|(initializer|parameter)_list",
+}
+_CONSTRUCTORS = ("__init__", "constructor", "initialize")
+_CONSTANT = re.compile(r"_?[A-Z][A-Z\d_]{2,}")
+_NUMBER = re.compile(r"-?[\d._]{1,12}")
+_STATEMENT_END = re.compile(rb"[{};=()\"']|,\s*$")
+_PROTOTYPE = re.compile(r"signature|declarator|elem|(?:method|function)_declaration")
+_GENERICS = re.compile(r"<.*>|\[.*\]")
+_NO_OWNER = ("exports", "module", "prototype", "self")
+_MAX_NAME = 100
+
+
+def extract(text: str, language: Language) -> Iterator[tuple[Definition, str]]:
+    """Each definition that is not local to a function, with the start of its documentation.
+
+    `text` has LF line ends. Raises InputError if it is nested too deeply to parse safely.
+    """
+    source = to_source(text)
+    tree = parse(source, language)
+    if tree is None:
+        return
+    lines = text.split("\n")
+    pending = [(node, "") for node in reversed(tree.root_node.named_children)]
+    while pending:
+        node, owner = pending.pop()
+        role, inside = _role(node.type), node
+        if role == "opaque":
+            continue
+        if node.type == "parenthesized_expression" and node.named_child_count:
+            inside = node.named_children[0].child_by_field_name("body") or node  # `(function () {...})()`
+        if role and (named := _name_node(node)):
+            *qualifiers, name = NAME.findall(_GENERICS.sub("", _text(named))) or [""]
+            value = _value(node) if role == "binding" else node
+            inside = value or node
+            if len(name) <= _MAX_NAME and (kind := _kind(node, role, name, inside)):
+                within = _owner(node, qualifiers) or owner
+                signature = _signature(source, node, named, value, kind)
+                if name in _CONSTRUCTORS and within:
+                    name, signature = within, f"{_class_line(within, language)}\n{signature}"
+                summary = _docstring(inside) or summary_above(lines, named.start_point.row)
+                yield Definition(name, "" if name == within else within, kind, signature), summary
+            owner = owner if name in _NO_OWNER else name
+        if _role(inside.type) not in ("function", "opaque"):
+            pending += [(child, owner) for child in reversed(inside.named_children)]
+
+
+@functools.cache
+def _role(node_type: str) -> str:
+    return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, node_type)), "")
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
+
+
+def _name_node(node: Node) -> Node | None:
+    if node.type == "impl_item":
+        return _field(node, "type")
+    if node.type == "assignment_statement":
+        return node.named_child(0)
+    found = _field(node, "name", "declarator", "left", "key", "property")
+    while found and found.type.endswith("declarator") and found.named_child_count:
+        found = _field(found, "declarator") or found.named_children[-1]
+    return found
+
+
+def _value(binding: Node) -> Node | None:
+    value = binding.named_children[-1] if binding.type == "assignment_statement" else None
+    value = value or _field(binding, "value", "right")
+    return value.named_child(0) if value and value.type == "expression_list" else value
+
+
+def _kind(node: Node, role: str, name: str, value: Node) -> Kind | None:
+    if not name or node.type == "impl_item":
+        return None
+    if _role(value.type) == "function":
+        return None if name == "exports" else "function"
+    if role == "type":
+        return None if node.type.endswith("_specifier") and not _field(node, "body") else "type"
+    return "constant" if _CONSTANT.fullmatch(name) or node.type == "const_spec" else None
+
+
+def _owner(node: Node, qualifiers: list[str]) -> str:
+    if receiver := _field(node, "receiver"):
+        qualifiers = NAME.findall(_GENERICS.sub("", _text(receiver)))
+    return next((name for name in reversed(qualifiers) if name not in _NO_OWNER), "")
+
+
+def _class_line(name: str, language: Language) -> str:
+    return f"class {name}" + {"python": ":", "ruby": ""}.get(language.id, " {")
+
+
+def _signature(source: bytes, node: Node, named: Node, value: Node | None, kind: Kind) -> str:
+    """From the start of the name's line to the start of the body."""
+    start = named.start_byte - named.start_point.column
+    if start < node.start_byte:  # the line may hold other code before the definition's modifiers
+        start = node.start_byte - len(_STATEMENT_END.split(source[start : node.start_byte])[-1])
+    ending = ""
+    if kind == "constant":  # any value but a short number could be a key or a password
+        stop = named.end_byte
+        number = value and value.end_byte - value.start_byte < 16 and _NUMBER.fullmatch(_text(value).strip())
+        ending = f"{' ' if node.type == 'preproc_def' else ' = '}{number[0]}" if number else ""
+    elif body := _field(value or node, "body"):
+        before = (child for child in (value or node).children if not child.is_extra)
+        stop = max((child.end_byte for child in before if child.end_byte <= body.start_byte), default=start)
+        ending = " {" if source.startswith(b"{", body.start_byte) else ""
+    else:
+        parameters = _field(value or node, "parameters")
+        stop = source.find(b"\n", (parameters or named).end_byte)
+        stop = min(node.end_byte, len(source) if stop < 0 else stop)
+        if parameters and not _PROTOTYPE.search(node.type):
+            stop = parameters.end_byte
+        ending = ";" if source.startswith(b";", stop) else ""
+    return one_line(source[start : min(stop, start + 2000)].decode(errors="replace")) + ending
+
+
+def _docstring(definition: Node) -> str:
+    body = _field(definition, "body")
+    first = body.named_child(0) if body and body.named_child_count else None
+    if first and first.type == "expression_statement" and first.named_child_count:
+        first = first.named_child(0)
+    return _text(first)[:200].split("\n\n")[0] if first and first.type == "string" else ""

@@ -1,0 +1,228 @@
+"""Keeps a store equal to the open buffers and the files on disk. Runs on the index's thread."""
+
+import functools
+import heapq
+import itertools
+import logging
+import os
+import re
+import stat
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
+
+from spanfill.engine.errors import InputError
+from spanfill.engine.files.privacy import PrivacyGate
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.files.source import read_source
+from spanfill.engine.files.walk import is_ignored, is_installed, walk
+from spanfill.engine.index.definition import folded
+from spanfill.engine.index.extractor import extract
+from spanfill.engine.index.imports import read_imports
+from spanfill.engine.index.pieces import parsable, pieces
+from spanfill.engine.index.store import File, Store, family_of
+from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
+
+log = logging.getLogger(__name__)
+
+Steps = Iterator[None]  # work that can be paused or dropped wherever it yields
+
+HEAD_CHARACTERS = 6_000  # the part of a file in which imports are looked for
+_MAX_LISTED = 200_000  # a root may be a whole home folder
+_FILES_PER_MB = 500
+_NO_DEFINITIONS = frozenset(
+    {"json", "jsonl", "yaml", "toml", "html", "css", "sql", "dot", "hcl", "dockerfile", "gomod", "makefile"}
+)
+_BUILT_FILE = re.compile(r"[.-](?:min|bundle)\.")
+
+
+class Indexer:
+    def __init__(self, store: Store, lock: threading.Lock, roots: Sequence[Path], settings: Settings) -> None:
+        self._store, self._lock, self._roots = store, lock, roots
+        self._new_gate = functools.partial(PrivacyGate, roots, {"exclude": settings.exclude})
+        self.gate = self._new_gate()  # each scan reads the settings afresh
+        self._real_roots = list(dict.fromkeys(Path(os.path.realpath(root)) for root in roots))
+        self._disabled = {language_for_id(name).id for name in settings.disabled_languages}
+        self._megabytes = settings.index_memory_mb
+        self._was_full = False
+        self.heads: dict[Path, str] = {}  # of the open buffers, the one edited last at the end
+
+    def takes(self, language: Language | None) -> bool:
+        if language is None or language.grammar is None:
+            return False
+        return language.id not in _NO_DEFINITIONS and language.id not in self._disabled
+
+    def read_buffer(self, path: Path, text: str, language: Language, shared: bool) -> Steps:
+        """`path` is real, or relative for a buffer with no file."""
+        self.heads.pop(path, None)
+        self.heads[path] = text[:HEAD_CHARACTERS].removeprefix("\ufeff")
+        file = self._file(path, language)
+        file.stamp = None
+        file.shared = shared and not any(is_ignored(path, root, _is_skipped) for root in self._roots_of(path))
+        yield from self._read(file, text.removeprefix("\ufeff"), language, self._farthest_closed())
+
+    def _farthest_closed(self) -> Iterator[Path]:
+        paths = self._by_distance(list(self._store.files))
+        yield from (path for path in reversed(paths) if path not in self.heads)
+
+    def is_shared(self, path: Path) -> bool:
+        return path in self._store.files and self._store.files[path].shared
+
+    def reread(self, path: Path) -> Steps:
+        """The buffer is closed, or the file has changed."""
+        self.heads.pop(path, None)
+        listed = any(not is_ignored(path, root, _is_skipped) for root in self._roots_of(path))
+        if listed and self._is_source(path.name) and (stamp := _stamp(path)):
+            yield from self._read_file(path, stamp, iter(()))
+        else:
+            yield from self._forget(path)
+
+    def scan(self) -> Steps:
+        """Reads what is new or changed, the nearest to the open buffers first, for as long as it fits."""
+        listing: dict[Path, None] = {}
+        self.gate = self._new_gate()
+        self.heads = {path: head for path, head in self.heads.items() if not self.gate.hides(path)}
+        for root in self._roots:
+            real = Path(os.path.realpath(root))
+            found = walk(root, self.gate, wanted=self._is_source, skip_folder=_is_skipped)
+            for path in itertools.islice(found, _MAX_LISTED):
+                listing[path if root == real else real / path.relative_to(root)] = None
+                yield
+        paths = self._by_distance(list(listing), self._megabytes * _FILES_PER_MB)
+        for path in self._store.files.keys() - paths - self.heads.keys():
+            yield from self._forget(path)
+        farthest = list(paths)
+
+        def spare(place: int) -> Iterator[Path]:
+            while len(farthest) > place + 1:
+                if (path := farthest.pop()) not in self.heads:
+                    yield path
+
+        for place, path in enumerate(paths):
+            if place >= len(farthest):
+                break
+            known, stamp = self._store.files.get(path), _stamp(path)
+            if path in self.heads or (known and stamp and known.stamp == stamp):
+                yield
+            elif stamp:
+                yield from self._read_file(path, stamp, spare(place))
+            else:
+                yield from self._forget(path)
+
+    def _read_file(self, path: Path, stamp: object, spare: Iterator[Path]) -> Steps:
+        language = language_for_path(path)
+        if language is None or self.gate.hides(path) or not (yield from self._make_room(spare)):
+            yield from self._forget(path)
+            return
+        try:
+            text = read_source(path).text
+        except InputError:
+            text = ""
+        file = self._file(path, language)
+        file.shared, file.stamp = True, stamp
+        yield from self._read(file, text, language, spare, lambda: path in self.heads or file.stamp != stamp)
+
+    def _read(
+        self,
+        file: File,
+        text: str,
+        language: Language,
+        spare: Iterator[Path],
+        stale: Callable[[], bool] = bool,
+    ) -> Steps:
+        """Parses only the pieces that changed, and stores only those whose definitions did."""
+        digests: dict[int, int] = {}
+        for piece in pieces(text, language):
+            digest = file.pieces.get(hash(piece))
+            if digest not in file.groups:
+                if not (yield from self._make_room(spare)):
+                    break
+                if stale() or file.id not in self._store.by_id:
+                    return
+                digest = self._add(file, piece, language)
+            digests[hash(piece)] = file.pieces[hash(piece)] = digest
+            yield
+        if stale() or file.id not in self._store.by_id:
+            return
+        file.pieces = digests
+        for digest in file.groups.keys() - digests.values():
+            with self._lock:
+                self._store.remove(file, digest)
+
+    def _add(self, file: File, piece: str, language: Language) -> int:
+        found = []
+        try:
+            for definition in extract(parsable(piece, language), language):
+                with self._lock:  # stands still during a lookup, which would otherwise share the interpreter
+                    found.append(definition)
+        except InputError:
+            found = []
+        digest = hash(tuple(found))
+        if digest not in file.groups:
+            with self._lock:
+                self._store.add(file, digest, found)
+        return digest
+
+    def _make_room(self, spare: Iterator[Path]) -> Generator[None, None, bool]:
+        while self._store.size >= self._megabytes * 2**20:
+            if not self._was_full:
+                self._was_full = True
+                log.warning("the workspace index is full (`index_memory_mb`); it keeps the nearest files")
+            if (path := next(spare, None)) is None:
+                return False
+            yield from self._forget(path)
+        return True
+
+    def _file(self, path: Path, language: Language) -> File:
+        with self._lock:
+            file = self._store.files.get(path)
+            if file and file.family != family_of(language):
+                self._store.forget(file)
+            return self._store.files.get(path) or self._store.new_file(path, language)
+
+    def _forget(self, path: Path) -> Steps:
+        if file := self._store.files.get(path):
+            for digest in list(file.groups):
+                with self._lock:
+                    self._store.remove(file, digest)
+            with self._lock:
+                self._store.forget(file)
+            yield
+
+    def _by_distance(self, paths: list[Path], limit: int = _MAX_LISTED) -> list[Path]:
+        """What the latest buffers import comes first, then what shares the most folders with one of them."""
+        latest = list(self.heads.items())[-4:]
+        imports = (found for _, head in latest for found in read_imports(head)[0])
+        modules = {folded(name) for found in imports for name in found.modules}
+        depths = {str(folder): len(folder.parts) for path, _ in latest for folder in path.parents}
+
+        @functools.cache
+        def shared_depth(folder: str) -> int:
+            parent = os.path.dirname(folder)
+            return depths.get(folder) or (0 if parent == folder else shared_depth(parent))
+
+        def distance(path: Path) -> tuple[bool, int]:
+            return folded(path.stem) not in modules, -shared_depth(os.path.dirname(path))
+
+        return heapq.nsmallest(limit, paths, key=distance)
+
+    def _roots_of(self, path: Path) -> list[Path]:
+        return [root for root in self._real_roots if root in path.parents]
+
+    def _is_source(self, name: str) -> bool:
+        return self.takes(language_for_path(name)) and not _BUILT_FILE.search(name)
+
+
+def _is_skipped(folder: Path) -> bool:
+    return folder.name.startswith(".") or is_installed(folder)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """None unless it is a regular file. A link leads out of the workspace, or to a file listed anyway."""
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

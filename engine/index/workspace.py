@@ -1,0 +1,163 @@
+"""The workspace index: retrieves, for a hole, signatures from the rest of the project."""
+
+import functools
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.cues import called_names, read_surroundings, read_typed
+from spanfill.engine.index.indexer import HEAD_CHARACTERS, Indexer, Steps
+from spanfill.engine.index.slot import Slot
+from spanfill.engine.index.store import Store, View
+from spanfill.engine.index.worker import Worker
+from spanfill.engine.syntax.grammars import without_unparsable
+from spanfill.engine.syntax.languages import Language, language_for_path
+from spanfill.engine.syntax.outline import outer_rows_by_indentation
+from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
+from spanfill.engine.text.whitespace import to_canvas_whitespace
+
+log = logging.getLogger(__name__)
+
+_UNNAMED = Path("<unnamed>")
+_ABOVE, _BELOW, _LINE = 12_000, 4_000, 300  # characters that cues are read from
+_MAX_RECENT = 12
+
+
+class WorkspaceIndex:
+    """Thread-safe. It lives in memory only, and reads no file that the privacy gate hides."""
+
+    def __init__(self, roots: Sequence[Path], settings: Settings) -> None:
+        self._enabled = settings.index and settings.enabled
+        self._context_tokens = settings.context_tokens
+        self._lock = threading.Lock()
+        self._store = Store() if self._enabled and _has_full_text_search() else None
+        if self._store is None:
+            return
+        roots = [Path(os.path.abspath(root)) for root in roots]
+        self._indexer = Indexer(self._store, self._lock, roots, settings)
+        self._worker = Worker(self._indexer.scan)
+        self._open: set[Path] = set()
+        self._borrowed: Path | None = None
+        self._recent: list[str] = []
+        self._slot: tuple[object, Slot | None] = None, None
+
+    def start(self) -> None:
+        if self._store:
+            self._worker.start()
+
+    def close(self) -> None:
+        """Returns at once."""
+        if self._store:
+            self._store = None
+            self._worker.close()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Blocks until the index has caught up with the buffers and the disk. False if time ran out."""
+        return self._store is None or self._worker.wait(timeout, rescan=True)
+
+    def update(
+        self,
+        path: Path,
+        get_text: Callable[[], str] | None = None,
+        near: int | None = None,
+        *,
+        language: Language | None = None,
+    ) -> None:
+        """An open buffer was edited at the offset `near`; with no `get_text`, the disk has the file's text.
+
+        Returns at once: `get_text` is called later, on the index's thread. A buffer with no file goes by a
+        relative path.
+        """
+        if self._store is None:
+            return
+        self._worker.note_activity()
+        if get_text is None:
+            self._open.discard(path)
+            self._worker.submit(path, lambda: self._indexer.reread(_real(path)))
+        else:
+            self._open.add(path)
+            job = functools.partial(
+                self._read_buffer, path, get_text, near, language or language_for_path(path)
+            )
+            self._worker.submit(path, job, settle=near is not None)
+
+    def definitions_for(self, path: Path | None, prefix: str, suffix: str, language: Language) -> str:
+        """Signatures for `Hole.definitions`, from what is indexed so far. The work is bounded."""
+        store, path = self._store, path or _UNNAMED
+        if store is None or not self._indexer.takes(language):
+            return ""
+        self._worker.note_activity()
+        start, end = line_start(prefix), line_end(suffix)
+        above, below = _plain(lines_before(prefix, start, _ABOVE)), _plain(lines_after(suffix, end, _BELOW))
+        typed = _plain(prefix[max(start, len(prefix) - _LINE) :])
+        real = _real(path)
+        head = _plain(self._indexer.heads.get(real) or prefix[:HEAD_CHARACTERS]) if start > _ABOVE else ""
+        # A caller's window of the file may slide as the line grows, so its far ends are no part of this.
+        line = path, language, head[: line_start(head)], above[:HEAD_CHARACTERS], above[-2_000:], below[:500]
+        with self._lock:
+            known, slot = self._slot
+            if known != line:
+                slot = None
+                if not self._indexer.gate.hides(path):
+                    text = typed + _plain(suffix[: min(end, _LINE)])
+                    cues = read_surroundings(head, above, text, below, language, self._recent)
+                    tokens = self._context_tokens
+                    slot = Slot(cues, above[-tokens:] + below[: tokens // 3], tokens // 4)
+                    if path not in self._open:
+                        self._worker.submit(_UNNAMED, lambda: self._borrow(path, prefix + suffix, language))
+                self._slot = line, slot
+            if slot is None:
+                return ""
+            return slot.text(View(store, real, language), store.revision, *read_typed(above, typed, language))
+
+    def _read_buffer(
+        self, path: Path, get_text: Callable[[], str], near: int | None, language: Language | None
+    ) -> Steps:
+        if language is None or not self._indexer.takes(language) or self._indexer.gate.hides(path):
+            return
+        text = get_text()
+        yield from self._indexer.read_buffer(_real(path), text, language, shared=True)
+        if near is not None and self._indexer.is_shared(_real(path)):
+            self._recent = list(dict.fromkeys([*_edited_names(text, near), *self._recent]))[:_MAX_RECENT]
+
+    def _borrow(self, path: Path, text: str, language: Language) -> Steps:
+        """Indexes a request's own text if no open buffer or listed file has it. No other file sees it."""
+        if self._borrowed and self._borrowed != path and self._borrowed not in self._open:
+            yield from self._indexer.reread(_real(self._borrowed))
+        if path in self._open:
+            return
+        if path != self._borrowed:
+            yield from self._indexer.reread(_real(path))
+        self._borrowed = None if self._indexer.is_shared(_real(path)) else path
+        if self._borrowed:
+            yield from self._indexer.read_buffer(_real(path), text, language, shared=False)
+
+
+def _edited_names(text: str, near: int) -> list[str]:
+    """What the edited line calls or defines, and the definitions around it."""
+    near = min(max(0, near), len(text))
+    stop = min(line_end(text, near), near + _LINE)
+    lines = _plain(lines_before(text, stop, 4_000)).split("\n")
+    return [name for row in outer_rows_by_indentation(lines) for name in called_names(lines[row][:_LINE])]
+
+
+def _plain(text: str) -> str:
+    return to_canvas_whitespace(without_unparsable(text.removeprefix("\ufeff")))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path)) if path.is_absolute() and "\0" not in str(path) else path
+
+
+@functools.cache
+def _has_full_text_search() -> bool:
+    try:
+        sqlite3.connect(":memory:").executescript("CREATE VIRTUAL TABLE t USING fts5(c); SELECT json('1')")
+    except sqlite3.Error as error:
+        log.warning("there is no workspace index, as this Python's SQLite lacks FTS5 or JSON: %s", error)
+        return False
+    return True

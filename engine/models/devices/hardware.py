@@ -1,0 +1,92 @@
+"""Chooses the device, the number type and the thread count, and watches memory."""
+
+import contextlib
+import gc
+import os
+from collections.abc import Iterator
+
+import psutil
+import torch
+
+from spanfill.engine.errors import ModelError
+from spanfill.engine.models.interface import OutOfMemory
+from spanfill.engine.models.supply.catalog import in_gigabytes
+
+_CORES = torch.get_num_threads()  # torch starts with one thread a physical core
+_MEMORY_ADVICE = "close other programs, or choose a smaller model"
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    usable = [kind for kind, found in present.items() if found]
+    if name == "auto":
+        return torch.device(usable[0])
+    kind, _, index = name.partition(":")
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if kind not in usable or (index and not (index.isdecimal() and int(index) < count)):
+        raise ModelError(f"the device {name!r} is not available; this machine has {', '.join(usable)}")
+    return torch.device(kind, int(index)) if index else torch.device(kind)
+
+
+def choose_dtype(device: torch.device) -> torch.dtype:
+    """bf16 only where the hardware multiplies it natively: emulated, it is slower than float32.
+
+    The choice follows the instruction set and not a timing, so that a machine always gives the same output.
+    """
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif device.type == "mps":
+        native = torch.backends.mps.is_macos_or_newer(14, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def use_threads(count: int = 0) -> None:
+    """0 means OMP_NUM_THREADS if that is set, else all cores but one, so that the editor keeps one."""
+    if not count and "OMP_NUM_THREADS" in os.environ:
+        return
+    torch.set_num_threads(count or max(2, _CORES - 1))
+
+
+def total_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return int(psutil.virtual_memory().total)
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        ours_to_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return int(torch.cuda.mem_get_info(device)[0] + ours_to_reuse)
+    return int(psutil.virtual_memory().available)
+
+
+def require_memory(name: str, needed: int, device: torch.device) -> None:
+    """Checked beforehand: when main memory runs out, the system kills a process and raises nothing."""
+    if needed > (free := free_memory(device)):
+        sizes = f"needs {in_gigabytes(needed)} of memory, and {device} has {in_gigabytes(free)} free"
+        raise OutOfMemory(f"{name} {sizes}: {_MEMORY_ADVICE}")
+
+
+@contextlib.contextmanager
+def reporting_out_of_memory(name: str, device: torch.device | str) -> Iterator[None]:
+    """Each backend of torch has its own way to say it."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = ("out of memory", "can't allocate memory", "alloc_failed")
+        if isinstance(error, RuntimeError) and not any(sign in str(error).lower() for sign in signs):
+            raise
+        error.__traceback__ = None  # its frames hold the tensors that have to be freed
+        raise OutOfMemory(f"{name} ran out of memory on {device}: {_MEMORY_ADVICE}") from None
+
+
+def release_memory() -> None:
+    """Gives back to the system what dropped models held."""
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()

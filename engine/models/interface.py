@@ -1,0 +1,129 @@
+"""The line between the caller's side and the model's. All that crosses it is plain, JSON-shaped data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from spanfill.engine.errors import Cancelled, ModelError
+from spanfill.engine.models.canvas import Canvas
+
+Effort = Literal["low", "normal", "high"]
+IsCancelled = Callable[[], bool]
+# (stage: "downloading", "loading" or "notice"; a message for the user; the fraction done, if known)
+Progress = Callable[[str, str, float | None], None]
+
+
+class OutOfMemory(ModelError):
+    """A model or a pass does not fit in the device's memory."""
+
+
+def never() -> bool:
+    return False
+
+
+def stop_if(cancelled: IsCancelled) -> None:
+    if cancelled():
+        raise Cancelled("the request was cancelled")
+
+
+def no_progress(stage: str, message: str, fraction: float | None) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    model: str = "auto"  # a name, a hub id or a folder
+    adapter: str = ""  # a file; empty for the one that ships with the model
+    device: str = "auto"
+    threads: int = 0
+    context_cache: bool = True  # matters only for models whose cache is approximate
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    device: str
+    dtype: str
+    calibration: dict[str, float] = field(default_factory=dict)  # the gate's weights; empty if never fitted
+    can_chat: bool = False
+    offer: str = ""  # a model that `auto` would rather run, once the user agrees to download it
+
+
+@dataclass(frozen=True)
+class FillRequest:
+    canvas: Canvas
+    max_lines: int | None = None
+    max_tokens: int = 128
+    effort: Effort = "normal"
+    candidates: int = 1  # how many distinct fillings to look for; more may come back
+    time_limit_ms: int | None = None  # when it passes, the answer is what there is by then
+    context_tokens: int = 384
+    drafts: tuple[str, ...] = ()  # likely fillings, to be checked rather than written step by step
+    rejected: tuple[str, ...] = ()  # fillings that failed verification, to be steered round
+    min_probability: float = 0.0  # a filling may be left unfinished once it is less likely than this
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A filling of the hole, in the canvas's whitespace."""
+
+    text: str
+    log_probability: float  # of the text and of its ending there
+    line_log_probabilities: tuple[float, ...] = ()  # of the text up to each of its line breaks
+    finished: bool = True  # False if a limit stopped it in the middle of a line
+
+
+@dataclass(frozen=True)
+class FillResult:
+    candidates: tuple[Candidate, ...]  # the likeliest first
+    steps: int = 0
+    context_reused: bool = False
+
+
+@dataclass(frozen=True)
+class ScoreRequest:
+    """Asks how likely each text is as the whole filling of one hole. The texts share one context pass."""
+
+    canvas: Canvas
+    texts: tuple[str, ...]
+    context_tokens: int = 384
+
+
+@dataclass(frozen=True)
+class Score:
+    log_probability: float  # of the text and of its ending there
+    tokens: tuple[tuple[int, int, float], ...] = ()  # (start, stop, log probability); offsets in the text
+
+
+@dataclass(frozen=True)
+class ChatMessage:
+    role: str  # "system", "user" or "assistant"
+    content: str
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    messages: tuple[ChatMessage, ...]
+    max_tokens: int = 256
+    temperature: float = 0.0
+    seed: int = 0
+
+
+class Denoiser(Protocol):
+    """Calls may come from any thread. Each raises Cancelled between steps once `cancelled()` is true."""
+
+    @property
+    def info(self) -> ModelInfo: ...
+
+    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
+        """The requests share passes. One with `max_tokens` 0 only encodes its context for later."""
+
+    def score(
+        self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never
+    ) -> list[list[Score]]: ...
+
+    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
+        """The assistant's reply. Raises InputError unless `info.can_chat`."""
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        """Runs the tokenizer only."""

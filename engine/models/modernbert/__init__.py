@@ -1,0 +1,1 @@
+"""ModernBERT with a span adapter."""

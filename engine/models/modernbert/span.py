@@ -1,0 +1,127 @@
+"""Runs blocks of span rows against a cached context.
+
+The context never attends to the span, and a block never attends to a later one, so everything that is
+kept between passes is exact. Training runs the same code with gradients.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy
+import torch
+from torch import Tensor
+
+from spanfill.engine.models.devices.linear import Linear
+from spanfill.engine.models.modernbert.layout import Block, ContextTokens
+from spanfill.engine.models.modernbert.network import Encoder, KeysValues, ModernBert, attention, rotate
+from spanfill.engine.models.modernbert.placement import PassPlan, Placement
+
+
+class Span:
+    """One hole's attention state: the context on both sides, and the known tokens of its blocks."""
+
+    def __init__(self, model: Encoder, context: ContextTokens, gap: int, encoded: KeysValues) -> None:
+        self._model, self.encoded, self.placement = model, encoded, Placement(context, gap)
+        start, stop = self.placement.start, self.placement.stop
+        # Local layers cannot see past their window, so they do not carry what lies beyond it.
+        window = model.shape.window
+        self._left = (slice(0, start), slice(max(0, start - window), start))
+        self._right = (slice(stop, len(context.tokens)), slice(stop, min(len(context.tokens), stop + window)))
+        self.keys: list[list[Tensor]] = []  # for each layer: left, right, then the kept rows
+        self.values: list[list[Tensor]] = []
+        for local, keys, values in zip(model.shape.is_local, encoded.keys, encoded.values, strict=True):
+            sides = (self._left[local], self._right[local], slice(0, 0))
+            self.keys.append([keys[:, side] for side in sides])
+            self.values.append([values[:, side] for side in sides])
+        self.biases: list[Tensor] = []
+        self.rows_to_keep = torch.empty(0)
+
+    def begin_pass(self, blocks: Sequence[Block]) -> list[int]:
+        """Returns each row's position. A parent must be in an earlier pass, or earlier in this one."""
+        plan = self.placement.plan(blocks)
+        if plan.moves is not None:
+            self._move_keys(plan.moves)
+        self.biases = [self._bias(plan, local) for local in (False, True)]
+        self.rows_to_keep = torch.tensor(plan.keep, device=self._model.device, dtype=torch.long)
+        return plan.positions
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        keys, values = self.keys[layer], self.values[layer]
+        bias = self.biases[self._model.shape.is_local[layer]]
+        attended = attention(query, torch.cat((*keys, key), 1), torch.cat((*values, value), 1), bias)
+        keys[2] = torch.cat((keys[2], key.index_select(1, self.rows_to_keep)), 1)
+        values[2] = torch.cat((values[2], value.index_select(1, self.rows_to_keep)), 1)
+        return attended
+
+    def _bias(self, plan: PassPlan, local: bool) -> Tensor:
+        left, right = self._left[local], self._right[local]
+        positions, moved = plan.positions, self.placement.suffix_move
+        context = [*range(left.start, left.stop), *range(right.start + moved, right.stop + moved)]
+        visible = numpy.hstack((numpy.ones((len(positions), len(context)), dtype=bool), plan.visible))
+        if local:
+            distances = numpy.subtract.outer(positions, context + plan.kept_positions + positions)
+            visible &= abs(distances) <= self._model.shape.window
+        return self._model.bias(torch.from_numpy(visible).to(self._model.device))
+
+    def _move_keys(self, moves: list[int]) -> None:
+        """Moves everything right of the hole further right, by rotating its keys."""
+        model = self._model
+        context_move = torch.tensor([self.placement.suffix_move], device=model.device)
+        kept_moves = torch.tensor(moves, device=model.device)
+        rotations = [
+            (model.rotation(context_move, at), model.rotation(kept_moves, at)) for at in (False, True)
+        ]
+        for layer, local in enumerate(model.shape.is_local):
+            keys = self.keys[layer]
+            keys[1] = rotate(self.encoded.keys[layer][:, self._right[local]], rotations[local][0])
+            keys[2] = rotate(keys[2], rotations[local][1]) if moves else keys[2]
+
+
+class RunsSpans(Protocol):
+    """A `SpanModel`, or its form for CUDA graphs or for ONNX Runtime."""
+
+    @property
+    def base(self) -> Encoder: ...
+
+    def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class SpanModel:
+    """The model as span rows see it, with the adapter applied."""
+
+    base: ModernBert
+    linears: list[Linear]
+    decoder: Linear
+    end_weight: Tensor  # the end-of-span token's decoder row, then its bias: [hidden_size + 1]
+    mask: int
+    end_of_span: int
+
+    def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor:
+        """One pass over any number of holes. Returns [masked slots, vocabulary], in the order given."""
+        tokens = [token for _, blocks in work for block in blocks for token in block.tokens]
+        positions = [span.begin_pass(blocks) for span, blocks in work]
+        sizes = [len(rows) for rows in positions]
+
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            if len(work) == 1:
+                return work[0][0].attend(layer, query, key, value)
+            parts = zip(work, query.split(sizes, 1), key.split(sizes, 1), value.split(sizes, 1), strict=True)
+            return torch.cat([span.attend(layer, *qkv) for (span, _), *qkv in parts], 1)
+
+        device = self.base.device
+        hidden = self.base.transform(
+            self.base.embeddings[torch.tensor(tokens, device=device)],
+            torch.tensor([position for rows in positions for position in rows], device=device),
+            self.linears,
+            attend,
+        )
+        masked = torch.tensor([row for row, token in enumerate(tokens) if token == self.mask], device=device)
+        return self.decode(hidden[masked])
+
+    def decode(self, hidden: Tensor) -> Tensor:
+        features = self.base.head(hidden, self.linears)
+        logits = self.decoder(features) + self.base.decoder_bias  # the bias makes it float32
+        logits[:, self.end_of_span] = features.float() @ self.end_weight[:-1] + self.end_weight[-1]
+        return logits

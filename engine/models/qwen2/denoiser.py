@@ -1,0 +1,112 @@
+"""A Qwen2-layout diffusion model, as a Denoiser."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+import torch
+
+from spanfill.engine.errors import InputError
+from spanfill.engine.models.devices.hardware import choose_dtype, require_memory
+from spanfill.engine.models.interface import (
+    ChatRequest,
+    FillRequest,
+    FillResult,
+    IsCancelled,
+    ModelInfo,
+    Score,
+    ScoreRequest,
+    never,
+)
+from spanfill.engine.models.qwen2.chat import chat_template, prompt_tokens, reply
+from spanfill.engine.models.qwen2.holes import HoleLayout
+from spanfill.engine.models.qwen2.jobs import Decoding, Result, together
+from spanfill.engine.models.qwen2.likelihood import score_texts
+from spanfill.engine.models.qwen2.network import Qwen2, Qwen2Shape
+from spanfill.engine.models.qwen2.passes import Passes
+from spanfill.engine.models.qwen2.search import Filling
+from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
+from spanfill.engine.models.supply.catalog import cannot_chat
+from spanfill.engine.models.supply.checkpoint import Checkpoint
+
+_HOLES_AT_ONCE = 8
+_WORKING_SHARE = 1.1  # memory for passes and caches, next to the weights'
+
+
+class Qwen2Denoiser:
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, caching: bool, bucketed: bool) -> None:
+        shape, dtype, self._family = _shape_of(checkpoint), choose_dtype(device), checkpoint.family
+        require_memory(checkpoint.name, int(shape.parameters * dtype.itemsize * _WORKING_SHARE), device)
+        self._vocabulary = Qwen2Vocabulary(checkpoint, shape.vocabulary)
+        self._template = chat_template(checkpoint)
+        network = Qwen2(shape, checkpoint.read, device, dtype)
+        self.passes = Passes(network, self._vocabulary, self._family.shift, caching, bucketed)
+        self.passes.warm()
+        self._lock = threading.Lock()
+        precision = str(dtype).removeprefix("torch.")
+        self.info = ModelInfo(checkpoint.name, str(device), precision, can_chat=self._template is not None)
+
+    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
+        started = time.monotonic()
+        return self._finish([self._fill(request, started) for request in requests], cancelled)
+
+    def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
+        return self._finish([self._score(request) for request in requests], cancelled)
+
+    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
+        if self._template is None:
+            raise InputError(cannot_chat(self.info.name))
+        prompt = prompt_tokens(self._template, self._vocabulary, request.messages)
+        return self._finish(
+            [reply(prompt, request, self._vocabulary, self._family.max_positions)], cancelled
+        )[0]
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        return [len(self._vocabulary.encode(text.encode(errors="replace").decode())) for text in texts]
+
+    def _fill(self, request: FillRequest, started: float) -> Decoding[FillResult]:
+        if not request.max_tokens:  # the context attends to the hole, so it cannot be encoded beforehand
+            return FillResult(())
+        job, steps = (
+            Filling(request, HoleLayout(self._vocabulary, self._family, request.canvas), started).run(),
+            0,
+        )
+        try:
+            queries = next(job)
+            while True:
+                steps += 1
+                queries = job.send((yield queries))
+        except StopIteration as stop:
+            return FillResult(stop.value, steps)
+
+    def _score(self, request: ScoreRequest) -> Decoding[list[Score]]:
+        hole = HoleLayout(self._vocabulary, self._family, request.canvas)
+        return score_texts(hole, request.texts, request.context_tokens, self.passes.caching)
+
+    def _finish(self, jobs: list[Decoding[Result]], cancelled: IsCancelled) -> list[Result]:
+        results: list[Result] = []
+        with self._lock, torch.inference_mode():
+            for first in range(0, len(jobs), _HOLES_AT_ONCE):
+                group = together(jobs[first : first + _HOLES_AT_ONCE])
+                try:
+                    queries = next(group)
+                    while True:
+                        queries = group.send(self.passes.answer(queries, cancelled))
+                except StopIteration as stop:
+                    results += stop.value
+        return results
+
+
+def _shape_of(checkpoint: Checkpoint) -> Qwen2Shape:
+    """Checked against the files' headers, so that a mismatch does not wait for gigabytes to load."""
+    try:
+        shape = Qwen2Shape.of(checkpoint.description)
+        expected = shape.tensors
+    except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
+        raise checkpoint.damaged("config.json", f"{type(error).__name__}: {error}") from error
+    found = checkpoint.sizes
+    for name, size in expected.items():
+        if found.get(name) != size:
+            cause = f"it needs {name} of size {size}, and the weights have {found.get(name, 'none')}"
+            raise checkpoint.damaged("config.json", cause)
+    return shape

@@ -1,0 +1,1 @@
+"""Chooses, fetches, loads and checks a model."""

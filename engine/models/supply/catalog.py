@@ -1,0 +1,59 @@
+"""The models that have a name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+ADAPTERS = Path(__file__).parents[2] / "adapters"
+
+
+@dataclass(frozen=True)
+class KnownModel:
+    name: str
+    hub_id: str
+    download_bytes: int
+    licence: str
+    needs_adapter: bool = False
+    can_chat: bool = False
+
+    @property
+    def adapter(self) -> Path:
+        return ADAPTERS / f"{self.name}.safetensors"
+
+    @property
+    def is_usable(self) -> bool:
+        """False if this release lacks the adapter that the model needs."""
+        return not self.needs_adapter or self.adapter.exists()
+
+
+_SEVEN_BILLION_BYTES = 15_200_000_000  # 7.6 billion parameters in bf16
+_DREAM_LICENCE = "code Apache-2.0; for the weights see the model card"
+
+BASE = KnownModel("modernbert-base", "answerdotai/ModernBERT-base", 601_000_000, "Apache-2.0", True)
+LARGE = KnownModel("modernbert-large", "answerdotai/ModernBERT-large", 1_586_000_000, "Apache-2.0", True)
+OPEN_DCODER = KnownModel("open-dcoder-0.5b", "fredzzp/open-dcoder-0.5B", 1_270_000_000, "Apache-2.0")
+DREAM_CODER = KnownModel(
+    "dream-coder-7b", "Dream-org/Dream-Coder-v0-Base-7B", _SEVEN_BILLION_BYTES, _DREAM_LICENCE
+)
+DREAM_CODER_INSTRUCT = KnownModel(
+    "dream-coder-7b-instruct",
+    "Dream-org/Dream-Coder-v0-Instruct-7B",
+    _SEVEN_BILLION_BYTES,
+    _DREAM_LICENCE,
+    can_chat=True,
+)
+DREAMON = KnownModel("dreamon-7b", "Dream-org/DreamOn-v0-7B", _SEVEN_BILLION_BYTES, _DREAM_LICENCE)
+MODELS = (BASE, LARGE, OPEN_DCODER, DREAM_CODER, DREAM_CODER_INSTRUCT, DREAMON)
+
+
+def known_model(name: str) -> KnownModel | None:
+    return next((model for model in MODELS if name.lower() in (model.name, model.hub_id.lower())), None)
+
+
+def cannot_chat(name: str) -> str:
+    """What to tell someone who asks the model `name` for a chat."""
+    able = ", ".join(model.name for model in MODELS if model.can_chat)
+    return f"the model {name} only fills holes in code; for chat, use {able}"
+
+
+def in_gigabytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB"

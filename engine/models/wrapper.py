@@ -1,0 +1,65 @@
+"""The base of every denoiser that passes its work on to another, in this process or not.
+
+A method that joins `Denoiser` gets a `Method` and a line in `DenoiserWrapper`. The wrappers, the resident
+engine's host and its wire then carry it with no change.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from spanfill.engine.models.interface import (
+    ChatRequest,
+    Denoiser,
+    FillRequest,
+    FillResult,
+    IsCancelled,
+    Score,
+    ScoreRequest,
+    never,
+)
+
+Request = TypeVar("Request")
+Result = TypeVar("Result")
+
+MAX_BATCH = 16  # chosen, not fitted: the families divide a batch into passes of 4 or 8 holes
+
+
+@dataclass(frozen=True)
+class Method(Generic[Request, Result]):
+    """A method of `Denoiser`, in the one form that all have: a result for each of many requests."""
+
+    name: str
+    request: type[Request]
+    result: type[Result]
+    run: Callable[[Denoiser, Sequence[Request], IsCancelled], list[Result]]
+    batch_limit: int = MAX_BATCH  # 0 if it runs no pass, and so need not wait its turn
+
+
+FILL = Method("fill", FillRequest, FillResult, lambda model, holes, stop: model.fill(holes, stop))
+SCORE = Method("score", ScoreRequest, list[Score], lambda model, holes, stop: model.score(holes, stop))
+CHAT = Method("chat", ChatRequest, str, lambda model, chats, stop: [model.chat(c, stop) for c in chats], 1)
+COUNT_TOKENS = Method("count_tokens", str, int, lambda model, texts, _: model.count_tokens(texts), 0)
+METHODS: dict[str, Method[Any, Any]] = {m.name: m for m in (FILL, SCORE, CHAT, COUNT_TOKENS)}
+
+
+class DenoiserWrapper(ABC):
+    """A subclass adds `forward` and `info`."""
+
+    @abstractmethod
+    def forward(
+        self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
+    ) -> list[Result]: ...
+
+    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
+        return self.forward(FILL, requests, cancelled)
+
+    def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
+        return self.forward(SCORE, requests, cancelled)
+
+    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
+        return self.forward(CHAT, [request], cancelled)[0]
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        return self.forward(COUNT_TOKENS, texts, never)

@@ -1,0 +1,1 @@
+"""Finds faults and fixes. Every syntax fix leaves through `repairer`, past `guard`."""

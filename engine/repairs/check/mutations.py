@@ -1,0 +1,231 @@
+"""The classic mutation operators, run backwards: small edits that undo common slips in any language."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from tree_sitter import Node
+
+from spanfill.engine.repairs.check.source import Change, Scope, Source, is_typo
+from spanfill.engine.repairs.result import Edit, apply_edits
+from spanfill.engine.repairs.revision import narrowed
+
+# (start, stop, the new text, how likely it is beside the other kinds)
+Mutation = tuple[int, int, str, float]
+
+# Each operator's replacements, the likeliest first.
+# fmt: off
+_OPERATORS = {
+    "<": "<= > >= != ==", "<=": "< >= > ==", ">": ">= < <= != ==", ">=": "> <= < ==",
+    "==": "!= <= >= < >", "!=": "== < >", "===": "!== <= >=", "!==": "===",
+    "+": "- *", "-": "+ *", "*": "+ / ** -", "/": "* // % -", "//": "/ % *", "%": "/ // *", "**": "*",
+    "+=": "-= = *=", "-=": "+= = /= //=", "*=": "+= = /=", "/=": "*= //=", "//=": "/= %=", "%=": "//= /=",
+    "=": "+= -=", "&&": "||", "||": "&&", "and": "or", "or": "and",
+    "&": "| ^", "|": "& ^", "^": "& |", "<<": ">>", ">>": "<<",
+    "++": "--", "--": "++", "..": "..=", "..=": "..", "|=": "&=", "&=": "|=",
+}
+_NEGATED = {"in": "not in", "not in": "in", "is": "is not", "is not": "is"}
+_OPPOSITES = (
+    "min max", "any all", "some every", "lower upper", "islower isupper", "toLowerCase toUpperCase",
+    "floor ceil round", "startswith endswith", "startsWith endsWith", "strip lstrip rstrip", "find rfind",
+    "indexOf lastIndexOf", "keys values items", "append extend", "pop shift", "int float", "sum len",
+    "left right", "first last", "True False", "true false", "break continue",
+)
+# fmt: on
+_OPPOSITE = {word: [o for o in group.split() if o != word] for group in _OPPOSITES for word in group.split()}
+_BINARY = re.compile(r"binary(?:_\w+)?|boolean_operator|comparison_operator")
+_UNARY = re.compile(r"unary(?:_\w+)?|not_operator")
+_CALL = re.compile(r"call(?:_expression)?|method_invocation|invocation_expression|function_call")
+_INDEXING = re.compile(r"subscript(?:_expression)?|index_expression|array_access|slice(?:_expression)?")
+_NUMBER = re.compile(r"integer|float|number|(?:\w*integer|int|float|number|decimal_floating_point)_literal")
+_IDLE = re.compile(r"[-+] 0(?![\w.])|[^*]\* 1(?![\w.])|(?<![\w)\]+])\+1\b")
+_EXCHANGED = (("and", "or"), ("&&", "||"), ("True", "False"), ("true", "false"), ("<", ">"), ("min", "max"))
+_MAX_NAMES = 12
+
+
+def mutations(source: Source, scope: Scope) -> Iterator[Change]:
+    variables = [(source.span(node)[0], source.text_of(node)) for node in scope.nodes if _is_variable(node)]
+    numbers = {source.text_of(node) for node in scope.nodes if _NUMBER.fullmatch(node.type)}
+    for start, stop, new, likelihood in _all_exchanged(source, scope):
+        if source.may_change(start, stop):
+            yield Change(source.path, narrowed(source.text, start, stop, new), likelihood)
+    for node in scope.nodes:
+        found = [
+            *_of_tokens(source, node, numbers),
+            *_of_expression(source, node),
+            *_of_statement(source, node),
+        ]
+        if _is_variable(node) or _NUMBER.fullmatch(node.type):
+            found += _other_variables(source, node, variables)
+        for start, stop, new, likelihood in found:
+            # `n + 0` is `n`, and another mutation spells it so.
+            is_idle = _IDLE.search(
+                source.text[max(0, start - 3) : start] + new + source.text[stop : stop + 3]
+            )
+            if new != source.text[start:stop] and source.may_change(start, stop) and not is_idle:
+                yield Change(source.path, narrowed(source.text, start, stop, new), likelihood)
+
+
+def _all_exchanged(source: Source, scope: Scope) -> Iterator[Mutation]:
+    """A condition or a result that is the wrong way round is so in every place."""
+    leaves = [leaf for node in scope.nodes for leaf in node.children if not leaf.child_count]
+    for pair in _EXCHANGED:
+        spans = sorted(source.span(leaf) for leaf in leaves if source.text_of(leaf) in pair)
+        rows = [list(row) for _, row in groupby(spans, key=lambda span: source.row(span[0]))]
+        for group in (group for group in (*rows, spans) if 1 < len(group) <= 4):
+            start, stop = group[0][0], group[-1][1]
+            edits = (Edit(a - start, b - start, pair[source.text[a:b] == pair[0]]) for a, b in group)
+            yield start, stop, apply_edits(source.text[start:stop], edits), 0.4
+
+
+def _of_tokens(source: Source, node: Node, numbers: set[str]) -> Iterator[Mutation]:
+    for token in (child for child in node.children if not child.is_named):
+        old = source.text_of(token)
+        others = (
+            [_NEGATED[old]] if old in _NEGATED and "for" not in node.type else _OPERATORS.get(old, "").split()
+        )
+        for rank, new in enumerate(others):
+            yield *source.span(token), new, (0.15 if old == "=" else 1.0) / (1 + rank / 2)
+    old, (start, stop) = source.text_of(node), source.span(node)
+    if "string" in node.type and (short := re.fullmatch(r"""(["'])([^\\]{0,8})\1""", old)):
+        for new in ("", " ", short[2].strip(), short[2] + " ", short[2].swapcase()):
+            yield start, stop, short[1] + new + short[1], 0.2
+    if node.named_child_count:
+        return
+    for new in _OPPOSITE.get(old.rstrip(";"), ()):
+        yield start, start + len(old.rstrip(";")), new, 0.8
+    if _NUMBER.fullmatch(node.type) and (number := re.fullmatch(r"([0-9]{1,18})(\.0*)?", old)):
+        value = int(number[1])
+        near = ((value + 1, 0.9), (value - 1, 0.9), (0, 0.5), (1, 0.5), (2, 0.3), (-value, 0.2))
+        for other, likelihood in (*near, (value + 2, 0.15), (value - 2, 0.15), (value * 10, 0.1), (10, 0.1)):
+            yield start, stop, f"{other}{number[2] or ''}", likelihood
+    if _NUMBER.fullmatch(node.type):
+        yield from ((start, stop, other, 0.15) for other in sorted(numbers)[:_MAX_NAMES])
+
+
+def _of_expression(source: Source, node: Node) -> Iterator[Mutation]:
+    whole, (start, stop), parts = source.text_of(node), source.span(node), node.named_children
+    is_python = source.language.id == "python"
+    arguments = node.child_by_field_name("arguments")
+    if _BINARY.fullmatch(node.type) and len(parts) >= 2:
+        yield from ((start, stop, source.text_of(part), 0.6) for part in (parts[0], parts[-1]))
+        if node.child_count == 3 and source.text_of(node.children[1]) in (
+            "-",
+            "/",
+            "//",
+            "%",
+            "+",
+            "**",
+            "in",
+        ):
+            yield _swapped(source, parts[0], parts[-1], 0.3)
+        if is_python and node.child_count == 3 and source.text_of(node.children[1]) == "-":
+            yield start, stop, f"abs({whole})", 0.3
+        if node.parent and _BINARY.fullmatch(node.parent.type):
+            yield from _regrouped(source, node, node.parent)
+    elif (_UNARY.fullmatch(node.type) or node.type == "parenthesized_expression") and len(parts) == 1:
+        yield start, stop, source.text_of(parts[0]), 0.6 if _UNARY.fullmatch(node.type) else 0.15
+    elif _CALL.fullmatch(node.type) and arguments:
+        given = arguments.named_children if arguments.type != "generator_expression" else []
+        yield from ((start, stop, source.text_of(argument), 0.4 / len(given)) for argument in given)
+        if parts[0].named_child_count > 1:  # a method call that is one too many
+            yield start, stop, source.text_of(parts[0].named_children[0]), 0.4
+    elif _INDEXING.fullmatch(node.type) and parts:
+        yield start, stop, source.text_of(parts[0]), 0.2
+    elif re.fullmatch(r"argument_list|arguments|tuple|expression_list|list|array", node.type):
+        for left, right in pairwise(parts[:_MAX_NAMES]):
+            yield _swapped(source, left, right, 0.3)
+            yield source.span(left)[1], source.span(right)[1], "", 0.2
+            yield source.span(left)[0], source.span(right)[0], "", 0.1
+    elif re.fullmatch(r"conditional_expression|ternary_expression", node.type) and len(parts) == 3:
+        yield _swapped(source, parts[0 if is_python else 1], parts[2], 0.5)
+    if likelihood := _may_be_off_by_one(source, node):
+        yield from ((stop, stop, step, likelihood) for step in (" + 1", " - 1"))
+
+
+def _of_statement(source: Source, node: Node) -> Iterator[Mutation]:
+    is_python = source.language.id == "python"
+    if condition := node.child_by_field_name("condition"):
+        old = source.text_of(condition)
+        negated = f"not ({old})" if _BINARY.fullmatch(condition.type) else f"not {old}"
+        yield (
+            *source.span(condition),
+            negated if is_python else f"(!{old})" if old[0] == "(" else f"!({old})",
+            0.25,
+        )
+    if not node.type.endswith("_statement"):
+        return
+    start, stop = source.span(node)
+    first, last = source.row(start), source.row(stop - 1)
+    if source.code_span(first)[0] != start or source.code_span(last)[1] != stop:
+        return  # it shares a line
+    if node.type in ("expression_statement", "break_statement", "continue_statement", "if_statement"):
+        after = source.line_starts[last + 1] if last + 1 < len(source.line_starts) else stop
+        if last - first < 3:
+            yield source.line_starts[first], after, "", 0.2
+    before = node.prev_named_sibling
+    if before and before.type == node.type == "expression_statement":
+        yield _swapped(source, before, node, 0.1)
+    if is_python and first == last:
+        holder = node.parent.parent if node.parent and not node.next_named_sibling else None
+        body = before and (before.child_by_field_name("body") or before.child_by_field_name("consequence"))
+        for model in filter(None, (holder if before else None, body)):  # one level out, or one level in
+            row = source.row(source.span(model)[0])
+            indent = source.text[source.line_starts[row] : source.code_span(row)[0]]
+            yield source.line_starts[first], start, indent, 0.25
+
+
+def _other_variables(source: Source, node: Node, variables: list[tuple[int, str]]) -> Iterator[Mutation]:
+    start, stop = source.span(node)
+    if node.parent and "parameter" in node.parent.type:
+        return
+    nearest = dict.fromkeys(name for _, name in sorted(variables, key=lambda pair: abs(pair[0] - start)))
+    seen = {name for at, name in variables if at < start}
+    is_target = node.parent and node.parent.type == "assignment" and node.parent.children[0] == node
+    weight = 0.08 if not _is_variable(node) else 0.2 if is_target else 0.5
+    typed = source.text_of(node)
+    if sum(name == typed for _, name in variables) == 1:
+        yield from ((start, stop, name, 2.0) for name in nearest if is_typo(typed, name))
+    for rank, name in enumerate([name for name in nearest if name in seen][:_MAX_NAMES]):
+        yield start, stop, name, weight / (1 + rank / 4)
+        if (
+            source.language.id == "python"
+            and weight == 0.5
+            and node.parent
+            and _BINARY.fullmatch(node.parent.type)
+        ):
+            yield start, stop, f"len({name})", 0.08 / (1 + rank / 4)
+
+
+def _is_variable(node: Node) -> bool:
+    if node.type not in ("identifier", "variable_name") or node.parent is None:
+        return False
+    return all(
+        node.parent.child_by_field_name(role) != node for role in ("function", "attribute", "name", "method")
+    )
+
+
+def _may_be_off_by_one(source: Source, node: Node) -> float:
+    parent = node.parent
+    if parent is None or not (_is_variable(node) or _CALL.fullmatch(node.type) or "binary" in node.type):
+        return 0.0
+    in_range = parent.parent is not None and source.text.startswith("range(", source.span(parent.parent)[0])
+    is_index = _INDEXING.fullmatch(parent.type) and (parent.type == "slice" or node != parent.children[0])
+    if in_range or is_index:
+        return 0.45
+    return 0.1 if _BINARY.fullmatch(parent.type) or parent.type == "return_statement" else 0.0
+
+
+def _swapped(source: Source, left: Node, right: Node, likelihood: float) -> Mutation:
+    (start, left_stop), (right_start, stop) = source.span(left), source.span(right)
+    between = source.text[left_stop:right_start]
+    return start, stop, source.text_of(right) + between + source.text_of(left), likelihood
+
+
+def _regrouped(source: Source, inner: Node, outer: Node) -> Iterator[Mutation]:
+    """`a + b / 2` as `(a + b) / 2`, and `a * b + c` as `a * (b + c)`."""
+    if inner == outer.named_children[-1]:
+        start, stop = source.span(outer)[0], source.span(inner.named_children[0])[1]
+    else:
+        start, stop = source.span(inner.named_children[-1])[0], source.span(outer)[1]
+    yield start, stop, f"({source.text[start:stop]})", 0.2

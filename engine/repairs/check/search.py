@@ -1,0 +1,183 @@
+"""`--check`: searches for a small change after which the user's command passes."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.models.interface import Denoiser
+from spanfill.engine.repairs.check.candidates import candidates
+from spanfill.engine.repairs.check.command import Run
+from spanfill.engine.repairs.check.safety import Grader
+from spanfill.engine.repairs.check.source import Change
+from spanfill.engine.repairs.check.suspects import failure_count, only_silences, rows_named, suspects
+from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
+from spanfill.engine.repairs.check.test_code import editable_files
+from spanfill.engine.repairs.check.trials import OutOfTime, Texts, Trials
+from spanfill.engine.repairs.part import problem_at
+from spanfill.engine.repairs.result import Fix, Problem, Repair
+from spanfill.engine.repairs.revision import Revision
+from spanfill.engine.text.lines import line_end, line_start
+
+if TYPE_CHECKING:
+    from spanfill.engine.repairs.repairer import Repairer
+
+_MAX_BUGS = 4
+_MIN_LIMIT_SECONDS = 0.5
+_CONFIDENCE = 0.9  # nominal: a change can pass the command and still be wrong
+
+
+def repair_until_passing(
+    root: Path,
+    texts: Mapping[Path, str],
+    command: str,
+    repairer: "Repairer",
+    get_denoiser: Callable[[], Denoiser] | None,
+    *,
+    encode: Callable[[Path, str], bytes],
+    seconds: float = 60.0,
+    unsafe: bool = False,
+) -> dict[Path, Repair]:
+    """A Repair for each file that has to change. If nothing makes the command pass, one Repair with no fix.
+
+    Only files in `texts` change, and only in a temporary copy of `root`. A change found within `seconds`
+    is confirmed and graded by a few more runs, and withheld if it is not safe, unless `unsafe`.
+    Raises InputError if the command cannot judge a change.
+    """
+    root = root.resolve()
+    given: dict[Path, Path] = {}
+    for path in texts:
+        if not path.resolve().is_relative_to(root):
+            raise InputError(f"--check runs in a copy of {root}, and {path} is not in it")
+        given[path.resolve().relative_to(root)] = path
+    editable = {path: texts[given[path]] for path in editable_files(given, command)}
+    if not editable:
+        raise InputError("--check never edits tests, and no other file was given")
+    with tempfile.TemporaryDirectory(prefix="spanfill-check-", ignore_cleanup_errors=True) as scratch:
+        trials = Trials(
+            root, Path(scratch).resolve(), command, lambda p, text: encode(given[p], text), seconds
+        )
+        search = _Search(editable, trials, get_denoiser)
+        revisions = search.solve(repairer)
+    if revisions:
+        return {given[path]: _confirmed(revision, command, unsafe) for path, revision in revisions.items()}
+    path, problem = search.failure(command, seconds)
+    return {given[path]: Repair(editable[path], (problem,), remaining=(problem,))}
+
+
+class _Search:
+    def __init__(self, texts: Texts, trials: Trials, get_denoiser: Callable[[], Denoiser] | None) -> None:
+        self._texts, self._trials, self._get_denoiser = texts, trials, get_denoiser
+        self._baseline = trials.baseline(list(texts))
+
+    def solve(self, repairer: "Repairer") -> Revisions | None:
+        with contextlib.suppress(OutOfTime, Cancelled):
+            syntax = SyntaxFixes(self._texts, repairer, self._trials)
+            for revisions, run in self._attempts(syntax):
+                if run.passed:
+                    limit = 5 * run.seconds + 2
+                    revisions = self._pared_down(revisions, limit)
+                    if self._trials.confirm(texts_of(revisions), limit):
+                        return Grader(self._trials, syntax, self._baseline.output, limit).graded(revisions)
+        return None
+
+    def failure(self, command: str, seconds: float) -> tuple[Path, Problem]:
+        output = self._baseline.output
+        ranked = suspects(self._texts, output, self._trials.read)
+        path = ranked[0].source.path if ranked else next(iter(self._texts))
+        rows = rows_named(output, path)[-1:] or [ranked[0].scope.rows[0] if ranked else 0]
+        text = self._texts[path]
+        start = min(len(text), sum(len(line) + 1 for line in text.split("\n")[: max(0, rows[0])]))
+        how = "fails" if self._baseline.status is not None else "does not finish in a quarter of the time"
+        ending = f"; the {seconds:g} s ran out" if self._trials.seconds_left() <= 0 else ""
+        message = (
+            f"`{command}` {how}, and none of the {self._trials.count} changes tried made it pass{ending}"
+        )
+        return path, Problem(start, line_end(text, start), message, "check")
+
+    def _attempts(self, syntax: SyntaxFixes) -> Iterator[tuple[Revisions, Run]]:
+        base: Revisions = {}
+        failure = self._baseline
+        for revisions, run in syntax.attempts(failure):
+            yield revisions, run
+            # A logic bug may lie behind the syntax error. The best fixes come first.
+            changed = any(revision.fixes for revision in revisions.values())
+            if changed and not base and run.output != failure.output:
+                base, failure = revisions, run
+        code = {path: text for path, text in self._texts.items() if path not in syntax.unchecked}
+        for _ in range(_MAX_BUGS):
+            failures = failure_count(failure.output)
+            better, halfway = None, self._trials.seconds_left() / 2
+            for revisions, run in self._single_changes(code, base, failure):
+                yield revisions, run
+                left = failure_count(run.output)
+                # One error at start-up is fewer failures too, but it has an exit status of its own.
+                if failures and left and left < failures and run.status == failure.status:
+                    better, failures = (revisions, run), left
+                if better and self._trials.seconds_left() < halfway:  # the rest is for the next bug
+                    break
+            if better is None:
+                return
+            base, failure = better
+
+    def _single_changes(self, code: Texts, base: Revisions, failure: Run) -> Iterator[tuple[Revisions, Run]]:
+        texts = {path: base[path].text if path in base else text for path, text in code.items()}
+        ranked = suspects(texts, failure.output, self._trials.read)
+        # Many changes loop for ever, so they get little time, and more only when the rest have been tried.
+        limit = _MIN_LIMIT_SECONDS + (3 * failure.seconds if failure.status is not None else 0)
+        waiting = candidates(ranked, self._get_denoiser, self._trials.seconds_left)
+        while True:
+            stopped = []
+            for change in waiting:
+                if only_silences(change, texts[change.path], failure.output):
+                    continue
+                start = base.get(change.path) or Revision.of(code[change.path])
+                revisions = base | {change.path: start.then(_as_fix(change, start.text))}
+                if run := self._trials.attempt(texts_of(revisions), limit):
+                    yield revisions, run
+                    stopped += [change] if run.status is None else []
+            if not stopped or limit > max(2.0, 10 * failure.seconds):
+                return
+            waiting, limit = iter(stopped), 4 * limit
+
+    def _pared_down(self, revisions: Revisions, seconds: float) -> Revisions:
+        """Without the fixes that the command can do without: it has not confirmed those."""
+        kept = {path: revision for path, revision in revisions.items() if revision.fixes}
+        for path, fix in [(path, fix) for path, revision in kept.items() for fix in revision.fixes]:
+            fewer = Revision.of(
+                kept[path].original, (other for other in kept[path].fixes if other is not fix)
+            )
+            trial = {p: revision for p, revision in (kept | {path: fewer}).items() if revision.fixes}
+            if trial and (run := self._trials.attempt(texts_of(trial), seconds)) and run.passed:
+                kept = trial
+        return kept
+
+
+def _as_fix(change: Change, text: str) -> Fix:
+    edit = change.edit
+    new = (
+        text[line_start(text, edit.start) : edit.start]
+        + edit.text
+        + text[edit.stop : line_end(text, edit.stop)]
+    )
+    if not edit.text and "\n" in text[edit.start : edit.stop]:
+        title = f"Remove `{text[line_start(text, edit.start) : line_end(text, edit.start)].strip()[:80]}`"
+    else:
+        title = f"Change to `{' '.join(new.split())[:80]}`"
+    return Fix(f"{title} (from {change.origin})", (edit,), safe=False)
+
+
+def _confirmed(revision: Revision, command: str, unsafe: bool) -> Repair:
+    text = revision.original
+    ordered = sorted(revision.fixes, key=lambda fix: fix.edits[0].start)
+    fixes = tuple(replace(fix, confidence=_CONFIDENCE) for fix in ordered)
+    problems = tuple(
+        problem_at(text, fix.edits[0].start, fix.edits[0].stop, f"`{command}` fails", "check")
+        for fix in fixes
+    )
+    if unsafe or all(fix.safe for fix in fixes):
+        return Repair(revision.text, problems, fixes)
+    return Repair(text, problems, withheld=fixes, remaining=problems)

@@ -1,0 +1,128 @@
+"""A parsed file, as far as a search for a logic bug may change it."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tree_sitter import Node
+
+from spanfill.engine.errors import InputError
+from spanfill.engine.repairs.check.test_code import is_test_code
+from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.result import Edit
+from spanfill.engine.repairs.revision import narrowed
+from spanfill.engine.syntax.grammars import parse, to_source
+from spanfill.engine.syntax.languages import Language, language_for_path
+
+# Build files decide which tests run, and markup has no logic.
+_NOT_CODE = frozenset({"makefile", "dockerfile", "gomod", "html", "css", "dot"})
+_BUILD_FILES = re.compile(r"setup\.py|noxfile\.py|build\.rs|Rakefile|Gemfile|.*\.config\.\w+|.*\.gradle\.kts")
+_FUNCTION = re.compile(r"(?:function|method|constructor)(?:_definition|_declaration|_item)?|singleton_method")
+_NOT_LOGIC = re.compile(
+    r".*comment|.*annotation|attribute_(?:item|list)|.*import.*|use_declaration|preproc_include|package_\w+|decorator|type"
+)
+_MIN_MISSPELT = 4  # letters; most shorter names are one letter from another
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    edit: Edit
+    likelihood: float  # relative to that of other changes
+    origin: str = "a mutation"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """An outermost function, or all that lies outside the functions."""
+
+    name: str
+    rows: range
+    nodes: tuple[Node, ...]  # those that may change
+
+
+def is_typo(typed: str, name: str) -> bool:
+    """By letter case, or by one letter of a word. `row1` and `row2` are two names, like `to_x` and `to_y`."""
+    if typed == name or min(len(typed), len(name)) < _MIN_MISSPELT:
+        return False
+    words = [re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+", text) for text in (typed, name)]
+    if "".join(words[0]).lower() == "".join(words[1]).lower():
+        return True
+    pairs = [(a, b) for a, b in itertools.zip_longest(*words, fillvalue="") if a != b]
+    if len(pairs) != 1 or max(map(len, pairs[0])) < _MIN_MISSPELT or not pairs[0][0].isalpha():
+        return False
+    edit = narrowed(pairs[0][0], 0, len(pairs[0][0]), pairs[0][1])
+    old = pairs[0][0][edit.start : edit.stop]
+    is_plural = old + edit.text == "s" and edit.stop == len(pairs[0][0])
+    return not is_plural and (
+        max(len(old), len(edit.text)) == 1 or (len(old) == 2 and old == edit.text[::-1])
+    )
+
+
+class Source:
+    def __init__(self, path: Path, text: str, language: Language, root: Node) -> None:
+        self.path, self.text, self.language, self.root = path, text, language, root
+        self._bytes = to_source(text)
+        sizes = (len(to_source(char)) for char in text) if len(self._bytes) != len(text) else ()
+        self._ends = list(itertools.accumulate(sizes))  # of each character, in bytes; empty for ASCII
+        self.line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+        self.protected: list[tuple[int, int]] = []
+        self.scopes: list[Scope] = []
+        outside = tuple(self._walk(root, in_function=False))
+        self.scopes.append(Scope("", range(len(self.line_starts)), outside))
+
+    @classmethod
+    def of(cls, path: Path, text: str) -> "Source | None":
+        language = language_for_path(path)
+        if not language or is_data(language) or language.id in _NOT_CODE or _BUILD_FILES.fullmatch(path.name):
+            return None
+        try:
+            tree = parse(to_source(text), language)
+            return cls(path, text, language, tree.root_node) if tree else None
+        except (InputError, RecursionError):
+            return None
+
+    def span(self, node: Node) -> tuple[int, int]:
+        if not self._ends:
+            return node.start_byte, node.end_byte
+        return bisect.bisect_right(self._ends, node.start_byte), bisect.bisect_right(
+            self._ends, node.end_byte
+        )
+
+    def node_at(self, offset: int) -> Node | None:
+        start = len(to_source(self.text[:offset]))
+        return self.root.descendant_for_byte_range(start, start + 1)
+
+    def text_of(self, node: Node) -> str:
+        start, stop = self.span(node)
+        return self.text[start:stop]
+
+    def row(self, offset: int) -> int:
+        return bisect.bisect_right(self.line_starts, offset) - 1
+
+    def code_span(self, row: int) -> tuple[int, int]:
+        """Of a line, without its indentation and line break."""
+        start = self.line_starts[row]
+        line = self.text[start : self.line_starts[row + 1] if row + 1 < len(self.line_starts) else None]
+        return start + len(line) - len(line.lstrip()), start + len(line.rstrip())
+
+    def may_change(self, start: int, stop: int) -> bool:
+        return not any(low < stop and start < high for low, high in self.protected)
+
+    def _walk(self, node: Node, in_function: bool) -> Iterator[Node]:
+        for child in node.named_children:
+            is_docstring = child.type == "expression_statement" and child.children[0].type == "string"
+            if is_docstring or is_test_code(child, self._bytes) or _NOT_LOGIC.fullmatch(child.type):
+                self.protected.append(self.span(child))
+            elif not in_function and _FUNCTION.fullmatch(child.type):
+                named = child.child_by_field_name("name") or child.child_by_field_name("declarator") or child
+                name = re.findall(r"\w+", self.text_of(named).partition("(")[0]) or [""]
+                start, stop = self.span(child)
+                rows = range(self.row(start), self.row(stop - 1) + 1)
+                self.scopes.append(Scope(name[-1], rows, tuple(self._walk(child, in_function=True))))
+            else:
+                yield child
+                yield from self._walk(child, in_function)

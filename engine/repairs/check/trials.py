@@ -1,0 +1,108 @@
+"""Puts candidate texts to the user's command."""
+
+import itertools
+import re
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from spanfill.engine.errors import InputError
+from spanfill.engine.repairs.check.command import Run, run_command
+from spanfill.engine.repairs.check.tree_copy import TreeCopy
+
+Texts = Mapping[Path, str]  # by path relative to the root
+
+_BASELINE_SHARE = 0.25  # of the whole time
+_GARBAGE = b"\x01 spanfill-probe ) ] } \x01\n"
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Trials:
+    def __init__(
+        self, root: Path, scratch: Path, command: str, encode: Callable[[Path, str], bytes], seconds: float
+    ) -> None:
+        self._root, self._command, self._encode, self._seconds = root, command, encode, seconds
+        self._folders = (scratch / str(number) for number in itertools.count())
+        self._scratch = scratch
+        self._deadline = time.monotonic() + seconds
+        self._copy = self._fresh_copy()
+        self.count = 0
+        self.read: set[Path] = set()  # the files that the command is known to have opened
+
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def baseline(self, editable: list[Path]) -> Run:
+        """Raises InputError unless the command fails on the untouched copy, and depends on it."""
+        records_reading = self._copy.mark_unread(editable)
+        limit = self._seconds * _BASELINE_SHARE
+        run = self._run(self._copy, limit, interrupt_first=True)
+        if run.passed:
+            raise InputError(f"`{self._command}` passes on the untouched copy, so there is nothing to repair")
+        if run.status in (126, 127):
+            raise InputError(f"`{self._command}` could not be run: {run.output.strip()[-300:]}")
+        if records_reading:
+            self.read = set(filter(self._copy.was_read, editable))
+        for path in editable:
+            if path not in self.read and re.search(rf"{re.escape(str(self._root / path))}\b", run.output):
+                raise self._not_the_copy(f"its output names {self._root / path}")
+        if not self.read and run.status is not None:
+            self._copy.hold(dict.fromkeys(editable, _GARBAGE))
+            self._copy.mark_unread(editable)
+            probe = self._run(self._copy, limit)
+            unread = not any(map(self._copy.was_read, editable)) if records_reading else bool(run.output)
+            if unread and (probe.status, _gist(probe)) == (run.status, _gist(run)):
+                last = run.output.strip().rpartition("\n")[2][-200:] or "no output"
+                raise self._not_the_copy(f"it fails the same way ({last}) with the files there made garbage")
+        return run
+
+    def attempt(self, texts: Texts, seconds: float = float("inf")) -> Run | None:
+        if self.seconds_left() <= 0:
+            raise OutOfTime
+        return self.run(texts, min(seconds, self.seconds_left()))
+
+    def run(self, texts: Texts, seconds: float) -> Run | None:
+        """Whether or not the search has time left. None if a file's encoding cannot hold its text."""
+        try:
+            contents = {path: self._encode(path, text) for path, text in texts.items()}
+        except (UnicodeError, InputError):
+            return None
+        self._copy.hold(contents)
+        self.count += 1
+        return self._run(self._copy, seconds)
+
+    def confirm(self, texts: Texts, seconds: float) -> bool:
+        """A pass may be luck, or owed to what an earlier run left behind. So each side gets a new copy."""
+        fixed = self._fresh_copy()
+        fixed.hold({path: self._encode(path, text) for path, text in texts.items()})
+        if not self._run(fixed, seconds).passed:
+            self._copy = self._fresh_copy()
+            return False
+        if self._run(self._fresh_copy(), seconds).passed:
+            raise InputError(
+                f"`{self._command}` both fails and passes on the untouched copy, so it proves nothing"
+            )
+        return True
+
+    def _fresh_copy(self) -> TreeCopy:
+        folder = next(self._folders)
+        folder.mkdir()
+        return TreeCopy(self._root, folder / (self._root.name or "root"), self._scratch)
+
+    def _run(self, copy: TreeCopy, seconds: float, interrupt_first: bool = False) -> Run:
+        return run_command(self._command, copy, seconds, interrupt_first=interrupt_first)
+
+    def _not_the_copy(self, evidence: str) -> InputError:
+        return InputError(
+            f"`{self._command}` does not read the temporary copy in which fixes are tried: {evidence}. "
+            "The usual causes are an editable install and an absolute path. "
+            "Use relative paths, or put the copy first, as in `PYTHONPATH=src pytest`"
+        )
+
+
+def _gist(run: Run) -> str:
+    """The output without its timings, addresses and counts."""
+    return re.sub(r"0x[0-9a-f]+|[0-9]+", "", run.output)

@@ -1,0 +1,157 @@
+"""Asks the denoiser when the statistics leave a fault open: to rank a short list, and to add to it."""
+
+import difflib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import Denoiser, FillRequest, ScoreRequest
+from spanfill.engine.repairs.code.costs import Option, rank, shares, with_guess
+from spanfill.engine.repairs.code.options import Judge, verified
+from spanfill.engine.repairs.code.proposals import prior
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Edit, apply_edits
+from spanfill.engine.syntax.lexer import lex
+from spanfill.engine.text.whitespace import to_canvas_whitespace
+
+_SETTLED = 0.998  # the share above which the model is not asked
+_MIN_SHARE = 0.0005
+_SHORT_LIST = {"low": 4, "normal": 6, "high": 12}
+_CONTEXT_TOKENS = {"low": 128, "normal": 192, "high": 384}
+_MAX_SCORED = 240  # characters of a hole
+_MAX_CONSULTATIONS = 12  # for one file
+_POOR_COST = 4.0  # if the best edit costs more, the line is refilled too
+_MODEL_WEIGHT, _STATISTICS_WEIGHT = 0.6, 0.5
+_MAX_REFILL_CHANGES = 4  # tokens
+
+
+class Consultant:
+    """Serves one file."""
+
+    def __init__(self, get_denoiser: Callable[[], Denoiser], settings: Settings) -> None:
+        self._get_denoiser, self._effort = get_denoiser, settings.effort
+        self._context_tokens = min(settings.context_tokens, _CONTEXT_TOKENS[settings.effort])
+        self._consultations = 0
+
+    def reconsider(self, site: Site, options: list[Option], judge: Judge) -> list[Option]:
+        """`options` and the result are in order of cost."""
+        ranked = shares(site, options)
+        best = ranked[0][0] if ranked else None
+        is_poor = best is None or best.cost - best.unfinished > _POOR_COST
+        is_settled = best is not None and ranked[0][1] >= _SETTLED and best.proposal.guess is None
+        if (is_settled and not is_poor) or self._consultations >= _MAX_CONSULTATIONS:
+            return options
+        self._consultations += 1
+        listed = [option for option, share in ranked[: _SHORT_LIST[self._effort]] if share >= _MIN_SHARE]
+        refills = [
+            *self._refill_guess(site, listed, judge),
+            *(self._refill_line(site, judge) if is_poor else ()),
+        ]
+        if added := list(verified(site, judge, refills)):
+            options = rank(site, [*options, *added])
+            wanted = {option.proposal.edits for option in (*listed, *added)}
+            listed = [
+                option for option, _ in shares(site, [o for o in options if o.proposal.edits in wanted])
+            ]
+        return self._rescore(site, options, listed, judge)
+
+    def _rescore(self, site: Site, options: list[Option], listed: list[Option], judge: Judge) -> list[Option]:
+        """One hole covers all that the listed edits touch, so that their scores compare."""
+        scored: list[Option] = []
+        for option in listed:
+            start, stop = _hole(site, [*scored, option])
+            scored += [option] if stop - start <= _MAX_SCORED else []
+        if len(scored) < 2 or scored[0] is not listed[0]:
+            return options
+        start, stop = _hole(site, scored)
+        old = site.text[start:stop]
+        moved = [[Edit(e.start - start, e.stop - start, e.text) for e in o.proposal.edits] for o in scored]
+        texts = tuple(to_canvas_whitespace(apply_edits(old, edits)) for edits in moved)
+        request = ScoreRequest(self._canvas(site, start, stop), texts, self._context_tokens)
+        scores = self._get_denoiser().score([request], judge.cancelled)[0]
+        blended = [
+            _STATISTICS_WEIGHT * option.surprise - _MODEL_WEIGHT * score.log_probability
+            for option, score in zip(scored, scores, strict=True)
+        ]
+        # The model only moves belief within the list: the list's best costs what it cost before.
+        costs = [o.cost - o.surprise + surprise for o, surprise in zip(scored, blended, strict=True)]
+        shift = min(option.cost for option in scored) - min(costs)
+        rescored = [
+            replace(o, surprise=surprise + shift) for o, surprise in zip(scored, blended, strict=True)
+        ]
+        others = [option for option in listed if option not in scored]
+        others += [option for option, _ in shares(site, options)[len(listed) :] if option not in listed]
+        others = [replace(option, surprise=option.surprise + 1.0) for option in others]
+        return sorted([*rescored, *others], key=lambda option: option.cost)
+
+    def _refill_guess(self, site: Site, listed: list[Option], judge: Judge) -> Iterator[Proposal]:
+        """Where a name or a value is missing, the model may know one that the file does not have."""
+        proposal = next((option.proposal for option in listed[:2] if option.proposal.guess), None)
+        if proposal is None or proposal.guess is None:
+            return
+        edited, offset = apply_edits(site.text, proposal.edits), proposal.edits[0].start
+        prefix, suffix = edited[: offset + proposal.guess[0]], edited[offset + proposal.guess[1] :]
+        canvas = build_canvas(prefix, suffix, site.language, self._context_tokens)
+        for text in self._fill(canvas, 6, judge):
+            if len(lex(text, site.language)) == 1:
+                yield with_guess(proposal, text.strip())
+
+    def _refill_line(self, site: Site, judge: Judge) -> Iterator[Proposal]:
+        """Masks from just before the fault to the end of its line."""
+        tokens = site.line_tokens
+        if not tokens or tokens[-1].stop > site.line[1]:
+            return
+        at = max(0, min(len(tokens), site.index_at(site.stuck) - site.index_at(tokens[0].start)) - 2)
+        start, stop = tokens[at].start, tokens[-1].stop
+        for text in (
+            self._fill(self._canvas(site, start, stop), 32, judge) if stop - start <= _MAX_SCORED else ()
+        ):
+            if proposal := _as_token_edits(site, start, stop, text):
+                yield proposal
+
+    def _fill(self, canvas: Canvas, max_tokens: int, judge: Judge) -> list[str]:
+        request = FillRequest(canvas, 1, max_tokens, self._effort, 3, context_tokens=self._context_tokens)
+        result = self._get_denoiser().fill([request], judge.cancelled)[0]
+        return [c.text for c in result.candidates[:3] if c.finished and "\n" not in c.text]
+
+    def _canvas(self, site: Site, start: int, stop: int) -> Canvas:
+        return build_canvas(site.text[:start], site.text[stop:], site.language, self._context_tokens)
+
+
+def _hole(site: Site, options: list[Option]) -> tuple[int, int]:
+    """From the token before the first edit to the end of the last edit's line, or some tokens along it."""
+    start = min(option.proposal.edits[0].start for option in options)
+    stop = max(option.proposal.edits[-1].stop for option in options)
+    before, after = site.index_at(start) - 1, site.index_at(stop) + 8
+    start = min(start, max(line_bounds(site.text, start)[0], site.tokens[before].start if before >= 0 else 0))
+    reach = site.tokens[after].stop if after < len(site.tokens) else math.inf
+    return start, int(min(line_bounds(site.text, stop)[1], reach))
+
+
+def _as_token_edits(site: Site, start: int, stop: int, text: str) -> Proposal | None:
+    """A refill as a few edits, so that the rest keeps its bytes. None if it rewrites too much."""
+    old, new = lex(site.text, site.language, start, stop), lex(text, site.language)
+    matcher = difflib.SequenceMatcher(None, [t.text for t in old], [t.text for t in new], autojunk=False)
+    edits, cost, changes, dropped = [], 0.0, 0, 0
+    for tag, old_from, old_to, new_from, new_to in matcher.get_opcodes():
+        if tag == "equal":
+            continue
+        gone, added = old[old_from:old_to], new[new_from:new_to]
+        cost += sum(prior.stray(t, site.word_counts[t.text] > 1) for t in gone) + len(added)
+        changes += max(len(gone), len(added))
+        dropped += sum(token.kind != "mark" for token in gone)
+        low, high = (
+            old[old_from - 1].stop if old_from else start,
+            old[old_to].start if old_to < len(old) else stop,
+        )
+        left = new[new_from - 1].stop if new_from else 0
+        edits.append(
+            Edit(low, high, text[left : new[new_to].start if new_to < len(new) else len(text.rstrip())])
+        )
+    if not edits or not new or changes > _MAX_REFILL_CHANGES or dropped > 1:
+        return None
+    return Proposal(f"Rewrite as `{text.strip()}`", tuple(edits), 2.0 + cost, dropped_words=dropped)

@@ -1,0 +1,80 @@
+"""A small stand-in for a large file, so that trying hundreds of edits costs the same in any file.
+
+Whole blocks far from the fault are left out, by their indentation. What encloses the fault stays. An edit
+that works here is still verified on the whole file.
+"""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from spanfill.engine.repairs.result import Edit
+from spanfill.engine.syntax.lexer import Token
+
+WHOLE_UP_TO = 5_000  # characters
+_REACH = 1_200
+ANY_DEPTH = 30
+# A line that starts with one of these, or follows one of the next, belongs to the block before it.
+_CONTINUES = re.compile(
+    r"[)\]}{.?:>|&]|&&|\|\||else|el(?:s|se)?if|except|catch|finally|rescue|ensure|end|fi|done|esac|where"
+)
+_LEADS_ON = frozenset(("\\", "=", "+", "&&", "||", "."))
+
+
+class Excerpt:
+    def __init__(
+        self, whole: str, tokens: Sequence[Token] = (), anchors: Sequence[int] = (), depth: int = 0
+    ) -> None:
+        """Cuts inside blocks down to `depth`. With no tokens, it is the whole text."""
+        self._ranges = [(0, len(whole))]
+        if tokens and len(whole) > WHOLE_UP_TO:
+            self._ranges = list(_Cutter(whole, tokens, anchors).ranges(depth))
+        self._starts = [0, *itertools.accumulate(stop - start for start, stop in self._ranges)]
+        self.text = "".join(whole[start:stop] for start, stop in self._ranges)
+
+    def whole_offset(self, offset: int) -> int:
+        piece = min(bisect.bisect_right(self._starts, offset), len(self._ranges)) - 1
+        return self._ranges[piece][0] + offset - self._starts[piece]
+
+    def whole_edits(self, edits: Sequence[Edit]) -> tuple[Edit, ...]:
+        starts = [self.whole_offset(edit.start) for edit in edits]
+        return tuple(Edit(at, at + e.stop - e.start, e.text) for at, e in zip(starts, edits, strict=True))
+
+
+class _Cutter:
+    def __init__(self, whole: str, tokens: Sequence[Token], anchors: Sequence[int]) -> None:
+        self._anchors, self._size = anchors, len(whole)
+        firsts = [index for index, token in enumerate(tokens) if token.indent >= 0]
+        self._indents = [tokens[index].indent for index in firsts]
+        self._offsets = [*(whole.rfind("\n", 0, tokens[index].start) + 1 for index in firsts), len(whole)]
+        self._is_head = [
+            not _CONTINUES.fullmatch(tokens[index].text)
+            and (index == 0 or tokens[index - 1].text not in _LEADS_ON)
+            and tokens[above].text not in ("@", "template")
+            for above, index in zip([firsts[0], *firsts], firsts, strict=False)
+        ]
+
+    def ranges(self, depth: int) -> Iterator[tuple[int, int]]:
+        done = 0
+        for first, last in self._dropped(0, len(self._indents), depth):
+            if self._offsets[first] > done:
+                yield done, self._offsets[first]
+            done = self._offsets[last]
+        yield done, self._size
+
+    def _dropped(self, first: int, last: int, depth: int) -> Iterator[tuple[int, int]]:
+        """Runs of lines to leave out, among sibling blocks. The first stays, so that no body is emptied."""
+        level = self._indents[first]
+        heads = [row for row in range(first + 1, last) if self._indents[row] <= level and self._is_head[row]]
+        for start, stop in itertools.pairwise([first, *heads, last]):
+            low, high = self._offsets[start] - _REACH, self._offsets[stop] + _REACH
+            if start != first and not any(low <= anchor <= high for anchor in self._anchors):
+                yield start, stop
+            elif depth:
+                for is_inner, run in itertools.groupby(
+                    range(start, stop), lambda row: self._indents[row] > level
+                ):
+                    rows = list(run)
+                    if is_inner:
+                        yield from self._dropped(rows[0], rows[-1] + 1, depth - 1)

@@ -1,0 +1,157 @@
+"""Gathers the edits for one fault that the parser accepts."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.repairs.code.costs import Option, rank, with_guesses
+from spanfill.engine.repairs.code.proposals.delimiters import delimiter_edits
+from spanfill.engine.repairs.code.proposals.indentation import indentation_edits
+from spanfill.engine.repairs.code.proposals.python2 import python2_edits
+from spanfill.engine.repairs.code.proposals.python_habits import python_edits
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.token_edits import token_edits
+from spanfill.engine.repairs.diagnosis.checker import Checker
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Edit, Problem, apply_edits
+
+# What the faults left after an edit cost: none, others elsewhere, another further along the same line.
+FINISHED, ELSEWHERE, SAME_LINE = 0.0, 9.0, 14.0
+_MAX_TRIED, _BATCH = 600, 40
+_MAX_KEPT = 24
+_MAX_TRACED = 40
+_DECISIVE = -8.0  # a rule this sure of its case needs no rivals
+_MAX_GUESS_PLACES = 4
+_MARGIN = 11.0  # edits whose estimate is this much above a verified one's are not tried
+_ROUND_WORK = 6_000_000  # characters parsed for one fault
+
+
+class Judge:
+    """Parses edited texts, and keeps count of the work."""
+
+    def __init__(self, checker: Checker, budget: int, cancelled: IsCancelled) -> None:
+        self.checker, self.budget, self.cancelled = checker, budget, cancelled
+
+    def faults(self, text: str) -> list[Problem]:
+        if self.cancelled():
+            raise Cancelled("the repair was cancelled")
+        self.budget -= len(text) + self.checker.overhead
+        return self.checker.faults(text)
+
+    def faults_after(self, text: str, edits: Iterable[Edit]) -> list[Problem] | None:
+        """None if the edits put the text beyond the parser."""
+        try:
+            return self.faults(apply_edits(text, edits))
+        except InputError:
+            return None
+
+    def unfinished(self, site: Site, edits: tuple[Edit, ...], left: list[Problem] | None) -> float:
+        """The cost of the faults `left` after the edits; infinite unless those got past the site's fault."""
+        if not left:
+            return math.inf if left is None else FINISHED
+        edited = apply_edits(site.text, edits)
+        stuck, was_stuck = self.checker.stuck_at(edited, left[0]), moved(site.stuck, edits)
+        touched = line_bounds(edited, min(edits[0].start, was_stuck))[0]
+        reached = max(was_stuck, edits[0].start + len(edits[0].text))
+        is_same = left[0].message == site.fault.message
+        if stuck > line_bounds(edited, reached)[1]:
+            return ELSEWHERE
+        if stuck > reached and not (is_same and stuck - was_stuck < 2):
+            return SAME_LINE
+        # CPython reports a fault of brackets or quotes in preference to any other, even to an earlier one.
+        if _is_lexical(site.fault) and not is_same and _is_lexical(left[0]) <= (stuck < touched):
+            return ELSEWHERE if stuck < touched else SAME_LINE
+        if left[0].message.startswith("expected an indented block") and "indent" not in site.fault.message:
+            return ELSEWHERE  # at the end of the text, this is reported on the header's own line
+        is_indentation = "indent" in site.fault.message and "indent" not in left[0].message
+        return ELSEWHERE if is_indentation and stuck >= touched else math.inf
+
+
+def gather(site: Site, judge: Judge) -> list[Option]:
+    """Ranked, the cheapest first."""
+    options = list(verified(site, judge, _rule_edits(site)))
+    if not any(
+        o.proposal.conservative and o.proposal.cost <= _DECISIVE and o.unfinished < SAME_LINE for o in options
+    ):
+        places = 0
+        for option in _verified_token_edits(site, judge, {option.proposal.edits for option in options}):
+            places += option.proposal.guess is not None
+            if option.proposal.guess is None or places <= _MAX_GUESS_PLACES:
+                options += with_guesses(site, option)
+    return rank(site, options)
+
+
+def _verified_token_edits(site: Site, judge: Judge, seen: set[tuple[Edit, ...]]) -> list[Option]:
+    kept: list[tuple[float, Option]] = []
+    partial: list[
+        tuple[float, Proposal, list[Problem]]
+    ] = []  # leave faults; whether they help is dear to tell
+    limit, traced, floor = math.inf, 0, max(0, judge.budget - _ROUND_WORK)
+    proposals = itertools.islice(token_edits(site), _MAX_TRIED)
+    while batch := list(itertools.islice(proposals, _BATCH)):
+        for estimate, proposal in batch:
+            if estimate <= limit and proposal.edits not in seen and judge.budget > floor:
+                seen.add(proposal.edits)
+                left = judge.faults_after(site.text, proposal.edits)
+                if left == []:
+                    kept.append((estimate, Option(proposal, FINISHED)))
+                    limit = min(limit, estimate + _MARGIN)
+                elif left and _may_be_progress(site, proposal, left[0]):
+                    partial.append((estimate, proposal, left))
+        for estimate, proposal, left in partial:
+            if estimate + ELSEWHERE < limit - _MARGIN / 3 and traced < _MAX_TRACED:
+                traced += site.language.id != "python"
+                if (unfinished := judge.unfinished(site, proposal.edits, left)) < math.inf:
+                    kept.append((estimate + unfinished, Option(proposal, unfinished)))
+                    limit = min(limit, estimate + unfinished + _MARGIN * 0.8)
+        partial.clear()
+        if batch[-1][0] > limit or len(kept) >= _MAX_KEPT or judge.budget <= floor:
+            break
+    return [option for _, option in sorted(kept, key=lambda pair: pair[0])[:_MAX_KEPT]]
+
+
+def verified(site: Site, judge: Judge, proposals: Iterable[Proposal]) -> Iterator[Option]:
+    floor = max(0, judge.budget - _ROUND_WORK)
+    best: dict[tuple[Edit, ...], Proposal] = {}
+    for proposal in sorted(proposals, key=lambda proposal: proposal.cost):
+        best.setdefault(proposal.edits, proposal)
+    for edits, proposal in best.items():
+        if edits and judge.budget > floor:
+            left = judge.faults_after(site.text, edits)
+            is_hopeless = left and not _may_be_progress(site, proposal, left[0])
+            if not is_hopeless and (unfinished := judge.unfinished(site, edits, left)) < math.inf:
+                yield Option(proposal, unfinished)
+
+
+def moved(offset: int, edits: Iterable[Edit]) -> int:
+    """Where `offset` is once the edits are made."""
+    return offset + sum(len(e.text) - (min(e.stop, offset) - e.start) for e in edits if e.start <= offset)
+
+
+def _rule_edits(site: Site) -> Iterator[Proposal]:
+    yield from delimiter_edits(site)
+    if site.language.id == "python":
+        yield from indentation_edits(site)
+        yield from python2_edits(site)
+        yield from python_edits(site)
+
+
+def _may_be_progress(site: Site, proposal: Proposal, left: Problem) -> bool:
+    """Cheaper than asking where the parser stuck."""
+    if site.language.id == "python":
+        return left.message != site.fault.message or left.start != moved(site.fault.start, proposal.edits)
+    return left.stop > line_bounds(site.text, site.stuck)[1] or left.start > moved(site.stuck, proposal.edits)
+
+
+def _is_lexical(fault: Problem) -> bool:
+    starts = (
+        "unmatched",
+        "closing parenthesis",
+        "unterminated",
+        "invalid character",
+        "leading zeros",
+        "invalid dec",
+    )
+    return fault.message.startswith(starts) or fault.message.endswith("never closed")

@@ -1,0 +1,149 @@
+"""Repairs of brackets, quotes and characters that take more than one token, in any language."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion, replacement
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Edit
+from spanfill.engine.syntax.lexer import grammar_tokens, keywords
+from spanfill.engine.syntax.pairs import CLOSER_OF, pair_brackets, suspect
+
+_LOOKALIKES = str.maketrans("“”„‘’´–—−×", "\"\"\"'''---*", "\u200b\u200c\u200d\u2060\ufeff")
+_MAX_LINES = 60  # on either side of the fault, that a block's end is tried before
+
+
+def delimiter_edits(site: Site) -> Iterator[Proposal]:
+    yield from _block_ends(site)
+    yield from _block_starts(site)
+    yield from _closers(site)
+    yield from _quotes(site)
+    yield from _lookalikes(site)
+    yield from _swaps(site)
+
+
+def _block_ends(site: Site) -> Iterator[Proposal]:
+    """A closer on a line of its own, wherever the indentation falls."""
+    tokens, text = site.tokens, site.text
+    words = sorted(grammar_tokens(site.language) & {"end", "fi", "done", "esac"})
+    closers = {CLOSER_OF[tokens[i].text] for i in site.pairing.unpaired if tokens[i].text in CLOSER_OF}
+    starts = [index for index, token in enumerate(tokens) if token.indent >= 0]
+    levels: list[int] = []  # the lines that the current one is indented under, and then itself
+    places = []
+    for index in [*starts, len(tokens)]:
+        width = tokens[index].indent if index < len(tokens) else -1
+        while levels and tokens[levels[-1]].indent >= width:
+            header = levels.pop()
+            body = site.index_at(line_bounds(text, tokens[header].start)[1])
+            if body < index or tokens[index - 1].text in CLOSER_OF:
+                places.append((index, header))
+        levels.append(index)
+    stuck = site.index_at(site.stuck)
+
+    def is_closed(place: tuple[int, int]) -> bool:
+        index, header = place
+        aligned = index < len(tokens) and tokens[index].indent == tokens[header].indent
+        return aligned and tokens[index].text in (*CLOSER_OF.values(), *words)
+
+    for index, header in sorted(places, key=lambda place: (is_closed(place), abs(place[0] - stuck)))[
+        :_MAX_LINES
+    ]:
+        indent, end = site.indent_at(tokens[header].start), line_bounds(text, tokens[index - 1].stop)[1]
+        gap_stop = tokens[index].start if index < len(tokens) else len(text)
+        # The line may still be there, with nothing left on it but its indentation.
+        left_over = re.compile(f"\n{indent}(?=\n)").search(text, end, gap_stop) if indent else None
+        for closer in [*sorted(closers), *words]:
+            edit = insertion(left_over.end(), closer) if left_over else insertion(end, f"\n{indent}{closer}")
+            if closer in words:  # brackets are compared with the indentation later, and words are not
+                cost = 6.0 if is_closed((index, header)) else -5.0
+            else:
+                cost = 1.0 if site.language.id == "python" else -2.0
+            yield Proposal(f"Insert `{closer}`", (edit,), cost - bool(left_over), True)
+
+
+def _block_starts(site: Site) -> Iterator[Proposal]:
+    """A brace on a line of its own, above the block that a lone `}` ends."""
+    lone = suspect(site.tokens, site.pairing)
+    if lone is None or lone[0].text != "}" or lone[0].indent < 0:
+        return
+    closer, text = lone[0], site.text
+    above = [token for token in site.tokens[: site.index_at(closer.start)] if token.indent >= 0]
+    body = list(itertools.takewhile(lambda token: token.indent > closer.indent, reversed(above)))
+    if len(body) < len(above):
+        first = (body or [closer])[-1]
+        indent, end = (
+            site.indent_at(closer.start),
+            line_bounds(text, site.tokens[site.index_at(first.start) - 1].stop)[1],
+        )
+        left_over = text.startswith(f"\n{indent}\n", end)
+        edit = insertion(end + 1 + len(indent), "{") if left_over else insertion(end, f"\n{indent}{{")
+        yield Proposal("Insert `{`", (edit,), 1.0 - 2.0 * left_over, True)
+
+
+def _closers(site: Site) -> Iterator[Proposal]:
+    """Several brackets left open at the end of a line."""
+    at = site.index_at(site.stuck)
+    ends = [
+        index for index in range(max(0, at - 1), min(len(site.tokens), at + 200)) if site.ends_line(index)
+    ]
+    unpaired = set(site.pairing.unpaired)
+    for end in ends[:4] if len(unpaired) > 1 else ():
+        still_open = [index for index, _ in pair_brackets(site.tokens[: end + 1]).still_open]
+        needed = "".join(CLOSER_OF[site.tokens[index].text] for index in reversed(still_open))
+        offset = site.tokens[end].start if site.tokens[end].text in (";", ":") else site.tokens[end].stop
+        for count in range(2, min(len(needed), len(unpaired)) + 1):
+            yield Proposal(
+                f"Insert `{needed[:count]}`", (insertion(offset, needed[:count]),), 2.5 * count - 4.0, True
+            )
+
+
+def _quotes(site: Site) -> Iterator[Proposal]:
+    """A string that lacks a quote. Where its text ends is a guess, so none of these is conservative."""
+    at, text = site.index_at(site.stuck), site.text
+    lone = [token for token in site.tokens[max(0, at - 40) : at + 40] if token.text in site.language.quotes]
+    for quote in lone[:1]:
+        mark, (start, stop) = quote.text, line_bounds(text, quote.start)
+        start, stop = max(start, quote.start - 200), min(stop, quote.start + 200)
+        for found in re.compile(r"(?<=\S)(?=\s*(?:[,)\]};:+%]|$)|\.\w+\()|(?<=[(\[{,=:+ ])(?=\S)").finditer(
+            text, start, stop
+        ):
+            # Text that is taken into a string costs nothing to read, so it is charged for here.
+            cost = 4.0 + 1.2 * len(
+                re.findall(r"[()\[\]{};]", text[slice(*sorted((found.start(), quote.start)))])
+            )
+            yield Proposal(f"Insert `{mark}`", (insertion(found.start(), mark),), cost)
+        yield Proposal(f"Remove `{mark}`", (replacement(quote, ""),), 5.0)
+        for found in re.compile("[\"'`]").finditer(text, start, stop):
+            other = mark if found[0] != mark else "'" if mark == '"' else '"'
+            yield Proposal(f"Replace `{found[0]}` with `{other}`", (Edit(*found.span(), other),), 4.0)
+            yield Proposal(f"Escape `{found[0]}`", (insertion(found.start(), "\\"),), 4.0)
+        if (escape := text.rfind(f"\\{mark}", start, stop)) >= 0:
+            yield Proposal("Escape `\\`", (insertion(escape, "\\"),), 2.0)
+
+
+def _lookalikes(site: Site) -> Iterator[Proposal]:
+    """What word processors and web pages put for quotes, dashes and spaces. Strings are left alone."""
+    tokens, edits = site.line_tokens, []
+    stop = tokens[-1].stop if tokens else site.line[1]
+    for found in re.compile(r"[^\x00-\x7f]").finditer(site.text, max(site.line[0], stop - 2000), stop):
+        plain = unicodedata.normalize("NFKC", found[0].translate(_LOOKALIKES))
+        in_literal = any(t.kind != "mark" and t.start <= found.start() < t.stop for t in tokens)
+        if plain.isascii() and not in_literal:
+            edits.append(Edit(*found.span(), plain))
+    quotes = [edit for edit in edits if edit.text in ("'", '"')]
+    if len(quotes) >= 2:  # what lies between them is about to be a string's content
+        edits = [quotes[0], next((edit for edit in quotes[1:] if edit.text == quotes[0].text), quotes[1])]
+    if edits:
+        yield Proposal("Replace look-alike characters with ASCII", tuple(edits), -4.0, len(quotes) != 1)
+
+
+def _swaps(site: Site) -> Iterator[Proposal]:
+    at = site.index_at(site.stuck)
+    nearby = site.tokens[max(0, at - 3) : at + 4]
+    for left, right in itertools.pairwise(nearby):
+        has_keyword = not keywords(site.language).isdisjoint((left.text, right.text))
+        if right.indent < 0 and left.kind == right.kind and (left.kind == "mark" or has_keyword):
+            edits = (replacement(left, right.text), replacement(right, left.text))
+            yield Proposal(f"Swap `{left.text}` and `{right.text}`", edits, 6.0)

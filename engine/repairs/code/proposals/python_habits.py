@@ -1,0 +1,194 @@
+"""Mistakes of several tokens in Python, which come from other versions and languages, or from pasting."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion, replacement
+from spanfill.engine.repairs.plain import line_bounds, lines_around
+from spanfill.engine.repairs.result import Edit
+from spanfill.engine.syntax.lexer import keywords
+from spanfill.engine.syntax.pairs import pair_brackets
+
+# (pattern in the fault's line, what replaces it, cost, whether that is conservative)
+_REWRITES = [
+    (r"\belse\s+if\b|\belse?if\b", "elif", -3.0, True),
+    (r"\bcatch\b", "except", 0.0, True),
+    (r"\b(?:function|func|fun)\b(?= \w+\s*\()", "def", 1.0, False),
+    (r"\bthrow(?: new)?\b", "raise", 1.0, False),
+    (r"\b(?:new|var|let|const) +(?=\w)", "", 3.0, False),
+    (r" ?&& ?", " and ", 0.0, False),
+    (r" ?\|\| ?", " or ", 0.0, False),
+    (r"!(?!=) ?", "not ", 1.0, False),
+    (r"!==|=!", "!=", 0.0, True),
+    (r"===", "==", 0.0, True),
+    (r"=([<>])", r"\1=", 1.0, True),
+    (r"([-+*/<>=!]) +=", r"\1=", 3.0, False),
+    (r"(?<=[\w\])])([+-])\1(?=\s*(?:;|#|$))", r" \1= 1", -3.0, False),
+    (r"(?<![\w.])0+(\d)\b(?!\.)", r"\1", -1.0, True),
+    (r"(?<![\w.])0+([1-9]\d+)\b(?!\.)", r"\1", 1.0, False),
+    (r"(?<=except )((?:[\w.]+\s*,\s*)+[\w.]+)(?=\s*:|\s+as\b)", r"(\1)", 2.0, False),
+    (r"(?<=def )(\s*\w+)(?=\s*:)", r"\1()", -2.0, True),
+    (r"(?<=lambda) ?\(([^()]*)\)(?=\s*:)", r" \1", 3.0, False),
+    (r"\*\*(\S(?:.*?\S)?)\*\*", r"\1", 5.0, False),
+    (r"^from(?= [\w.]+(?: as \w+)?$)", "import", 1.0, False),
+    (r"^import (\.+)(?=\w+$)", r"from \1 import ", 0.0, False),
+    (r"(?<=[\[{(])([^][(){},]+(?:,[^][(){},]+)+?)(?= for )", r"(\1)", -3.0, False),
+    (r"<(\w+)>", r"\1", 5.0, False),
+    (r"(?<=\\)[ \t]+$", "", -2.0, True),
+]
+_PYTHON2_REWRITES = [
+    (r"<>", "!=", 0.0, True),
+    (r"(?<![\w.])(0[xX][\da-fA-F]+|\d+)[lL]\b", r"\1", -2.0, True),
+    (r"(?<![\w.])0+([0-7]{3,})\b(?!\.)", r"0o\1", -1.0, True),
+    (r"\b[uU]([rR])(?=['\"])", r"\1", -2.0, True),
+    (r"`([^`]+)`", r"repr(\1)", 4.0, False),
+]
+_COMPILED = [
+    (re.compile(row[0], re.MULTILINE), *row[1:], row in _PYTHON2_REWRITES)
+    for row in (*_REWRITES, *_PYTHON2_REWRITES)
+]
+_PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[\d*\]:|\.\.\.:)(?: |$|(?=\w))", re.MULTILINE)
+_DANGLING = frozenset(("+", "-", "*", "/", "%", "&", "|", ",", "=", "and", "or", ".", "if", "else", "for"))
+
+
+def python_edits(site: Site) -> Iterator[Proposal]:
+    for rule in (_rewrites, _prompts, _slash_comment, _raw_string, _line_joins, _line_splits):
+        yield from rule(site)
+    for rule in (_bare_generator, _bare_items, _assert_message, _lone_try, _many_commas):
+        yield from rule(site)
+
+
+def _rewrites(site: Site) -> Iterator[Proposal]:
+    if not (tokens := site.line_tokens):
+        return
+    stop = site.line[1] if tokens[-1].text == "\\" else tokens[-1].stop
+    strings = [token for token in tokens if token.kind == "string"]
+    for pattern, template, cost, conservative, is_python2 in _COMPILED:
+        for found in (
+            pattern.finditer(site.text, tokens[0].start, stop) if stop - tokens[0].start < 2000 else ()
+        ):
+            if not any(string.start < edge < string.stop for string in strings for edge in found.span()):
+                old, new = found[0].strip(), found.expand(template)
+                title = f"Replace `{old}` with `{new.strip()}`" if new else f"Remove `{old or 'spaces'}`"
+                yield Proposal(title, (Edit(*found.span(), new),), cost, conservative, is_python2=is_python2)
+
+
+def _prompts(site: Site) -> Iterator[Proposal]:
+    """Of an interactive session."""
+    starts = [token.start for token in site.tokens if token.indent >= 0]
+    prompts = [found for start in starts if (found := _PROMPT.match(site.text, start))]
+    if any(found[0].strip() != "..." for found in prompts):
+        edits = tuple(Edit(*found.span(), "") for found in prompts)
+        yield Proposal(
+            "Remove the prompts", edits, 2.0, len(prompts) == len(starts)
+        )  # or the rest may be output
+
+
+def _slash_comment(site: Site) -> Iterator[Proposal]:
+    for token in site.line_tokens:
+        words = re.findall(r"[A-Za-z]+", site.text[token.stop : site.line[1]])
+        if token.text == "//" and token.start <= site.fault.stop and (token.indent >= 0 or len(words) > 1):
+            yield Proposal("Start the comment with `#`", (replacement(token, "#"),), 4.0)
+
+
+def _raw_string(site: Site) -> Iterator[Proposal]:
+    for token in site.line_tokens if "unicodeescape" in site.fault.message else ():
+        if token.kind == "string" and "\\" in token.text and token.text[0] in "'\"":
+            yield Proposal("Make the string raw", (insertion(token.start, "r"),), 0.0)
+
+
+def _line_joins(site: Site) -> Iterator[Proposal]:
+    """A statement that runs on with no brackets round it."""
+    at = site.index_at(site.line[0])
+    for index in {at, at + len(site.line_tokens)} - {0, len(site.tokens)}:
+        left, right = site.tokens[index - 1], site.tokens[index]
+        is_open = left.text in _DANGLING or (
+            right.text in _DANGLING and right.text not in ("if", "else", "for")
+        )
+        if is_open and re.fullmatch(r"[ \t]*\n[ \t]*", site.text[left.stop : right.start]):
+            edit = Edit(left.stop, site.text.index("\n", left.stop), " \\")
+            yield Proposal("Continue the line with `\\`", (edit,), -9.0)
+
+
+def _line_splits(site: Site) -> Iterator[Proposal]:
+    tokens = site.line_tokens
+    for left, right in itertools.pairwise(tokens):
+        is_near = site.fault.start <= right.start <= site.fault.stop or left.text == ":"
+        if right.kind == "word" and is_near and left.text not in keywords(site.language):
+            indent = site.indent_at(left.start) + site.language.indent * (left.text == ":")
+            yield Proposal("Start a new line", (Edit(left.stop, right.start, f"\n{indent}"),), 3.0)
+
+
+def _bare_generator(site: Site) -> Iterator[Proposal]:
+    fault, tokens = site.fault, site.line_tokens
+    if "must be parenthesized" in fault.message and "Generator" in fault.message:
+        yield Proposal(
+            "Parenthesize the generator", (insertion(fault.start, "("), insertion(fault.stop, ")")), 0.0
+        )
+    elif tokens and site.text.startswith("for ", fault.start) and fault.start > tokens[0].start:
+        before = [token for token in tokens if token.start < fault.start and token.text in ("=", "return")]
+        start = site.tokens[site.index_at(before[0].stop)].start if before else tokens[0].start
+        yield Proposal(
+            "Make it a list comprehension", (insertion(start, "["), insertion(tokens[-1].stop, "]")), 3.0
+        )
+
+
+def _bare_items(site: Site) -> Iterator[Proposal]:
+    """`"key": value` with no braces round it."""
+    tokens, at = site.tokens, site.index_at(site.line[0])
+    if [token.kind == "string" or token.text for token in tokens[at : at + 2]] != [True, ":"]:
+        return
+    if pair_brackets(tokens[:at]).still_open:
+        return
+    stop = at
+    while statement := site.rest_of_statement(stop + 1):
+        stop += 1 + len(statement)
+        if statement[-1].text != "," or stop == len(tokens) or tokens[stop].kind != "string":
+            break
+    yield Proposal(
+        "Put braces round the items",
+        (insertion(tokens[at].start, "{"), insertion(tokens[stop - 1].stop, "}")),
+        -4.0,
+    )
+
+
+def _assert_message(site: Site) -> Iterator[Proposal]:
+    """A string that ends an `assert` is its message more often than an argument, which no n-gram can see."""
+    tokens = site.line_tokens
+    if len(tokens) > 3 and tokens[0].text == "assert" and site.pairing.unpaired:
+        for comma, message in itertools.pairwise(tokens):
+            if (
+                comma.text == ","
+                and message.kind == "string"
+                and (" " in message.text or message is tokens[-1])
+            ):
+                yield Proposal("Insert `)`", (insertion(comma.start, ")"),), 0.0, True)
+
+
+def _lone_try(site: Site) -> Iterator[Proposal]:
+    if "'except' or 'finally'" not in site.fault.message:
+        return
+    at = site.index_at(site.fault.start)
+    for word in [token for token in site.tokens[:at] if token.text == "try"][-2:]:
+        end = next(
+            (t.start for t in site.tokens if t.start > word.start and 0 <= t.indent <= word.indent), None
+        )
+        last = site.tokens[site.index_at(end) - 1 if end else -1]
+        indent = site.indent_at(word.start)
+        inner = site.indent_at(lines_around(site.text, word.start, word.start, 0, 1)[1])
+        edit = insertion(line_bounds(site.text, last.stop)[1], f"\n{indent}finally:\n{inner}pass")
+        yield Proposal("Add an empty `finally`", (edit,), -6.0)
+
+
+def _many_commas(site: Site) -> Iterator[Proposal]:
+    """Numbers in a row, as NumPy prints them."""
+    tokens = site.tokens[site.index_at(site.fault.start) :][:400]
+    edits = []
+    for left, right in itertools.pairwise(tokens):
+        if left.kind in ("word", "string") or right.kind in ("word", "string"):
+            break
+        if (left.kind == "number" or left.text == "]") and (right.kind == "number" or right.text == "["):
+            edits += [insertion(left.stop, ",")] if left.stop < right.start else []
+    if len(edits) > 1:
+        yield Proposal("Insert commas", tuple(edits), 2.0)

@@ -1,0 +1,174 @@
+"""Repairs one fault after another, backing out of dead ends, until the text parses."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.repairs.code.consultant import Consultant
+from spanfill.engine.repairs.code.costs import Option, shares
+from spanfill.engine.repairs.code.excerpt import ANY_DEPTH, WHOLE_UP_TO, Excerpt
+from spanfill.engine.repairs.code.options import FINISHED, Judge, gather, moved
+from spanfill.engine.repairs.code.proposals.python2 import needs_porting, silent_prints
+from spanfill.engine.repairs.code.proposals.site import Site
+from spanfill.engine.repairs.code.rivals import doubt_about
+from spanfill.engine.repairs.code.steps import compose
+from spanfill.engine.repairs.diagnosis.checker import Reading
+from spanfill.engine.repairs.guard import Change
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Doubt, Fix, Problem, apply_edits
+from spanfill.engine.syntax.lexer import lex
+from spanfill.engine.syntax.pairs import pair_brackets, suspect
+
+MAX_ROUNDS = 200  # faults repaired in one file
+MAX_WORK = 60_000_000  # characters parsed for one file
+_MAX_DEAD_ENDS = 4
+_BRANCHES = 3
+_MAX_LONG_SHOTS = 3  # close together
+_MAX_DROPPED_WORDS, _LINES_FOR_MORE = 1, 40  # in a file, and one more for every so many lines
+_LEXING_WORK = 4  # lexing a character costs as much as parsing so many
+_LIKELY_SHARE = 0.85
+_MAX_COST = 15.0
+
+
+@dataclass(frozen=True)
+class Step:
+    fix: Fix  # of the text that the step before left
+    left: list[Problem]
+    dropped_words: int
+    is_long_shot: bool
+    is_python2: bool
+
+
+class Search:
+    def __init__(self, reading: Reading, consultant: Consultant | None, cancelled: IsCancelled) -> None:
+        self._reading, self._consultant = reading, consultant
+        self._judge = Judge(reading.checker, MAX_WORK, cancelled)
+        self._dead_ends = 0
+
+    def repair(self) -> list[Fix]:
+        """Steps after which the text parses, or none."""
+        text = self._reading.text
+        steps = self._finish(text, self._judge.faults(text), []) or []
+        fixes = [step.fix for step in steps]
+        return self._with_rest_of_python2(fixes) if any(step.is_python2 for step in steps) else fixes
+
+    def alternatives(self, offset: int | None, limit: int) -> list[Fix]:
+        """For the fault at `offset`, or the first. Those before it are repaired first, and then left out."""
+        text = self._reading.text
+        undone: list[Fix] = []
+        faults = self._judge.faults(text)
+        while faults and offset is not None and len(undone) < MAX_ROUNDS:
+            if self._reading.checker.stuck_at(text, faults[0]) >= line_bounds(text, offset)[0]:
+                break
+            if line_bounds(text, faults[0].start) == line_bounds(text, offset):
+                break
+            if (step := next(self._steps(text, faults, 1), None)) is None:
+                return []
+            text, faults, offset = apply_edits(text, step.fix.edits), step.left, moved(offset, step.fix.edits)
+            undone.append(step.fix)
+        fixes = [step.fix for step in self._steps(text, faults, limit)] if faults else []
+        if not undone:
+            return fixes
+        earlier = compose(self._reading.text, undone)
+        return [
+            new for fix in fixes for new in compose(self._reading.text, [*undone, fix]) if new not in earlier
+        ]
+
+    def _with_rest_of_python2(self, fixes: list[Fix]) -> list[Fix]:
+        text, language = self._reading.text, self._reading.language
+        for fix in fixes:
+            text = apply_edits(text, fix.edits)
+        site = Site(text, language, lex(text, language), Problem(0, 0, ""), 0)
+        if edits := silent_prints(site):
+            fixes = [*fixes, Fix("Call `print` with parentheses", edits, True, 1.0)]
+        return [fix.doubted(Doubt.PYTHON_2) for fix in fixes] if needs_porting(site) else fixes
+
+    def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[Step]:
+        """Ways past the first of the faults, the likeliest first. Each is verified on the whole text."""
+        whole, excerpt, site = self._locate(text, faults[0])
+        options = gather(site, self._judge)
+        if self._consultant:
+            options = self._consultant.reconsider(site, options, self._judge)
+        ranked = shares(site, options)
+        for option, share in ranked[: 2 * limit]:
+            if not limit or self._judge.budget < 0 or option.cost - option.unfinished > _MAX_COST:
+                continue
+            if Change(site.text, site.language, option.proposal.edits).is_harmful():
+                continue  # the guard would refuse the whole repair, and the next option may do
+            edits = excerpt.whole_edits(option.proposal.edits)
+            left = self._judge.faults_after(text, edits)
+            if left is None or (left and self._reading.one_fix_only):
+                continue
+            if left and site is not whole and not self._is_progress(whole, faults, option, excerpt, left):
+                continue
+            limit -= 1
+            proposal = option.proposal
+            doubt = doubt_about(option, share, [reading for reading, _ in ranked], site, self._judge)
+            is_long_shot = share < _LIKELY_SHARE or (doubt is Doubt.GUESS and proposal.cost > 0)
+            fix = Fix(proposal.title, edits, doubt is None, share, doubt=doubt)
+            yield Step(fix, left, proposal.dropped_words, is_long_shot, proposal.is_python2)
+
+    def _finish(self, text: str, faults: list[Problem], done: list[Step]) -> list[Step] | None:
+        if not faults:
+            return done
+        extra = text.count("\n") // _LINES_FOR_MORE
+        if len(done) < MAX_ROUNDS and self._judge.budget > 0 and not _is_thrashing(faults[0], done):
+            for step in self._steps(text, faults, _BRANCHES):
+                if sum(taken.dropped_words for taken in (*done, step)) > _MAX_DROPPED_WORDS + extra:
+                    continue
+                if finished := self._finish(apply_edits(text, step.fix.edits), step.left, [*done, step]):
+                    return finished
+                if self._dead_ends > _MAX_DEAD_ENDS:
+                    break
+        self._dead_ends += 1
+        return None
+
+    def _locate(self, text: str, fault: Problem) -> tuple[Site, Excerpt, Site]:
+        """The fault in the whole text, an excerpt to work on, and the fault in that."""
+        language, checker = self._reading.language, self._reading.checker
+        tokens = lex(text, language)
+        self._judge.budget -= _LEXING_WORK * len(text)
+        whole = Site(text, language, tokens, fault, checker.stuck_at(text, fault))
+        if len(text) > WHOLE_UP_TO:
+            lone = [token.start for token in suspect(tokens, pair_brackets(tokens)) or ()]
+            wider = [whole.stuck, fault.stop, *lone]
+            for anchors, depth in (
+                ([whole.stuck, *lone], ANY_DEPTH),
+                (wider, ANY_DEPTH),
+                (wider, 1),
+                (wider, 0),
+            ):
+                excerpt = Excerpt(text, tokens, anchors, depth)
+                if faults := self._judge.faults(excerpt.text):
+                    stuck = checker.stuck_at(excerpt.text, faults[0])
+                    site = Site(excerpt.text, language, lex(excerpt.text, language), faults[0], stuck)
+                    if _is_same_fault(whole, excerpt, site):
+                        return whole, excerpt, site
+        return whole, Excerpt(text), whole
+
+    def _is_progress(
+        self, whole: Site, faults: list[Problem], option: Option, excerpt: Excerpt, left: list[Problem]
+    ) -> bool:
+        edits = excerpt.whole_edits(option.proposal.edits)
+        if len(left) < len(faults) or (
+            option.unfinished == FINISHED and left[0].start > edits[-1].stop + 200
+        ):
+            return True
+        return self._judge.unfinished(whole, edits, left) < math.inf
+
+
+def _is_same_fault(whole: Site, excerpt: Excerpt, site: Site) -> bool:
+    """Leaving blocks out may hide a fault, or make one."""
+    stuck = excerpt.whole_offset(site.stuck)
+    if whole.pairing.unpaired and site.pairing.unpaired and whole.language.id != "python":
+        here, there = suspect(site.tokens, site.pairing), suspect(whole.tokens, whole.pairing)
+        if here and there and excerpt.whole_offset(here[0].start) == there[0].start <= stuck:
+            return True
+    return min(whole.stuck, whole.fault.start) - 200 <= stuck <= max(whole.stuck, whole.fault.stop) + 200
+
+
+def _is_thrashing(fault: Problem, done: list[Step]) -> bool:
+    """Text that needs this many guesses in one place is not code with a slip in it."""
+    nearby = [step for step in done if abs(step.fix.edits[0].start - fault.start) < 80]
+    return sum(step.is_long_shot for step in nearby) >= _MAX_LONG_SHOTS

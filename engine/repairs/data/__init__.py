@@ -1,0 +1,1 @@
+"""Mends the syntax of JSON, YAML and TOML."""

@@ -1,0 +1,129 @@
+"""Finds the faults that no gap in a grammar explains, since no newer syntax would make them valid."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from spanfill.engine.repairs.diagnosis.dialects import C_FAMILY, SCRIPTS
+from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Problem
+from spanfill.engine.syntax.languages import Language
+from spanfill.engine.syntax.lexer import Token
+from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF, pair_brackets, suspect
+
+# The lexer knows every literal of these.
+_QUOTES_PAIR = ("go", "java", "rust")
+# In these, no macro or custom operator stands between operands.
+_REGULAR = (*_QUOTES_PAIR, *SCRIPTS, "csharp", "php", "lua")
+_BRACKETS_PAIR = (*_REGULAR, "c", "cpp", "css", "kotlin")
+_NEEDS_SEMICOLONS = ("rust", "csharp", "php", "java")
+_STRAY = frozenset("\"'`\\")
+_NEEDS_OPERAND = frozenset(("=", "==", "!=", "===", "!==", "+=", "-=", "||", "&&", "+", "-", "/", "%"))
+_NO_OPERAND = (";", ")", ",", "]", "=")
+_LUA_DEPTH = {"function": 1, "if": 1, "do": 1, "repeat": 1, "end": -1, "until": -1}
+# What the lexer misreads, or what lets brackets go unpaired.
+_PREPROCESSED = r"(?m)^[ \t]*#[ \t]*(?:if|ifdef|ifndef|else|elif|endif|define)\b"
+_OPAQUE = {
+    **dict.fromkeys((*C_FAMILY, "csharp"), _PREPROCESSED),
+    **dict.fromkeys(SCRIPTS, r"</[\w.:-]*\s*>"),
+    "php": r"<<<|\?>\s*\S|\A(?!<\?php)",
+    "java": r"\\u+00(?:0[aAdD]|2[2789]|[57][bBdD])",
+    "css": r"url\([^)\"']*(?:[(\[\]{}]|/\*)",
+}
+# Where the languages still grow, and a new declaration can look like operands that lack a comma.
+_GROWING = {
+    "go": r"\bfunc \(.*\) \w+\[.*\Z",
+    "java": r"\b(?:case|instanceof)\b[^;{}]*\Z",
+    "rust": r"\$.*\Z",
+    "csharp": r"\w\s+\w+\Z",
+}
+_LEAD_IN = 300  # characters in which those are looked for
+_MAX_TRIED = 1_500_000  # characters parsed in trying separators
+_MAX_TRIES = 30
+_MAX_PLACES = 12  # for one fault
+
+
+def lone_delimiter(text: str, tokens: Sequence[Token], language: Language) -> Problem | None:
+    """A quote or a bracket that has no partner."""
+    if language.id not in _BRACKETS_PAIR or _is_opaque(text, language):
+        return None
+    if stray := next((token for token in tokens if token.text in _STRAY), None):
+        # Elsewhere some literal may have been misread, and its brackets with it.
+        message = f"unexpected `{stray.text}`" if stray.text == "\\" else "unterminated string"
+        return Problem(stray.start, stray.stop, message) if language.id in _QUOTES_PAIR else None
+    if not (found := suspect(tokens, pair_brackets(tokens))):
+        return None
+    bracket = found[0]
+    message = (
+        f"`{bracket.text}` was never closed" if bracket.text in CLOSER_OF else f"unmatched `{bracket.text}`"
+    )
+    return Problem(bracket.start, bracket.stop, message)
+
+
+def evident_faults(
+    text: str, tokens: Sequence[Token], language: Language, faults: Sequence[Problem]
+) -> Iterator[Problem]:
+    """Those of the grammar's faults where an operand, a separator or an `end` is plainly missing."""
+    if language.id not in _REGULAR or _is_opaque(text, language):
+        return
+    checker, tries = TreeChecker(language), min(_MAX_TRIES, _MAX_TRIED // len(text) + 2)
+    if language.id == "lua" and sum(_LUA_DEPTH.get(token.text, 0) for token in tokens) != 0:
+        yield faults[0]
+    if len(faults) > _MAX_TRIES:
+        return  # hardly this language at all, and recovering from so many faults is slow
+    for fault in faults:
+        stuck = checker.stuck_at(text, fault) if fault is faults[0] else fault.start
+        for left, right in _pairs_at(tokens, fault, stuck):
+            lead_in = text[max(right.stop - _LEAD_IN, 0) : right.stop]
+            if language.id in _GROWING and re.search(_GROWING[language.id], lead_in):
+                continue
+            if left.text in _NEEDS_OPERAND and right.text in _NO_OPERAND:
+                yield Problem(right.start, right.stop, "expected a value")
+                break
+            marks = _separators(left, right, language) if tries > 0 else ""
+            tries -= len(marks)
+            if mark := next((m for m in marks if _mends(checker, text, left.stop, m, faults)), None):
+                yield Problem(left.stop, left.stop, f"expected `{mark}`")
+                break
+
+
+def _mends(checker: TreeChecker, text: str, offset: int, mark: str, faults: Sequence[Problem]) -> bool:
+    left = checker.faults(text[:offset] + mark + text[offset:])
+    start, stop = line_bounds(text, offset)
+    return len(left) < len(faults) and not any(f.start <= stop + 1 and f.stop >= start for f in left)
+
+
+def _is_opaque(text: str, language: Language) -> bool:
+    return language.id in _OPAQUE and re.search(_OPAQUE[language.id], text) is not None
+
+
+def _pairs_at(tokens: Sequence[Token], fault: Problem, stuck: int) -> list[tuple[Token, Token]]:
+    """Neighbours at the fault, those nearest to where the parser stuck first."""
+    first, last = (bisect.bisect_left(tokens, at, key=lambda t: t.start) for at in (fault.start, fault.stop))
+    middle = bisect.bisect_left(tokens, stuck, key=lambda token: token.start)
+    pairs = {
+        *itertools.pairwise(tokens[max(first - 2, 0) : min(last, first + _MAX_PLACES) + 2]),
+        *itertools.pairwise(tokens[max(middle - 3, 0) : middle + 2]),
+    }
+    return sorted(pairs, key=lambda pair: (abs(pair[1].start - stuck), pair[1].start))[:_MAX_PLACES]
+
+
+def _separators(left: Token, right: Token, language: Language) -> str:
+    """Those that may be missing between two tokens. Tokens that touch may be one new construct."""
+    ends_operand = left.kind != "mark" or left.text in (
+        *OPENER_OF,
+        ">",
+        ">>",
+        "?",
+        "...",
+        "..",
+        "*",
+        "++",
+        "--",
+    )
+    is_joined = left.stop == right.start and (right.kind != "mark" or right.text in CLOSER_OF)
+    if not ends_operand or is_joined or right.text in (",", ";"):
+        return ""
+    return ";," if language.id in _NEEDS_SEMICOLONS and (right.indent >= 0 or right.text == "}") else ","

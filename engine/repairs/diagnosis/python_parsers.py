@@ -1,0 +1,116 @@
+"""The two parsers that judge Python: the running interpreter's, and ruff's, which knows the newest syntax."""
+
+import ast
+import functools
+import json
+import re
+import subprocess
+import sys
+import warnings
+from dataclasses import dataclass
+
+from spanfill.engine.errors import InputError
+from spanfill.engine.repairs.result import Problem
+
+_FILENAME = "<spanfill>"
+_RUFF_SECONDS = 60
+# Errors to CPython that ruff files as lint: a misplaced __future__, break, continue, yield, return or except.
+_RUFF_RULES = "F404,F407,F622,F701,F702,F706,F707,PLE0115,PLE0117,PLE0118,PLE1700"
+_NEWER = re.compile(r"on Python 3\.\d+ \(syntax was added in")
+
+
+class CPythonChecker:
+    overhead = 200
+
+    def faults(self, text: str) -> list[Problem]:
+        silence_compiler()
+        try:
+            compile(text, _FILENAME, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        except SyntaxError as error:
+            if error.msg.startswith("too many"):
+                raise InputError(f"nested too deeply: {error.msg}") from None
+            start = _offset(text, error.lineno or 1, error.offset or 1)
+            stop = _offset(text, error.end_lineno or 1, error.end_offset or 1)
+            return [Problem(start, max(start, stop), error.msg)]
+        except (RecursionError, MemoryError):
+            raise InputError("nested too deeply for Python's parser") from None
+        return []
+
+    def stuck_at(self, text: str, fault: Problem) -> int:
+        return fault.start
+
+
+class RuffChecker:
+    """For files that the running interpreter is too old for. Each call starts a process."""
+
+    overhead = 40_000
+
+    def faults(self, text: str) -> list[Problem]:
+        return ask_ruff(text).faults
+
+    def stuck_at(self, text: str, fault: Problem) -> int:
+        return fault.start
+
+
+@dataclass(frozen=True)
+class RuffVerdict:
+    faults: list[Problem]  # in any version of Python
+    newer: list[Problem]  # syntax that came after the running interpreter
+
+
+def ask_ruff(text: str) -> RuffVerdict:
+    """Raises InputError if ruff cannot answer."""
+    options = "check --isolated --no-cache --preview --ignore-noqa --exit-zero --output-format json"
+    target = f"py3{min(sys.version_info.minor, 15)}"
+    try:
+        command = [_ruff(), *options.split(), "--select", _RUFF_RULES, "--target-version", target, "-"]
+        run = subprocess.run(
+            command, input=text.encode(), capture_output=True, timeout=_RUFF_SECONDS, check=True
+        )
+        reports = json.loads(run.stdout)
+    except (ImportError, OSError, ValueError, subprocess.SubprocessError) as error:
+        cause = (
+            f"exit status {error.returncode}" if isinstance(error, subprocess.CalledProcessError) else error
+        )
+        raise InputError(f"Python rejects it, and ruff could not give a second opinion ({cause})") from None
+    starts = [0, *(found.end() for found in re.finditer("\n", text))]
+
+    def offset(place: dict[str, int]) -> int:
+        return min(len(text), starts[min(place["row"], len(starts)) - 1] + place["column"] - 1)
+
+    found = [Problem(offset(r["location"]), offset(r["end_location"]), r["message"]) for r in reports]
+    return RuffVerdict(
+        [problem for problem in found if not _NEWER.search(problem.message)],
+        [problem for problem in found if _NEWER.search(problem.message)],
+    )
+
+
+def meaning(text: str) -> str | None:
+    """The same for two texts if they are the same program; None if the text does not parse."""
+    silence_compiler()
+    try:
+        return ast.dump(ast.parse(text, _FILENAME))
+    except (SyntaxError, RecursionError, MemoryError, ValueError):
+        return None
+
+
+def silence_compiler() -> None:
+    """Drops the warnings about checked code, and no others. `catch_warnings` is not safe among threads."""
+    module = warnings.filters[0][3] if warnings.filters else None
+    if getattr(module, "pattern", None) != _FILENAME:
+        warnings.filterwarnings("ignore", module=_FILENAME)
+
+
+@functools.cache
+def _ruff() -> str:
+    from ruff import find_ruff_bin  # type: ignore[import-untyped]
+
+    return str(find_ruff_bin())
+
+
+def _offset(text: str, line: int, column: int) -> int:
+    """Both count from 1. A column past the line's end means its end."""
+    lines = text.split("\n", line)
+    if line > len(lines):
+        return len(text)
+    return sum(map(len, lines[: line - 1])) + line - 1 + min(max(column - 1, 0), len(lines[line - 1]))

@@ -1,0 +1,69 @@
+"""Lets a search run at tree-sitter's speed, while the language's own tool has the last word."""
+
+from spanfill.engine.errors import InputError
+from spanfill.engine.repairs.code.excerpt import WHOLE_UP_TO
+from spanfill.engine.repairs.diagnosis.evidence import lone_delimiter
+from spanfill.engine.repairs.diagnosis.tools import Tool
+from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Problem
+from spanfill.engine.syntax.languages import Language
+from spanfill.engine.syntax.lexer import lex
+
+_PROCESS = 40_000  # what starting the tool costs, in characters parsed
+_SLOWER = 10  # a formatter or linter against tree-sitter, roughly
+_CONTEXT = 6  # characters on either side, by which a fault's place is known again
+_SHRINKAGE = 200  # characters; a text that is shorter than the original by more is an excerpt
+
+
+class ConfirmingChecker:
+    """For one broken text and its edited forms. A gap in the grammar is never worked on."""
+
+    def __init__(self, language: Language, tool: Tool, original: str, complaint: Problem) -> None:
+        self._language, self._tool, self._grammar = language, tool, TreeChecker(language)
+        self._size = len(original)
+        self._unsuspected = original
+        own = [f for f in self._grammar.faults(original)[:1] if self._is_same(original, f, complaint)]
+        for place in (complaint.start, *(fault.start for fault in own)):
+            self._unsuspected = f"{self._unsuspected[:place]}\0{self._unsuspected[place + 1 :]}"
+        self._seen = {hash(original)}
+        self._complaints: set[Problem] = set()
+        self.overhead = self._grammar.overhead
+
+    def faults(self, text: str) -> list[Problem]:
+        faults, self.overhead = self._grammar.faults(text), self._grammar.overhead
+        is_whole = len(text) > self._size - _SHRINKAGE
+        # The search comes back to a whole text only to keep it, and edits a large one through an excerpt.
+        is_kept = is_whole and (hash(text) in self._seen or len(text) > WHOLE_UP_TO)
+        self._seen.add(hash(text))
+        if not faults and not is_whole:
+            return []  # what an excerpt leaves out, the tool may miss
+        if faults and not is_kept and self._is_believed(text, faults[0]):
+            return faults
+        self.overhead = _PROCESS + _SLOWER * len(text)
+        if (complaints := self._tool.complaints(text)) is None:
+            raise InputError(f"{self._tool.command.split()[0]} stopped answering")
+        if complaints and faults and self._is_same(text, faults[0], complaints[0]):
+            return faults
+        if faults and not complaints and self._has_lone_delimiter(text):
+            return faults
+        self._complaints.update(complaints)
+        return complaints
+
+    def stuck_at(self, text: str, fault: Problem) -> int:
+        return fault.start if fault in self._complaints else self._grammar.stuck_at(text, fault)
+
+    def _is_believed(self, text: str, fault: Problem) -> bool:
+        """It is at an edit, or where the tool complained, or a delimiter still lacks its partner."""
+        place = text[max(fault.start - _CONTEXT, 0) : fault.start + _CONTEXT]
+        return place not in self._unsuspected or self._has_lone_delimiter(text)
+
+    def _is_same(self, text: str, fault: Problem, complaint: Problem) -> bool:
+        """The grammar's account of a fault is the more useful to a search."""
+        start, stop = line_bounds(text, complaint.start)
+        return complaint.start - _CONTEXT <= self._grammar.stuck_at(text, fault) <= stop or (
+            fault.stop >= start and self._has_lone_delimiter(text)
+        )
+
+    def _has_lone_delimiter(self, text: str) -> bool:
+        return lone_delimiter(text, lex(text, self._language), self._language) is not None

@@ -1,0 +1,227 @@
+"""The limits on what a syntax fix may do. They are read off the texts, whatever proposed the fix."""
+
+import bisect
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from spanfill.engine.repairs.code.proposals.prior import is_misspelling
+from spanfill.engine.repairs.plain import line_bounds
+from spanfill.engine.repairs.result import Doubt, Edit, Fix, apply_edits
+from spanfill.engine.repairs.run_ons import run_ons
+from spanfill.engine.syntax.languages import Language
+from spanfill.engine.syntax.lexer import Token, keywords, lex
+from spanfill.engine.syntax.pairs import OPENER_OF, pair_brackets
+
+MAX_LOST_WORDS = 3  # "a few": names, numbers and the words of strings, in one repair
+_WORD = re.compile(r"(?<![\w\\])\w+")  # an escape is no word
+_WORD_START, _WORD_END = re.compile(r"\\?\w*\Z"), re.compile(r"\w*")
+_PROMPT = re.compile(r"In \[\d*\]:")  # IPython wrote it, not the user
+_LONGEST_WORD = 200
+_QUOTES = frozenset("\"'`“”„‘’´«»")
+
+
+def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, ...]:
+    """The fixes of one repair, made unsafe where they have to be; or none, if they would do harm.
+
+    A fix that `unwraps` a document is the one exception. One for a schema is no syntax fix.
+    """
+    judged = [fix for fix in fixes if not fix.unwraps and not fix.subjects]
+    if not judged:
+        return tuple(fixes)
+    wrapper = [edit for fix in fixes if fix.unwraps for edit in fix.edits]
+    text = apply_edits(text, (replace(edit, text="\n" * (edit.stop - edit.start)) for edit in wrapper))
+    change = Change(text, language, [edit for fix in judged for edit in fix.edits])
+    if change.is_harmful():
+        return ()
+    return tuple(fix.doubted(change.doubt()) for fix in fixes)
+
+
+class Change:
+    """A text before and after some edits."""
+
+    def __init__(self, text: str, language: Language, edits: Iterable[Edit]) -> None:
+        self._language, self._is_data = language, language.id in ("json", "jsonl", "yaml", "toml")
+        self._edits = sorted(edits, key=lambda edit: (edit.start, edit.stop))
+        self._growth = [0, *itertools.accumulate(len(e.text) - (e.stop - e.start) for e in self._edits)]
+        self._old, self._new = _with_line_feeds(text), _with_line_feeds(apply_edits(text, self._edits))
+        self._before, self._after = lex(self._old, language), lex(self._new, language)
+        self._lost, self._is_reworded = self._lost_words()
+        unchanged = {(token.start, token.text) for token in self._after}
+        # Names, numbers and strings that no longer read as they did, with the token that each is now in.
+        self._altered = [
+            (token, _token_at(self._after, self._moved(token.start)))
+            for token in self._before
+            if token.kind != "mark" and (self._moved(token.start), token.text) not in unchanged
+        ]
+
+    def is_harmful(self) -> bool:
+        return self._lost > MAX_LOST_WORDS or self._hides_code() or self._joins_statements()
+
+    def doubt(self) -> Doubt | None:
+        commented = (
+            token for token, now in self._altered if not now and not self._is_edited(token.start, token.stop)
+        )
+        if (
+            self._lost
+            or self._is_reworded
+            or any(self._split_at_remark(token)[0].strip() for token in commented)
+        ):
+            return Doubt.LOSES_CONTENT
+        if self._is_data:  # its own repair knows its strings' spelling, and where a document ends
+            return None
+        if any(token.kind == "string" for token, _ in self._altered):
+            return Doubt.CHANGES_STRING
+        return Doubt.CUT_OFF if self._completes_the_end() else None
+
+    def _lost_words(self) -> tuple[int, bool]:
+        """How many words go, a line of comment counting as one; and whether any gives way to another."""
+        known, rewritten = keywords(self._language), []
+        for edit in self._edits:
+            head = _WORD_START.search(self._old, max(0, edit.start - _LONGEST_WORD), edit.start)
+            tail = _WORD_END.match(self._old, edit.stop, edit.stop + _LONGEST_WORD)
+            assert head and tail
+            removes_word = re.search(r"\w", self._old[edit.start : edit.stop])
+            old = list(_WORD.finditer(self._old, head.start(), tail.end())) if removes_word else []
+            new = head[0] + edit.text + tail[0] if removes_word else edit.text
+            rewritten.append((old, _WORD.findall(new), new))
+        spare = Counter(word for _, words, _ in rewritten for word in words)
+        lost, is_reworded = set(), False
+        for old, words, new in rewritten:
+            prompts = list(_PROMPT.finditer(self._old, old[0].start(), old[-1].end() + 2)) if old else []
+            for word in old:
+                spare[word[0]] -= 1
+                token = _token_at(self._before, word.start())
+                in_string = token is not None and token.kind == "string"
+                if spare[word[0]] >= 0 or (word[0] in new if in_string else word[0] in known):
+                    continue
+                if any(prompt.start() <= word.start() < prompt.end() for prompt in prompts):
+                    continue
+                heirs = [heir for heir in words if heir in known or (heir[0] + word[0][0]).isdigit()]
+                if heirs and not in_string:
+                    is_reworded |= not any(_is_respelling(word[0], heir) for heir in heirs)
+                else:
+                    lost.add(word.start() if token else line_bounds(self._old, word.start())[0])
+        return len(lost), is_reworded
+
+    def _hides_code(self) -> bool:
+        for token, now in self._altered:
+            if self._is_edited(token.start, token.stop):
+                continue
+            if now is None and not self._is_in_prose(token):
+                return True
+            if now and now.kind == "string" and token.kind != "string" and not self._is_meant_as_text(now):
+                return True
+        # Where strings may span lines, a quote in the wrong place turns all of them inside out.
+        requotes = any(_QUOTES.intersection(e.text + self._old[e.start : e.stop]) for e in self._edits)
+        return requotes and any(
+            token.text[0] in "\"'"
+            and token.text[:3] != token.text[0] * 3
+            and re.search(r"[^\\]\n", token.text)
+            for token in self._after
+        )
+
+    def _is_meant_as_text(self, string: Token) -> bool:
+        """The user wrote both quotes, or one if no statement is taken in. Bare words in data are text."""
+        edges = (string.start + len(string.text) - len(string.text.lstrip("bcfrtuBFRTU#@$")), string.stop - 1)
+        written = sum(map(self._was_quote, edges))
+        if "\n" in string.text:
+            return written == 2 or (written == 1 and self._is_data and "=" not in string.text)
+        return written > 0 or self._is_data
+
+    def _was_quote(self, offset: int) -> bool:
+        return not any(
+            start <= offset < stop and _QUOTES.isdisjoint(self._old[edit.start : edit.stop])
+            for edit, start, stop in self._placed_near(offset, offset + 1)
+        )
+
+    def _is_in_prose(self, token: Token) -> bool:
+        """In what was a comment already, in another language's way: it cannot be read as a division."""
+        code, remark = self._split_at_remark(token)
+        known = keywords(self._language) - {"as", "in", "is"}
+        names = [word.kind == "word" and word.text not in known for word in lex(remark, self._language)]
+        follows_text = self._is_data and code.rstrip().endswith(('"', "'", "]", "}"))
+        return bool(remark) and (not code.strip() or follows_text or any(map(all, itertools.pairwise(names))))
+
+    def _split_at_remark(self, token: Token) -> tuple[str, str]:
+        """The token's line, cut at the last foreign comment mark before it."""
+        start, stop = line_bounds(self._old, token.start)
+        marks = ("//", ";") if self._is_data else ("//",)
+        at = max(self._old.rfind(mark, start, token.start) for mark in marks)
+        return (self._old[start:at], self._old[at:stop]) if at >= 0 else (self._old[start:stop], "")
+
+    def _joins_statements(self) -> bool:
+        if any(self._removes_line_break(*placed) for placed in self._placed_near(0, len(self._new))):
+            return True
+        if self._is_data:
+            return False
+        # Only its author knows the rest of an unfinished line, so it is neither joined nor trimmed.
+        for run_on in run_ons(self._before):
+            if run_on.dangles and self._is_edited(run_on.last.start - 1, run_on.stop):
+                return True
+        return any(
+            start <= joiner.start < stop
+            for run_on in run_ons(self._after)
+            for joiner in run_on.joiners
+            for _, start, stop in self._placed_near(joiner.start, joiner.stop)
+        )
+
+    def _removes_line_break(self, edit: Edit, start: int, stop: int) -> bool:
+        if "\n" in self._new[start:stop] or "\n" not in self._old[edit.start : edit.stop]:
+            return False
+        inside, (first, last) = _token_at(self._after, start), line_bounds(self._new, start)
+        sides = self._new[first:start], self._new[stop:last]
+        return not (inside and inside.kind == "string") and all(re.search(r"\w", side) for side in sides)
+
+    def _completes_the_end(self) -> bool:
+        """Whether the fault is that the text stops. A line that ends, one closer short, was not cut."""
+        if not self._before:
+            return False
+        last, edit = self._before[-1], self._edits[-1]
+        still_open = [self._before[index] for index, _ in pair_brackets(self._before).still_open]
+        line_start, line_stop = line_bounds(self._old, last.start)
+        if line_stop == len(self._old):
+            return edit.stop >= (line_start if still_open else last.stop)
+        if edit.stop < last.stop:
+            return False
+        awaits_more = last.kind == "mark" and last.text not in (*OPENER_OF, ";", *_QUOTES)
+        opened_above = any(opener.start < line_start for opener in still_open)
+        return (
+            awaits_more or len(still_open) > 1 or opened_above or "\n" in edit.text or edit.start > line_stop
+        )
+
+    def _moved(self, offset: int) -> int:
+        """Where the character at `offset` is afterwards."""
+        return offset + self._growth[bisect.bisect_right(self._edits, offset, key=lambda edit: edit.stop)]
+
+    def _is_edited(self, start: int, stop: int) -> bool:
+        at = bisect.bisect_right(self._edits, start, key=lambda edit: edit.stop)
+        return at < len(self._edits) and self._edits[at].start < stop
+
+    def _placed_near(self, start: int, stop: int) -> Iterator[tuple[Edit, int, int]]:
+        """The edits that touch this range of the new text, each with its own range there."""
+        ends = bisect.bisect_left(
+            range(len(self._edits)), start, key=lambda at: self._edits[at].stop + self._growth[at + 1]
+        )
+        for at in range(ends, len(self._edits)):
+            edit = self._edits[at]
+            if (placed := edit.start + self._growth[at]) > stop:
+                break
+            yield edit, placed, placed + len(edit.text)
+
+
+def _is_respelling(old: str, new: str) -> bool:
+    """A keyword's slip, or the same number without Python 2's marks."""
+    return old.lstrip("0").rstrip("lL") == new.lstrip("0") if old[0].isdigit() else is_misspelling(old, new)
+
+
+def _token_at(tokens: Sequence[Token], offset: int) -> Token | None:
+    at = bisect.bisect_right(tokens, offset, key=lambda token: token.stop)
+    return tokens[at] if at < len(tokens) and tokens[at].start <= offset else None
+
+
+def _with_line_feeds(text: str) -> str:
+    """Offsets stay as they are."""
+    return text.replace("\r\n", " \n").replace("\r", "\n")

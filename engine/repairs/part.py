@@ -1,0 +1,45 @@
+"""What the syntax repair of one document comes to, whatever its format."""
+
+import sys
+from dataclasses import dataclass, replace
+
+from spanfill.engine.repairs.result import Doubt, Edit, Fix, Problem
+from spanfill.engine.repairs.revision import moved
+
+SURE, GUESSED = 0.95, 0.6  # nominal confidences: they order fixes, and are not calibrated
+
+
+@dataclass(frozen=True)
+class Mending:
+    problems: tuple[Problem, ...] = ()
+    fixes: tuple[Fix, ...] = ()  # together they make the document parse; empty if nothing does
+    start: int = 0  # of the document, which may be one record of many
+    stop: int = sys.maxsize
+
+    def moved(self, distance: int) -> "Mending":
+        problems = (replace(p, start=p.start + distance, stop=p.stop + distance) for p in self.problems)
+        fixes = tuple(moved(fix, distance) for fix in self.fixes)
+        return Mending(tuple(problems), fixes, self.start + distance, self.stop + distance)
+
+    def all_or_nothing(self) -> "Mending":
+        """One guess puts the reading of the whole document in doubt."""
+        if all(fix.safe for fix in self.fixes):
+            return self
+        return Mending(self.problems, tuple(replace(fix, safe=False) for fix in self.fixes))
+
+
+def graded(title: str, edits: tuple[Edit, ...], safe: bool, *, cut_off: bool = False) -> Fix:
+    if safe:
+        return Fix(title, edits, True, SURE)
+    return Fix(title, edits, False, GUESSED, doubt=Doubt.CUT_OFF if cut_off else Doubt.GUESS)
+
+
+def problem_at(text: str, start: int, stop: int, message: str, code: str = "syntax") -> Problem:
+    """An empty range is widened to a character, so that an editor has something to underline."""
+    start = min(start, len(text))
+    if stop <= start:
+        if text[start : start + 1] in "\r\n" and start:
+            start, stop = start - 1, start
+        else:
+            stop = min(start + 1, len(text))
+    return Problem(start, stop, message, code)

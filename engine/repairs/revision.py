@@ -1,0 +1,81 @@
+"""A text under repair: fixes made one after another, kept as edits of the original."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from spanfill.engine.repairs.result import Doubt, Edit, Fix, apply_edits
+
+
+@dataclass(frozen=True)
+class Revision:
+    original: str
+    text: str
+    fixes: tuple[Fix, ...] = ()
+
+    @classmethod
+    def of(cls, original: str, fixes: Iterable[Fix] = ()) -> "Revision":
+        fixes = tuple(fixes)
+        return cls(original, apply_edits(original, (edit for fix in fixes for edit in fix.edits)), fixes)
+
+    def then(self, fix: Fix) -> "Revision":
+        """Adds a fix whose offsets are in `text`. It absorbs any earlier fix that it touches."""
+        owned = [(edit, index) for index, old in enumerate(self.fixes) for edit in old.edits]
+        owned.sort(key=lambda pair: (pair[0].start, pair[0].stop))
+        absorbed: set[int] = set()
+        text, new = self.text, len(self.fixes)
+        for edit in reversed(fix.edits):
+            before, after = [], []
+            shift_before = shift = 0  # how much longer `text` is than the original, up to here
+            low, high = edit.start, edit.stop
+            for old, index in owned:
+                start = old.start + shift
+                if start > edit.stop:
+                    after.append((old, index))
+                    continue
+                shift += len(old.text) - (old.stop - old.start)
+                if start + len(old.text) < edit.start:
+                    before.append((old, index))
+                    shift_before = shift
+                else:
+                    absorbed.add(index)
+                    low, high = min(low, start), max(high, start + len(old.text))
+            content = text[low : edit.start] + edit.text + text[edit.stop : high]
+            owned = [*before, (Edit(low - shift_before, high - shift, content), new), *after]
+            text = apply_edits(text, [edit])
+        parts = [*(self.fixes[index] for index in sorted(absorbed - {new})), fix]
+        merged = Fix(
+            "; ".join(dict.fromkeys(part.title for part in parts)),
+            tuple(edit for edit, index in owned if index == new or index in absorbed),
+            all(part.safe for part in parts),
+            min(part.confidence for part in parts),
+            tuple(subject for part in parts for subject in part.subjects),
+            next((doubt for doubt in Doubt if any(part.doubt is doubt for part in parts)), None),
+            all(part.unwraps for part in parts),
+        )
+        kept = [old for index, old in enumerate(self.fixes) if index not in absorbed]
+        return Revision(self.original, text, tuple(sorted([*kept, merged], key=lambda f: f.edits[0].start)))
+
+    def original_offset(self, offset: int) -> int:
+        shift = 0
+        for edit in sorted((e for fix in self.fixes for e in fix.edits), key=lambda e: (e.start, e.stop)):
+            if offset < edit.start + shift + len(edit.text):
+                return min(offset - shift, edit.start)
+            shift += len(edit.text) - (edit.stop - edit.start)
+        return offset - shift
+
+
+def moved(fix: Fix, distance: int) -> Fix:
+    return replace(fix, edits=tuple(Edit(e.start + distance, e.stop + distance, e.text) for e in fix.edits))
+
+
+def narrowed(text: str, start: int, stop: int, new: str) -> Edit:
+    """The edit that puts `new` in place of `text[start:stop]`, less what they share at either end."""
+    old = text[start:stop]
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    return Edit(start + head, stop - tail, new[head : len(new) - tail])
+
+
+def _shared(left: str, right: str) -> int:
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))

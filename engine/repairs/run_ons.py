@@ -1,0 +1,56 @@
+"""Finds lines that are laid out as statements of their own, but that the line above runs on into."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from spanfill.engine.syntax.lexer import Token
+from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF
+
+# Not `*`, `>`, `?` or `..`, which can also end a statement.
+_WANTS_MORE = frozenset(
+    (".", "::", "=", ":=", "+=", "-=", "==", "!=", "+", "-", "/", "%", "&", "|", "&&", "||")
+)
+_WANTS_MORE |= {"and", "or"}
+
+
+@dataclass(frozen=True)
+class RunOn:
+    last: Token  # of the line above
+    stop: int  # the end of the statement's line
+    dangles: bool  # the line above ends in an operator, outside round and square brackets
+    joiners: tuple[Token, ...]  # what holds the two together: that operator, a backslash, or brackets
+
+
+def run_ons(tokens: Sequence[Token]) -> Iterator[RunOn]:
+    closer_of: dict[int, int] = {}
+    stack: list[int] = []
+    for index, token in enumerate(tokens):
+        if token.text in CLOSER_OF:
+            stack.append(index)
+        elif token.text in OPENER_OF and stack:
+            closer_of[stack.pop()] = index
+
+    starts = [index for index, token in enumerate(tokens) if token.indent >= 0]
+    openers: list[tuple[int, int]] = []  # (the token's index, the indentation of its statement)
+    indent = 0
+    for start, stop in itertools.pairwise([*starts, len(tokens)]):
+        line, last = tokens[start:stop], tokens[start - 1]
+        first = line[0]
+        is_statement = start and first.kind == "word" and line[-1].text != ","
+        if openers and tokens[openers[-1][0]].text != "{":
+            opener, outer = openers[-1]
+            acts = line[-1].text in (")", ";") or any(token.text in ("=", ":=") for token in line)
+            if is_statement and acts and first.indent <= outer and len(line) > 2 and opener in closer_of:
+                yield RunOn(last, line[-1].stop, False, (tokens[opener], tokens[closer_of[opener]]))
+            indent = first.indent
+        elif start and (last.text in _WANTS_MORE or last.text == "\\"):
+            if is_statement and first.indent <= indent:
+                yield RunOn(last, line[-1].stop, last.text != "\\", (last,))
+        else:
+            indent = first.indent
+        for index in range(start, stop):
+            if tokens[index].text in CLOSER_OF:
+                openers.append((index, indent))
+            elif tokens[index].text in OPENER_OF and openers:
+                indent = openers.pop()[1]

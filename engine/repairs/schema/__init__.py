@@ -1,0 +1,1 @@
+"""Makes a document fit a JSON Schema."""

@@ -1,0 +1,112 @@
+"""Values to try in place of one that a schema rejects, or that is missing."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.models.interface import Denoiser, FillRequest, IsCancelled, ScoreRequest
+from spanfill.engine.repairs.data.json_scalars import NUMBER
+from spanfill.engine.repairs.schema.style import Slot, written
+from spanfill.engine.syntax.languages import Language
+
+MISSING: Any = object()
+
+_ATTEMPTS = 3
+_CANDIDATES = 4
+_MAX_CHOICES = 40
+_STRING_BODY = re.compile(r'(?:[^"\\\r\n]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*')
+
+
+@dataclass(frozen=True)
+class Guess:
+    value: Any
+    source: str  # for the fix's title
+    safe: bool = False
+
+
+def from_schema(old: Any, old_text: str, wanted: dict[str, Any], keyword: str) -> Iterator[Guess]:
+    """What follows from the old value and the schema alone. Only a change of quotes is safe."""
+    # A value of another type would escape `maximum` or `pattern`, and mend nothing.
+    retypes = keyword in ("type", "enum", "const")
+    if isinstance(old, str) and retypes:
+        if re.fullmatch(rf"{NUMBER}|true|false", old) and json.dumps(json.loads(old)) == old:
+            yield Guess(json.loads(old), "without quotes", safe=True)
+        word = old.strip().lower()
+        if re.fullmatch(rf"{NUMBER}|true|false|null", word) and "e" not in word.rstrip("e"):
+            yield Guess(json.loads(word), "without quotes")
+        if word in ("yes", "on", "no", "off"):
+            yield Guess(word in ("yes", "on"), "as a boolean")
+        names = {choice.lower(): choice for choice in wanted.get("enum", ()) if isinstance(choice, str)}
+        for name in difflib.get_close_matches(word, names, n=1, cutoff=0.7):
+            yield Guess(names[name], "the nearest choice")
+    elif isinstance(old, bool | int | float) and retypes:
+        yield Guess(old_text, "as a string", safe=True)  # the text, so that 1.10 keeps its zero
+        if old in (0, 1) and "boolean" in _types(wanted):
+            yield Guess(bool(old), "as a boolean")
+    if old is not MISSING and old is not None and "array" in _types(wanted) and not isinstance(old, list):
+        yield Guess([old], "as a list")
+    if "const" in wanted or len(wanted.get("enum", ())) == 1:
+        yield Guess(wanted["const"] if "const" in wanted else wanted["enum"][0], "the only choice")
+    if "default" in wanted:
+        yield Guess(wanted["default"], "the schema's default")
+    if (old is MISSING or old is None) and "object" in _types(wanted):
+        yield Guess({}, "to hold its members")
+    if (old is MISSING or old is None) and "array" in _types(wanted):
+        yield Guess([], "an empty list")
+
+
+def from_model(
+    text: str,
+    slot: Slot,
+    name: str,
+    wanted: dict[str, Any],
+    language: Language,
+    get_denoiser: Callable[[], Denoiser],
+    cancelled: IsCancelled,
+) -> Iterator[Guess]:
+    """Masks the slot and refills it. Whatever the caller does not stop at is rejected in the next attempt."""
+    prefix, suffix = text[: slot.start] + slot.before, slot.after + text[slot.stop :]
+    described = f"{name}: {json.dumps(wanted, ensure_ascii=False)[:400]}"
+    types = _types(wanted)
+    choices = wanted.get("enum", [True, False] if types == {"boolean"} else [])[:_MAX_CHOICES]
+    if choices:
+        spelled = {spelling: choice for choice in choices if (spelling := written(choice, language.id))}
+        request = ScoreRequest(build_canvas(prefix, suffix, language, definitions=described), tuple(spelled))
+        scores = dict(zip(spelled, get_denoiser().score([request], cancelled)[0], strict=True))
+        for spelling in sorted(spelled, key=lambda spelling: -scores[spelling].log_probability):
+            yield Guess(spelled[spelling], "chosen by the model")
+        return
+    opening, closing = ('"', '"') if "string" in types else ("[", "]") if "array" in types else ("", "")
+    canvas = build_canvas(prefix + opening, closing + suffix, language, definitions=described)
+    rejected: list[str] = []
+    for _ in range(_ATTEMPTS):
+        fill = FillRequest(
+            canvas, max_lines=1, max_tokens=32, candidates=_CANDIDATES, rejected=tuple(rejected)
+        )
+        result = get_denoiser().fill([fill], cancelled)[0]
+        fresh = [candidate for candidate in result.candidates if candidate.text not in rejected]
+        if not fresh:
+            return
+        rejected += [candidate.text for candidate in fresh]
+        for candidate in fresh:
+            filling = candidate.text
+            if opening == '"' and (body := _STRING_BODY.match(filling.removeprefix('"'))):
+                filling = body[0]
+            try:
+                value = json.JSONDecoder().raw_decode((opening + filling + closing).strip())[0]
+                json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+            except ValueError:
+                continue
+            if candidate.finished and value != "":
+                yield Guess(value, "made up by the model")
+
+
+def _types(wanted: dict[str, Any]) -> set[str]:
+    named = wanted.get(
+        "type", "object" if "properties" in wanted else "string" if "pattern" in wanted else []
+    )
+    return {named} if isinstance(named, str) else {name for name in named if isinstance(name, str)}

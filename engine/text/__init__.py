@@ -1,0 +1,1 @@
+"""Offsets, lines, edits and whitespace."""

@@ -1,0 +1,76 @@
+"""Fills the holes of a request, whichever API it came by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import pydantic
+
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Hole, Suggestion
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser, IsCancelled
+from spanfill.http_server.draws import POOL, Draw
+
+MAX_TOKENS = 1024  # clients ask for thousands by default, so more is not refused but cut to this
+_CHARACTERS_PER_TOKEN = 8  # generous
+
+
+def _as_list(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+Texts = Annotated[list[str], pydantic.BeforeValidator(_as_list)]
+Stops = Annotated[
+    tuple[str, ...], pydantic.Field(max_length=256, strict=False), pydantic.BeforeValidator(_as_list)
+]
+
+
+@dataclass(frozen=True)
+class Choice:
+    text: str
+    confidence: float
+    tokens: int
+    finish_reason: str  # "stop" or "length"
+
+
+@dataclass(frozen=True)
+class Filled:
+    choices: list[Choice]  # as many as the hole asked for
+    prompt_tokens: int
+    checked: bool
+
+
+def fill_holes(
+    denoiser: Denoiser,
+    settings: Settings,
+    holes: Sequence[Hole],
+    stops: Sequence[str],
+    cancelled: IsCancelled,
+    draw: Draw | None = None,
+) -> list[Filled]:
+    filled = []
+    reach = settings.context_tokens * _CHARACTERS_PER_TOKEN
+    asked = [replace(hole, candidates=max(hole.candidates, POOL)) for hole in holes] if draw else holes
+    completions = Completer(denoiser, settings).complete_many(asked, cancelled)
+    for hole, completion in zip(holes, completions, strict=True):
+        best = Suggestion(completion.text, completion.confidence, completion.show)
+        found = [best, *(other for other in completion.suggestions if other.text != best.text)]
+        found = draw.shuffled(found) if draw else found
+        found = (found + [best] * hole.candidates)[: hole.candidates]
+        texts = [cut_at_stop(suggestion.text, stops) for suggestion in found]
+        prompt_tokens, *counts = denoiser.count_tokens([hole.prefix[-reach:] + hole.suffix[:reach], *texts])
+        choices = []
+        for suggestion, text, count in zip(found, texts, counts, strict=True):
+            ran_out = text == suggestion.text and (completion.truncated or not hole.max_tokens)
+            tokens = min(count, hole.max_tokens)  # on its own a text may split into more than it did in place
+            choices.append(
+                Choice(text, round(suggestion.confidence, 4), tokens, "length" if ran_out else "stop")
+            )
+        filled.append(Filled(choices, min(prompt_tokens, settings.context_tokens), completion.checked))
+    return filled
+
+
+def cut_at_stop(text: str, stops: Sequence[str]) -> str:
+    end = min((text.index(stop) for stop in stops if stop and stop in text), default=len(text))
+    return text[: end - 1] if text[end - 1 : end + 1] == "\r\n" else text[:end]

@@ -1,0 +1,1 @@
+"""One file a feature of the protocol, with what only they use."""

@@ -1,0 +1,176 @@
+"""Works out the edit behind a code action. This is where an action costs model time."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from spanfill.engine.edits.refill import NothingBetter
+from spanfill.engine.errors import InputError, ModelError
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser, IsCancelled
+from spanfill.engine.repairs.result import Edit, Fix, Problem
+from spanfill.lsp_server.documents import Document
+from spanfill.lsp_server.features.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
+from spanfill.lsp_server.features.holes import window_after, window_before
+from spanfill.lsp_server.jobs import in_thread
+from spanfill.lsp_server.session import Session
+from spanfill.lsp_server.text import UNDECODABLE
+
+if TYPE_CHECKING:
+    from spanfill.engine.repairs.repairer import Repairer
+
+Task = Literal["syntax", "diagnostic", "selection", "all"]
+_SYNTAX_FIX_WAIT_SECONDS = 1  # for a model that is loading: editors give up on a slow action
+_NAMING_SECONDS = 0.15  # VS Code drops a menu that is still waiting 0.25 s after the cursor has moved
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a listed action will do. It travels to the editor and back as the action's `data`."""
+
+    task: Task
+    uri: str
+    snapshot: str
+    start: int = 0
+    stop: int = 0
+    message: str = ""
+    quiet: bool = False  # nobody asked: the editor runs it on saving
+    fix: Fix | None = None  # the one that its title names, if that was known on listing
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fix: Fix | None = None
+    remark: str = ""  # for the user: why there is no fix, or what it leaves undone
+
+
+async def plain_fixes(
+    session: Session, document: Document, problems: Sequence[Problem]
+) -> dict[Problem, Fix]:
+    """The safe fixes that are found at once and without the model."""
+    settings, found = session.configuration.policy(document).settings, {}
+
+    def work(cancelled: IsCancelled) -> None:
+        for problem in problems:
+            fix = _fix_one(_repairer(None, settings), document, problem, cancelled).fix
+            if fix and fix.safe:
+                found[problem] = fix
+
+    if problems:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(in_thread(session.repair_threads, work), _NAMING_SECONDS)
+    return dict(found)
+
+
+def warm_up(session: Session, document: Document) -> None:
+    """Loads the repairer and the language's tables, which takes longer than a menu may wait."""
+    repairer = functools.partial(_repairer, None, session.configuration.policy(document).settings)
+    session.repair_threads.submit(lambda: repairer().repair("f(a b)\nc\n", document.language))
+
+
+async def carry_out(session: Session, diagnostics: Diagnostics, document: Document, plan: Plan) -> Outcome:
+    await session.configured.wait()
+    policy = session.configuration.policy(document)
+    if policy.off:
+        return Outcome(remark=policy.off)
+    if plan.fix:
+        return Outcome(plan.fix)
+    problems = [] if plan.task == "selection" else await diagnostics.problems(document)
+    # Another tool's diagnostic may be about a syntax error, which calls for a repair and not a refill.
+    problem = _nearest(document, problems, plan)
+    if (plan.task == "all" and not problems) or (plan.task == "syntax" and not problem):
+        skipped = diagnostics.why_unchecked(document)
+        return Outcome(
+            remark=f"this file is not checked: {skipped}" if skipped else "no syntax error was found"
+        )
+    needs_model = plan.task != "all" and problem is None
+
+    def work(get_denoiser: Callable[[], Denoiser] | None, cancelled: IsCancelled) -> Outcome:
+        repairer = _repairer(get_denoiser, policy.settings)
+        if plan.task == "all":
+            return _fix_all(repairer, document, cancelled)
+        if problem:
+            return _fix_one(repairer, document, problem, cancelled)
+        return _best(_refills(repairer, document, plan, cancelled), "refill")
+
+    async def attempt(get_denoiser: Callable[[], Denoiser] | None) -> Outcome:
+        try:
+            with session.model.working():
+                return await in_thread(session.repair_threads, functools.partial(work, get_denoiser))
+        except (InputError, NothingBetter) as error:
+            return Outcome(remark=str(error))
+
+    try:
+        wait_seconds = None if needs_model else _SYNTAX_FIX_WAIT_SECONDS
+        return await attempt(await session.model.for_repair(needs_model, wait_seconds))
+    except ModelError as error:  # most syntax errors can be fixed without a model
+        session.model.note_failure(error)
+        return Outcome(remark=str(error)) if needs_model else await attempt(None)
+
+
+def problems_near(document: Document, problems: Sequence[Problem], start: int, stop: int) -> list[Problem]:
+    """Those that share a line with the offsets."""
+    wanted = document.text.range(start, stop)
+    spans = ((problem, document.text.range(problem.start, problem.stop)) for problem in problems)
+    return [
+        p for p, span in spans if span.start.line <= wanted.end.line and wanted.start.line <= span.end.line
+    ]
+
+
+def _nearest(document: Document, problems: Sequence[Problem], plan: Plan) -> Problem | None:
+    near = problems_near(document, problems, plan.start, plan.stop)
+    return min(near, key=lambda problem: abs(problem.start - plan.start), default=None)
+
+
+def _repairer(get_denoiser: Callable[[], Denoiser] | None, settings: Settings) -> "Repairer":
+    from spanfill.engine.repairs.repairer import Repairer  # its imports would delay `initialize`
+
+    return Repairer(get_denoiser, settings)
+
+
+def _fix_one(repairer: "Repairer", document: Document, problem: Problem, cancelled: IsCancelled) -> Outcome:
+    text, language, filename = str(document.text), document.language, document.filename
+    return _best(repairer.fixes_for(text, language, problem, filename=filename, cancelled=cancelled), "fix")
+
+
+def _fix_all(repairer: "Repairer", document: Document, cancelled: IsCancelled) -> Outcome:
+    """Safe fixes only: editors run it on saving."""
+    text = str(document.text)
+    result = repairer.repair(text, document.language, filename=document.filename, cancelled=cancelled)
+    fixes = [fix for fix in result.fixes if _is_harmless(fix)]
+    left = len(result.remaining) + len(result.fixes) - len(fixes)
+    remark = f"no safe fix was found for {left} of the errors; try the quick fix on each" if left else ""
+    edits = sorted((edit for fix in fixes for edit in fix.edits), key=lambda edit: (edit.start, edit.stop))
+    title = fixes[0].title if len(fixes) == 1 else f"Apply {len(fixes)} safe fixes"
+    return Outcome(Fix(title, tuple(edits), safe=True) if edits else None, result.skipped or remark)
+
+
+def _refills(repairer: "Repairer", document: Document, plan: Plan, cancelled: IsCancelled) -> list[Fix]:
+    first, text = 0, document.text
+    if len(text) <= MAX_CHECKED_CHARACTERS:
+        source = str(text)
+    else:
+        first, before = window_before(text, plan.start)
+        source = before + text.between(plan.start, plan.stop) + window_after(text, plan.stop)
+    start, stop = plan.start - first, plan.stop - first
+    fixes = repairer.refill(source, document.language, start, stop, message=plan.message, cancelled=cancelled)
+    return [
+        dataclasses.replace(
+            fix, edits=tuple(Edit(e.start + first, e.stop + first, e.text) for e in fix.edits)
+        )
+        for fix in fixes
+    ]
+
+
+def _best(fixes: Sequence[Fix], noun: str) -> Outcome:
+    best = next(filter(_is_harmless, fixes), None)
+    return Outcome(best, "" if best else f"no verified {noun} was found")
+
+
+def _is_harmless(fix: Fix) -> bool:
+    """A fix must not write back our stand-in for a byte that we could not read."""
+    return not any(UNDECODABLE in edit.text for edit in fix.edits)

@@ -1,0 +1,59 @@
+"""`textDocument/inlineCompletion`, and the extensions that go with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lsprotocol import types
+
+from spanfill.engine.resident import usage
+from spanfill.lsp_server.features.suggester import Ask, Suggester
+from spanfill.lsp_server.messages import plain
+from spanfill.lsp_server.session import Session
+
+ACCEPTED = types.Command("Count this suggestion as accepted", "spanfill.accepted")
+WHY = "spanfill/why"
+CURSOR = "spanfill/cursor"
+_NOT_SERVED = "the editor has not given this document to spanfill"
+
+
+@dataclass(frozen=True)
+class _WhyParams:
+    textDocument: types.TextDocumentIdentifier | None = None
+
+
+def register(session: Session, suggester: Suggester) -> None:
+    connection = session.connection
+
+    @connection.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())
+    async def inline_completion(params: types.InlineCompletionParams) -> types.InlineCompletionList:
+        document, start = session.cursor(params.text_document.uri, params.position)
+        stop, selected = start, ""
+        # While its list is open, VS Code shows only an item that has the selected one's range and extends it.
+        if chosen := params.context.selected_completion_info:
+            start, stop = sorted(map(document.text.offset, (chosen.range.start, chosen.range.end)))
+            selected = chosen.text
+        invoked = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
+        texts = await suggester.suggest(Ask(document, start, stop, invoked, selected))
+        if session.editor == "Neovim":  # it splits the text at LF, so a CR would stay in the line
+            texts = [text.replace("\r\n", "\n").replace("\r", "\n") for text in texts]
+        where = document.text.range(start, stop)
+        items = [types.InlineCompletionItem(selected + text, range=where, command=ACCEPTED) for text in texts]
+        return types.InlineCompletionList(items)
+
+    @connection.command(ACCEPTED.command)
+    def accepted(*arguments: Any) -> None:
+        usage.record_accepted()
+
+    @connection.feature(WHY)
+    def why(data: Any) -> dict[str, str]:
+        target = connection.structure(data, _WhyParams, f"{WHY} is malformed").textDocument
+        if target is None or not session.configured.is_set():
+            return {"reason": plain(session.status.why)}
+        document = session.documents.find(target.uri)
+        return {"reason": plain(suggester.why(document) if document else _NOT_SERVED)}
+
+    @connection.feature(CURSOR)
+    def cursor(data: Any) -> None:
+        params = connection.structure(data, types.TextDocumentPositionParams, f"{CURSOR} is malformed")
+        if session.configured.is_set() and (document := session.documents.find(params.text_document.uri)):
+            suggester.prepare(document, document.text.offset(params.position))

@@ -1,0 +1,190 @@
+"""From a cursor to verified suggestions, for both kinds of completion request."""
+
+import asyncio
+import dataclasses
+import time
+from dataclasses import dataclass
+
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Completion, Hole
+from spanfill.engine.errors import ModelError, SpanfillError
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.resident import usage
+from spanfill.lsp_server.documents import Document, Key
+from spanfill.lsp_server.features.holes import hole_at
+from spanfill.lsp_server.features.typing_cache import TypingCache
+from spanfill.lsp_server.jobs import Job, Stale, in_thread
+from spanfill.lsp_server.session import Session, unchecked_note
+
+_MANUAL = "the `trigger` setting is `manual`, so suggestions come only when asked for"
+_INVOKED_CANDIDATES = 3
+_CURSOR_REST_SECONDS = 0.08  # a cursor that only passes through a line costs nothing
+
+
+@dataclass(frozen=True)
+class Ask:
+    document: Document
+    start: int
+    stop: int
+    invoked: bool
+    selected: str = ""  # the item that is selected in the editor's list; it is to replace `start` to `stop`
+    for_menu: bool = False
+
+
+class Suggester:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._cache = TypingCache()
+        self._preparing: asyncio.Task[None] | None = None
+        self._line: object = None  # the one whose context was asked for last
+        self._latest: dict[Key, Ask] = {}  # the requests that are not answered yet
+        self._place: object = None  # of the last request; one invoked there again is for other candidates
+        session.on_settings.append(self._forget)
+
+    async def suggest(self, ask: Ask) -> list[str]:
+        """Texts to insert after `ask.selected`, the best first."""
+        session, key = self._session, ask.document.key
+        self._latest[key] = ask
+        job = Job(ask.document, "menu" if ask.for_menu else "inline", ask.start, ask.invoked)
+        session.jobs.drop(lambda older: _supersedes(job, older))
+        texts: list[str] = []
+        reason = "the editor withdrew the request before the model had answered"
+        try:
+            session.status.explain(key, "the model is still working on it")
+            texts, reason = await session.jobs.run(job, self._answer(ask))
+        except Stale:  # not an error: only an empty list makes Neovim drop its old ghost text
+            reason = "the text, the cursor or the settings changed before the model had answered"
+        except SpanfillError as error:
+            reason = str(error)
+        finally:
+            if self._latest.get(key) is ask:
+                del self._latest[key]
+                session.status.explain(key, reason)
+        if not texts and not session.configuration.policy(ask.document).off:
+            session.messages.log(f"no suggestion: {reason}")
+        return texts
+
+    def why(self, document: Document) -> str:
+        """What keeps suggestions from this document now, or else what became of its last request."""
+        status, policy = self._session.status, self._session.focus(document)
+        if policy.off or status.phase != "ready":
+            return policy.off or status.message or "the model is still loading"
+        is_manual = policy.settings.trigger == "manual"
+        unasked = _MANUAL if is_manual else "no suggestion has been asked for in this file yet"
+        return status.why_in.get(document.key, unasked)
+
+    def prepare(self, document: Document, offset: int) -> None:
+        """Starts the context pass for the cursor's line, ahead of the first request there."""
+        session = self._session
+        policy, denoiser = session.focus(document), session.model.denoiser
+        if policy.off or policy.settings.trigger == "manual" or denoiser is None:
+            return
+        if not self._move_to(document, offset):
+            return
+
+        async def encode() -> None:
+            await asyncio.sleep(_CURSOR_REST_SECONDS)
+            hole = hole_at(document, offset, offset, session.documents.cells_above(document))
+
+            def work(cancelled: IsCancelled) -> None:
+                whole = self._with_definitions(document, hole, policy.settings)
+                Completer(denoiser, policy.settings).prepare(whole, cancelled)
+
+            try:
+                await in_thread(session.threads, work)
+            except SpanfillError:  # the request that follows will meet the same error, and report it
+                self._line = None
+
+        self._preparing = asyncio.create_task(encode())
+
+    async def _answer(self, ask: Ask) -> tuple[list[str], str]:
+        session, document = self._session, ask.document
+        await session.configured.wait()
+        policy = session.focus(document)
+        if policy.off:
+            return [], policy.off
+        automatic = policy.settings.trigger == "automatic"
+        place = document.snapshot, ask.start
+        wants_others, self._place = ask.invoked and place == self._place, place
+        if not (wants_others or ask.selected):
+            rests = self._cache.find(document, ask.start, unasked=automatic and not ask.invoked)
+            if rests:
+                return rests, "a suggestion was offered, from the cache"
+        if not (ask.invoked or automatic):
+            return [], _MANUAL
+
+        completion = await self._complete(ask, policy.settings)
+        offered = tuple(suggestion for suggestion in completion.suggestions if ask.invoked or suggestion.show)
+        offered = offered[:_INVOKED_CANDIDATES]
+        if not offered:
+            return [], completion.reason or "the model found nothing to add"
+        if session.documents.is_current(document):
+            usage.record_shown(session.status.latency_ms or 0.0)
+        if not ask.selected:
+            self._cache.add(document, ask.start, offered)
+        return [suggestion.text for suggestion in offered], "a suggestion was offered"
+
+    async def _complete(self, ask: Ask, settings: Settings) -> Completion:
+        session, document = self._session, ask.document
+        if session.model.denoiser is None:
+            session.status.explain(document.key, "the model is still loading")
+        denoiser = await session.model.get(retry_now=ask.invoked and not ask.for_menu)
+        began = time.perf_counter()
+        self._move_to(document, ask.start)
+        hole = hole_at(document, ask.start, ask.stop, session.documents.cells_above(document))
+        # Menus say "invoked" on every key, which must not override a wish for quiet in comments or strings.
+        keeps_quiet = ask.for_menu and not (settings.in_comments and settings.in_strings)
+        hole = dataclasses.replace(
+            hole,
+            prefix=hole.prefix + ask.selected,
+            explicit=ask.invoked and not keeps_quiet,
+            candidates=_INVOKED_CANDIDATES if ask.invoked else 1,
+        )
+
+        def work(cancelled: IsCancelled) -> Completion:
+            whole = self._with_definitions(document, hole, settings)
+            return Completer(denoiser, settings).complete(whole, cancelled)
+
+        with session.model.working():
+            try:
+                completion = await in_thread(session.threads, work)
+            except ModelError as error:
+                session.model.note_failure(error)
+                raise
+            session.status.latency_ms = (time.perf_counter() - began) * 1000
+            if completion.steps or session.status.phase != "error":
+                session.model.note_success()
+            if not completion.checked:
+                session.status.set_document("", unchecked_note(document))
+        return completion
+
+    def _with_definitions(self, document: Document, hole: Hole, settings: Settings) -> Hole:
+        if not settings.index:
+            return hole
+        definitions = self._session.project.definitions_for(document, hole.prefix, hole.suffix)
+        return dataclasses.replace(hole, definitions=definitions)
+
+    def _move_to(self, document: Document, offset: int) -> bool:
+        """Drops a context pass for another line. False if the line is the same."""
+        line = document.key, document.text.position(offset).line, document.text.line_count
+        if line == self._line:
+            return False
+        if self._preparing:
+            self._preparing.cancel()
+        self._line = line
+        return True
+
+    def _forget(self) -> None:
+        self._cache.clear()
+        self._session.status.why_in.clear()
+        self._line = None
+        if self._preparing:
+            self._preparing.cancel()
+
+
+def _supersedes(newer: Job, older: Job) -> bool:
+    """Neovim never cancels, and shows a late answer wherever the cursor has got to."""
+    if (older.document.key, older.kind) != (newer.document.key, newer.kind):
+        return False
+    return older.offset != newer.offset or newer.invoked or not older.invoked

@@ -1,0 +1,175 @@
+import math
+
+import pytest
+
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.errors import InputError
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Candidate, ModelInfo
+from tests.scripted import ScriptedDenoiser
+
+
+def complete(denoiser, marked, language="python", settings=None, **options):
+    return Completer(denoiser, settings or Settings()).complete(Hole(*marked.split("‸"), language, **options))
+
+
+def test_an_unsure_guess_is_returned_but_not_shown():
+    done = complete(ScriptedDenoiser(("1", 0.2)), "x = ‸")
+    assert (done.text, done.show, round(done.confidence, 2)) == ("1", False, 0.2)
+    assert "20%" in done.reason
+
+
+def test_calibration_moves_the_gate():
+    denoiser = ScriptedDenoiser(("1", 0.3))
+    denoiser.info = ModelInfo("scripted", "cpu", "float32", {"slope": 1.0, "intercept": 1.0})
+    assert complete(denoiser, "x = ‸").show
+
+
+@pytest.mark.parametrize("calibration", [{"slope": 1.1, "intercept": 0.7}, {"slope": 0.5, "intercept": -1.0}])
+def test_an_unasked_search_gives_up_just_below_what_the_gate_shows(calibration):
+    denoiser = ScriptedDenoiser(lambda request: [("1", request.min_probability * margin or 0.01)])
+    denoiser.info = ModelInfo("scripted", "cpu", "float32", calibration)
+    margin = 1.0
+    assert not complete(denoiser, "x = ‸").show
+    margin = 1.12
+    assert complete(denoiser, "x = ‸").show
+    complete(denoiser, "x = ‸", explicit=True)
+    assert denoiser.requests[-1].min_probability == 0
+
+
+def test_finished_code_gets_nothing():
+    done = complete(ScriptedDenoiser(("", 0.8), (" + 1", 0.1)), "x = y‸\n")
+    assert (done.text, done.show) == ("", False)
+
+
+def test_a_broken_guess_gives_way_to_the_next():
+    assert complete(ScriptedDenoiser(("(1", 0.5), ("2", 0.45)), "x = ‸").text == "2"
+
+
+def test_a_rejected_guess_is_denoised_again():
+    denoiser = ScriptedDenoiser(lambda request: ["(1)"] if request.rejected else ["(1"])
+    assert complete(denoiser, "x = ‸").text == "(1)"
+    assert denoiser.requests[1].rejected == ("(1",)
+
+
+def test_a_guess_that_mends_the_code_goes_first():
+    denoiser = ScriptedDenoiser(("    a += 1", 0.4), ("    if a:", 0.3))
+    assert complete(denoiser, "def f(a):\n‸\n        return 1\n").text == "    if a:"
+
+
+def test_distinct_candidates_are_ranked():
+    denoiser = ScriptedDenoiser(("1", 0.5), ("1 ", 0.2), ("2", 0.15), ("3", 0.1), ("4", 0.01))
+    done = complete(denoiser, "x = ‸", explicit=True, candidates=3)
+    assert [one.text for one in done.suggestions] == ["1", "2", "3"]
+
+
+def test_a_long_span_is_cut_back_to_its_confident_whole_part():
+    text = "a = 1\n    b = f(\n        a)\n    return b"
+    candidate = Candidate(text, math.log(0.1), tuple(map(math.log, (0.9, 0.8, 0.2))))
+    assert complete(ScriptedDenoiser(candidate), "def g():\n    ‸\n").text == "a = 1"
+    assert complete(ScriptedDenoiser(candidate), "def g():\n    ‸\n", explicit=True).text == text
+
+
+def test_half_a_line_is_never_offered():
+    assert complete(ScriptedDenoiser(Candidate("some_na", -0.1, finished=False)), "x = ‸").text == ""
+
+
+def test_comments_can_be_silenced_without_running_the_model():
+    denoiser = ScriptedDenoiser("note")
+    done = complete(denoiser, "# a ‸\n", settings=Settings(in_comments=False))
+    assert (done.text, denoiser.requests) == ("", [])
+    assert "in_comments" in done.reason
+
+
+def test_only_unasked_requests_have_a_time_limit():
+    denoiser = ScriptedDenoiser("1")
+    complete(denoiser, "x = ‸")
+    complete(denoiser, "x = ‸", explicit=True)
+    assert [request.time_limit_ms for request in denoiser.requests] == [1500, None]
+
+
+def test_a_language_without_a_grammar_is_completed_unchecked():
+    done = complete(ScriptedDenoiser("1 +* ("), "x = ‸", "no-such-language")
+    assert (done.text, done.checked) == ("1 +* (", False)
+
+
+def test_bad_limits_and_deep_nesting_are_named():
+    with pytest.raises(InputError, match="max_lines"):
+        complete(ScriptedDenoiser("1"), "x = ‸", max_lines=0)
+    deep = "".join(" " * depth + "if a:\n" for depth in range(600))
+    assert complete(ScriptedDenoiser("1"), deep + " " * 600 + "x = ‸").text in ("1", "")
+
+
+@pytest.mark.parametrize("unit", ["v = 1\n", "a=1;"])
+def test_a_huge_file_or_line_gives_a_small_canvas(unit):
+    denoiser = ScriptedDenoiser("2")
+    done = complete(denoiser, unit * 300_000 + "b = ‸" + unit[-1] + unit * 300_000, "javascript")
+    canvas = denoiser.requests[0].canvas
+    assert done.text == "2"
+    assert len(canvas.prefix + canvas.typed + canvas.tail + canvas.suffix) < 6000
+
+
+def test_imports_and_enclosing_signatures_reach_the_canvas_from_afar():
+    denoiser = ScriptedDenoiser("1")
+    body = "        total += 1\n" * 400
+    complete(denoiser, f"import shelve\n\nclass Shelf:\n    def count(self, total):\n{body}        x = ‸\n")
+    canvas = denoiser.requests[0].canvas
+    pinned = [canvas.prefix.split("\n")[row] for row in canvas.pinned]
+    assert pinned == ["    def count(self, total):", "class Shelf:", "import shelve"]
+
+
+def test_typing_along_a_line_keeps_the_context():
+    denoiser = ScriptedDenoiser("")
+    for typed in ("", "    r", "    return (a"):
+        complete(denoiser, f"def f(a):\n{typed}‸\n\nf(1)\n")
+    assert len({(request.canvas.prefix, request.canvas.suffix) for request in denoiser.requests}) == 1
+
+
+@pytest.mark.parametrize(
+    ("marked", "likelier", "sounder"),
+    [
+        ("def f(xs):\n    ‸\n    total += len(xs)\n    return total\n", "count = 0", "total = 0"),
+        ("def f(xs):\n    ‸\n", "return len(items)", "return len(xs)"),
+        ("def f(a, b):\n    ‸\n", "return a", "return a + b"),
+        ("def f(a):\n    ‸\n    return a\n", "return -a", "a += 1"),
+        ("def f(a):\n    ‸\n    return a\n", "a = a", "a = -a"),
+        ("def f(a):\n    ‸\n", "return f(a)", "return -a"),
+    ],
+)
+def test_names_in_scope_and_dead_code_decide_a_close_call(marked, likelier, sounder):
+    assert complete(ScriptedDenoiser((likelier, 0.3), (sounder, 0.2)), marked).text == sounder
+
+
+def test_a_name_from_another_definition_is_in_scope():
+    denoiser = ScriptedDenoiser(("return LIMIT + a", 0.3), ("return a", 0.2))
+    assert complete(denoiser, "LIMIT = 3\n\ndef f(a):\n    ‸\n").text == "return LIMIT + a"
+
+
+def test_a_doubtful_guess_that_the_code_contradicts_gets_a_second_look_when_asked():
+    denoiser = ScriptedDenoiser(
+        lambda request: [("return a", 0.1)] if request.rejected else [("return b", 0.3)]
+    )
+    assert complete(denoiser, "def f(a):\n    ‸\n", explicit=True).text == "return a"
+
+
+@pytest.mark.parametrize(
+    ("probability", "expected"), [(0.1, "tle(ledger, rate)"), (0.8, "tle(rate, ledger)")]
+)
+def test_a_call_guessed_from_a_signature_wins_only_where_the_model_is_unsure(probability, expected):
+    marked, signature = "def close(rate, ledger):\n    return set‸\n", "def settle(ledger, rate):"
+    done = complete(ScriptedDenoiser(("tle(rate, ledger)", probability)), marked, definitions=signature)
+    assert done.text == expected
+
+
+@pytest.mark.parametrize(
+    ("misuse", "sound"),
+    [
+        ("for i in range(rows):", "for i in range(len(rows)):"),
+        ("for i in 3:", "for i in range(3):"),
+        ("if (i := 0) or rows > 1:", "if (i := 0) or len(rows) > 1:"),
+    ],
+)
+def test_a_guess_that_confuses_a_sequence_and_a_number_gives_way(misuse, sound):
+    marked = "def show(rows):\n    ‸\n        print(rows[i])\n"
+    assert complete(ScriptedDenoiser((misuse, 0.4), (sound, 0.1)), marked).text == sound

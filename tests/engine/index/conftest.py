@@ -1,0 +1,54 @@
+import pytest
+
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.workspace import WorkspaceIndex
+from spanfill.engine.syntax.languages import language_for_path
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes files below `tmp_path`, given as a table from name to text or bytes."""
+
+    def write(files):
+        for name, content in files.items():
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    return write
+
+
+class Project:
+    """An index over a folder, asked as an editor asks. `‸` is the cursor."""
+
+    def __init__(self, root, settings):
+        self.root = root
+        self.index = WorkspaceIndex([root], settings)
+        self.index.start()
+        self.settle()
+
+    def settle(self):
+        assert self.index.wait(60)
+
+    def edit(self, name, text):
+        near = text.find("‸") if "‸" in text else None
+        self.index.update(self.root / name, lambda: text.replace("‸", ""), near)
+        self.settle()
+
+    def ask(self, text, name="app.py"):
+        prefix, suffix = text.split("‸")
+        return self.index.definitions_for(self.root / name, prefix, suffix, language_for_path(name))
+
+
+@pytest.fixture
+def project(tmp_path, write):
+    made = []
+
+    def project(files, **settings):
+        write(files)
+        made.append(Project(tmp_path, Settings(**settings)))
+        return made[-1]
+
+    yield project
+    for one in made:
+        one.index.close()

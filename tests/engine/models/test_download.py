@@ -1,0 +1,135 @@
+"""`spanfill models`, and every way in which a download goes wrong."""
+
+import collections
+import errno
+import json
+import types
+
+import huggingface_hub
+import pytest
+
+from spanfill.cli.main import main
+from spanfill.engine.errors import ModelError
+from spanfill.engine.models.interface import ModelChoice
+from spanfill.engine.models.supply import catalog, consent
+from spanfill.engine.models.supply.download import cached_folder, download
+from spanfill.engine.models.supply.loader import load_denoiser
+from tests.engine.models.hub import HUB_ID, Hub
+
+SHARD = "model-00002-of-00002.safetensors"
+
+
+@pytest.fixture
+def hub(untrained, tmp_path, monkeypatch):
+    server = Hub(untrained("dream"))
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    settings = {"ENDPOINT": server.url, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}
+    settings |= {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_DISABLE_IMPLICIT_TOKEN": True}
+    for name, value in settings.items():
+        monkeypatch.setattr(huggingface_hub.constants, name, value)
+    monkeypatch.setattr(huggingface_hub.file_download, "time", types.SimpleNamespace(sleep=lambda _: None))
+    yield server
+    server.stop()
+
+
+def failure(capfd, caplog, model=HUB_ID):
+    """The one message that a failed pull gives."""
+    assert main(["models", "pull", model]) == 2
+    lines = [line for line in capfd.readouterr().err.splitlines() if "spanfill: downloading" not in line]
+    assert len(lines) == 1 and not caplog.records, (lines, caplog.text)
+    assert cached_folder(model) is None
+    return lines[0]
+
+
+def test_a_hub_id_is_fetched_without_its_code_and_then_needs_no_network(hub):
+    hub.files["pytorch_model.bin"] = b"pickle"
+    events = []
+    load_denoiser(ModelChoice(HUB_ID), lambda *event: events.append(event))
+    assert not [name for name in hub.fetched if name.endswith((".py", ".bin"))]
+    assert not [agent for agent in hub.user_agents if "torch" in agent]
+    fractions = [fraction for stage, _, fraction in events if stage == "downloading"]
+    assert fractions == sorted(fractions) and fractions[-1] == 1
+    hub.stop()
+    assert load_denoiser(ModelChoice(HUB_ID)).info.name == HUB_ID
+
+
+def test_an_unsupported_model_is_refused_before_its_weights(hub, capfd, caplog):
+    hub.files["config.json"] = json.dumps({"model_type": "llada"}).encode()
+    assert "is not supported: it is on the Llama layout" in failure(capfd, caplog)
+    assert not [name for name in hub.fetched if name.endswith(".safetensors")]
+
+
+@pytest.mark.parametrize("name", ["toy/absent", "modernbert", "./no/folder"])
+def test_an_unknown_model(hub, capfd, caplog, name):
+    assert "give a folder, a hub id or one of auto, modernbert-base" in failure(capfd, caplog, name)
+
+
+def test_no_network(hub, capfd, caplog):
+    hub.stop()
+    message = failure(capfd, caplog)
+    assert "cannot be reached" in message and f"When online, run `spanfill models pull {HUB_ID}`" in message
+
+
+def test_offline_mode(hub, capfd, caplog, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert "HF_HUB_OFFLINE is set" in failure(capfd, caplog)
+
+
+def test_an_interrupted_download_goes_on_from_the_finished_files(hub, capfd, caplog):
+    hub.faults[SHARD] = ["cut"] * 20
+    assert f"Finished files are kept: run `spanfill models pull {HUB_ID}`" in failure(capfd, caplog)
+    hub.faults.clear()
+    hub.fetched.clear()
+    assert main(["models", "pull", HUB_ID]) == 0
+    assert hub.fetched == [SHARD]
+
+
+@pytest.mark.parametrize("name", [SHARD, "vocab.json"])
+def test_a_corrupt_file_is_fetched_again_and_never_kept(hub, capfd, caplog, name):
+    hub.faults[name] = ["corrupt"] * 3
+    assert f"{name} arrived damaged twice, and was deleted" in failure(capfd, caplog)
+    assert (download(HUB_ID) / name).read_bytes() == hub.files[name]
+
+
+def test_a_file_damaged_on_disk_is_mended_as_the_message_says(hub):
+    (download(HUB_ID) / SHARD).write_bytes(b"cut short")
+    with pytest.raises(ModelError, match=f"is damaged .* run `spanfill models pull {HUB_ID}`"):
+        load_denoiser(ModelChoice(HUB_ID))
+    assert main(["models", "pull", HUB_ID]) == 0
+    assert load_denoiser(ModelChoice(HUB_ID)).info.name == HUB_ID
+
+
+@pytest.mark.filterwarnings("ignore:Not enough free disk space")
+def test_a_disk_without_room_is_noticed_before_the_weights(hub, capfd, caplog, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: collections.namedtuple("Usage", "free")(20_000))
+    assert "is full. Free some space, or set HF_HOME" in failure(capfd, caplog)
+    assert SHARD not in hub.fetched
+
+
+@pytest.mark.parametrize(("code", "advice"), [(errno.ENOSPC, "is full"), (errno.EROFS, "cannot be written")])
+def test_a_write_that_fails(hub, capfd, caplog, monkeypatch, code, advice):
+    def fail(*_, **__):
+        raise OSError(code, "refused")
+
+    monkeypatch.setattr(huggingface_hub.file_download, "http_get", fail)
+    message = failure(capfd, caplog)
+    assert advice in message and "HF_HOME" in message
+
+
+def test_a_home_in_which_no_folder_can_be_made(hub, capfd, caplog, monkeypatch, tmp_path):
+    (tmp_path / "home").write_text("")  # modes would not stop root
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "home" / "hub"))
+    assert "cannot be written. Set HF_HOME" in failure(capfd, caplog)
+
+
+def test_list_and_pull_show_size_and_licence_and_pulling_is_consent(hub, capfd, monkeypatch):
+    large = catalog.KnownModel("toy-7b", HUB_ID, 15_200_000_000, "Toy-1.0")
+    for module in ("engine.models.supply.catalog", "cli.models"):
+        monkeypatch.setattr(f"spanfill.{module}.MODELS", (large,))
+    assert main(["models", "list"]) == 0
+    assert capfd.readouterr().out.splitlines()[1] == "toy-7b  15.2 GB  not on disk  toy/dream  Toy-1.0"
+    assert consent.answer_for(large) is None
+    assert main(["models", "pull", "toy-7b"]) == main(["models", "list"]) == 0
+    printed = capfd.readouterr().out
+    assert printed.startswith("toy-7b: 15.2 GB; licence: Toy-1.0\n") and "GB  on disk" in printed
+    assert consent.answer_for(large) is True
