@@ -13,9 +13,9 @@ from pathlib import Path
 from benchmarks.repair_damage import parses
 from benchmarks.repair_python import add_repair_arguments, repairers, share
 from spanfill.engine.repairs.diagnosis.python_parsers import meaning
+from spanfill.engine.syntax.brackets import BRACKETS, OPENER_OF
 from spanfill.engine.syntax.languages import Language, language_for_id
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.syntax.pairs import BRACKETS, OPENER_OF
 
 _SUFFIXES = {"python": ".py", "typescript": ".ts", "go": ".go", "rust": ".rs", "java": ".java"}
 _SIZES = range(300, 30_000)  # bytes

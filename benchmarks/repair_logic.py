@@ -96,7 +96,6 @@ def _repaired(
                 {path: buggy},
                 COMMAND,
                 Repairer(get_denoiser, Settings()),
-                get_denoiser,
                 encode=lambda _, text: text.encode(),
                 seconds=seconds,
                 unsafe=True,

@@ -38,7 +38,6 @@ def repair_by_check(
             {path: source.text for path, source in sources.items()},
             command,
             worker.repairer,
-            worker.get_denoiser,
             encode=lambda path, text: sources[path].encode(text),
             seconds=seconds,
             unsafe=unsafe,

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spanfill.cli.batch.outcome import Outcome
-from spanfill.engine.repairs.result import Edit, Fix, Problem
+from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.text.edits import Edit
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from spanfill.cli.batch.findings import Finding, Lines, findings_of
 from spanfill.cli.batch.outcome import Outcome, Tally
 from spanfill.cli.batch.terminal import Stream, printable
-from spanfill.engine.repairs.result import Edit, Fix, Problem, apply_edits
+from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.text.edits import Edit, apply_edits
 
 _WIDTH = 120  # characters shown of a line
 _MOST_FIX_LINES = 6  # of each side

@@ -11,7 +11,7 @@ from spanfill.engine.completion.repeats import Repeat, likeliest_repeat, repeat_
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.calls import call_candidates, guess_call
-from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.models.interface import (
     Candidate,
     Denoiser,
@@ -21,7 +21,7 @@ from spanfill.engine.models.interface import (
     never,
 )
 from spanfill.engine.syntax.languages import language_for_id
-from spanfill.engine.syntax.region import Kind, Region, region_at
+from spanfill.engine.syntax.region import Kind, Region
 from spanfill.engine.syntax.validity import is_checked
 
 _UNASKED_LINES: dict[Kind, int] = {
@@ -55,6 +55,7 @@ class Completer:
     def __init__(self, denoiser: Denoiser, settings: Settings, repeats: bool = True) -> None:
         """Without `repeats`, no line of the file is offered unless the model writes it."""
         self._denoiser, self._settings, self._repeats = denoiser, settings, repeats
+        self._infiller = Infiller(lambda: denoiser, settings)
 
     def complete(self, hole: Hole, cancelled: IsCancelled = never) -> Completion:
         return self.complete_many([hole], cancelled)[0]
@@ -85,17 +86,14 @@ class Completer:
         if hole.max_lines is not None and hole.max_lines < 1:
             raise InputError(f"max_lines must be 1 or more, not {hole.max_lines}")
         settings, language = self._settings, language_for_id(hole.language)
-        region = region_at(hole.prefix, hole.suffix, language)
-        budget = settings.context_tokens
-        canvas = build_canvas(hole.prefix, hole.suffix, language, budget, hole.definitions, hole.head)
+        mask = Mask(hole.prefix, "", hole.suffix, language, hole.definitions, hole.head)
+        region = mask.region
         repeat = likeliest_repeat(hole.prefix, hole.suffix) if self._repeats else Repeat()
-        request = FillRequest(
-            canvas,
+        request = self._infiller.request(
+            mask,
             max_lines=hole.max_lines,
             max_tokens=hole.max_tokens,
-            effort=settings.effort,
             candidates=hole.candidates,
-            context_tokens=budget,
             drafts=(repeat.text,) if repeat.chance > _WORTH_CHECKING else (),
         )
         call = guess_call(hole.definitions, hole.prefix, hole.suffix, language)
@@ -108,7 +106,7 @@ class Completer:
                 # A filling that agrees with the guessed call is shown however unlikely the model finds it.
                 min_probability=LEAST_USEFUL_PROBABILITY if call else least_shown_probability(calibration),
             )
-        ranking = Ranking(hole, region, language, calibration)
+        ranking = Ranking(hole, mask, calibration)
         return _Job(hole, request, ranking, call, repeat, self._silence(region))
 
     def _rank(self, job: _Job, from_model: Sequence[Candidate]) -> None:

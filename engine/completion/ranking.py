@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from spanfill.engine.completion.gate import SHOW_FROM, confidence_of
 from spanfill.engine.completion.hole import Hole, Suggestion
 from spanfill.engine.completion.names import Flaws, python_flaws
-from spanfill.engine.infill.fit import Rejected, fitted
+from spanfill.engine.infill.fit import Rejected
+from spanfill.engine.infill.infiller import Mask
 from spanfill.engine.models.interface import Candidate
-from spanfill.engine.syntax.languages import Language
-from spanfill.engine.syntax.region import Region
-from spanfill.engine.syntax.validity import judge
-from spanfill.engine.text.whitespace import to_file_whitespace
+from spanfill.engine.text.whitespace import to_plain
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +35,8 @@ class _Verified:
 
 
 class Ranking:
-    def __init__(
-        self, hole: Hole, region: Region, language: Language, calibration: Mapping[str, float]
-    ) -> None:
-        self._hole, self._region, self._language, self._calibration = hole, region, language, calibration
+    def __init__(self, hole: Hole, mask: Mask, calibration: Mapping[str, float]) -> None:
+        self._hole, self._mask, self._region, self._calibration = hole, mask, mask.region, calibration
         self._verified: dict[str, _Verified] = {}
         self._empty = -math.inf
         self._is_known_elsewhere = functools.cache(self._is_mentioned_elsewhere)
@@ -90,7 +86,7 @@ class Ranking:
         return one.log_probability + weight + (0.0 if one.whole else _LEAVES_AN_ERROR)
 
     def _flaws(self, text: str) -> Flaws | None:
-        if self._language.checker != "cpython":
+        if self._mask.language.checker != "cpython":
             return None
         above, first = self._region.above, self._region.above.count("\n") + 1
         rows = range(first, first + text.count("\n") + 1)
@@ -120,19 +116,19 @@ class Ranking:
         yield from readings
 
     def _verify(self, candidate: str, log_probability: float) -> None:
-        region, language = self._region, self._language
-        text = fitted(candidate, region, language)
-        if not text.strip():
+        filling = self._mask.fit(candidate)
+        if not filling.strip():
             self._empty = max(self._empty, log_probability)
             return
-        text = to_file_whitespace(text, self._hole.prefix, self._hole.suffix, language)
+        text = self._mask.in_file(filling)
         if text in self._verified and self._verified[text].log_probability >= log_probability:
             return
-        plain = text.replace("\r\n", "\n").replace("\r", "\n")
-        verdict = judge(region.above, region.below, "", plain, language)
+        verdict = self._mask.verify(filling)
         if verdict.error:
             raise Rejected(verdict.error)
-        self._verified[text] = _Verified(candidate, log_probability, verdict.whole, self._flaws(plain))
+        self._verified[text] = _Verified(
+            candidate, log_probability, verdict.whole, self._flaws(to_plain(text))
+        )
 
 
 def _weight(flaws: Flaws) -> float:

@@ -7,14 +7,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from spanfill.engine.errors import InputError, SpanfillError
-from spanfill.engine.files.settings import Settings
-from spanfill.engine.infill.context import build_canvas
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import Denoiser, FillRequest, IsCancelled, Score, ScoreRequest
-from spanfill.engine.repairs.result import Doubt, Edit, Fix
+from spanfill.engine.infill.infiller import Infiller, Mask
+from spanfill.engine.models.interface import IsCancelled, Score
+from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.syntax.validity import added_error
-from spanfill.engine.text.whitespace import to_canvas_whitespace, to_file_whitespace
+from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.whitespace import to_canvas_whitespace
 
 MAX_MASKED = 2_000  # characters
 _MAX_OFFERS = 4
@@ -55,67 +53,49 @@ def refill(
     language: Language,
     span: tuple[int, int],
     message: str,
-    denoiser: Denoiser | None,
-    settings: Settings,
+    infiller: Infiller | None,
     cancelled: IsCancelled,
 ) -> list[Fix]:
     """The best first. None is safe: all are guesses. Raises NothingBetter.
 
-    With no denoiser, only similar names are offered.
+    With no model, only similar names are offered.
     """
-    prefix, old, suffix = text[: span[0]], text[span[0] : span[1]], text[span[1] :]
-    hints = _similar_names(prefix[-_NEARBY:] + " " + suffix[:_NEARBY], old, message)
-
-    hole = _Hole(prefix, old, suffix, language)
-    weights = hints = {name: likeness for name, likeness in hints.items() if hole.accepts(name)}
-    if denoiser:
-        weights = _Weigher(denoiser, settings, cancelled).winners(hole, hints, is_faulted=bool(message))
+    mask = Mask.over(text, *span, language)
+    hints = _similar_names(f"{mask.prefix[-_NEARBY:]} {mask.suffix[:_NEARBY]}", mask.old, message)
+    weights = hints = {name: likeness for name, likeness in hints.items() if _parses(mask, name)}
+    if infiller:
+        weights = _Weigher(infiller, cancelled).winners(mask, hints, is_faulted=bool(message))
     total = max(1.0, sum(weights.values()))
     fixes: dict[str, Fix] = {}
     for filling, weight in sorted(weights.items(), key=lambda item: -item[1])[:_MAX_OFFERS]:
-        new = hole.in_file(filling)
-        fix = Fix(_title(old, new), (Edit(*span, new),), False, weight / total, doubt=Doubt.GUESS)
+        new = mask.in_file(filling.rstrip())
+        fix = Fix(_title(mask.old, new), (Edit(*span, new),), False, weight / total, doubt=Doubt.GUESS)
         fixes.setdefault(new, fix)
     return list(fixes.values())
 
 
-@dataclass(frozen=True)
-class _Hole:
-    """`old` has the file's whitespace. Fillings have the canvas's."""
-
-    prefix: str
-    old: str
-    suffix: str
-    language: Language
-
-    def in_file(self, filling: str) -> str:
-        return to_file_whitespace(filling.rstrip(), self.prefix, self.suffix, self.language)
-
-    def accepts(self, filling: str) -> bool:
-        new = self.in_file(filling)
-        return bool(new) and not added_error(self.prefix, self.old, new, self.suffix, self.language)
+def _parses(mask: Mask, filling: str) -> bool:
+    return bool(filling.strip()) and not mask.verify(filling.rstrip()).error
 
 
 @dataclass(frozen=True)
 class _Weigher:
-    denoiser: Denoiser
-    settings: Settings
+    infiller: Infiller
     cancelled: IsCancelled
 
-    def winners(self, hole: _Hole, hints: dict[str, float], is_faulted: bool) -> dict[str, float]:
+    def winners(self, mask: Mask, hints: dict[str, float], is_faulted: bool) -> dict[str, float]:
         """The fillings that clearly beat the present text, with their weights. Empty if none parses."""
-        canvas = build_canvas(hole.prefix, hole.suffix, hole.language, self.settings.context_tokens)
-        present = to_canvas_whitespace(hole.old)
-        written = {new: chance for new, chance in self._write(canvas, present).items() if hole.accepts(new)}
+        present = to_canvas_whitespace(mask.old)
+        written = {new: chance for new, chance in self._write(mask).items() if _parses(mask, new)}
         if not present:
             return written
-        scores = self._score(canvas, [present, *written, *hints])
+        scores = self._score(mask, [present, *written, *hints])
         # An endpoint cannot score, and lets all texts tie. Then only what it wrote says anything.
         can_score = bool(scores[present].tokens) or len({s.log_probability for s in scores.values()}) > 1
         chances = {new: math.exp(score.log_probability) for new, score in scores.items()}
         chances |= {} if can_score else {present: 0.0} | written
-        if touched := self._touch_up(hole, present, scores[present]):
-            scores, chances = scores | self._score(canvas, list(touched)), chances | touched
+        if touched := self._touch_up(mask, present, scores[present]):
+            scores, chances = scores | self._score(mask, list(touched)), chances | touched
         if not (written or hints or touched):
             return {}
         same = [new for new in chances if _is_same(new, present)]
@@ -134,7 +114,7 @@ class _Weigher:
             raise NothingBetter("the model would write the same, or nothing that is clearly better")
         return {new: chances[new] * (1 + _SLIP_ODDS * hints.get(new, 0.0)) for new in found}
 
-    def _touch_up(self, hole: _Hole, present: str, score: Score) -> dict[str, float]:
+    def _touch_up(self, mask: Mask, present: str, score: Score) -> dict[str, float]:
         """The text with only its least likely word written again. A small model seldom gets more right."""
         solid = [token for token in score.tokens if present[token[0] : token[1]].strip()]
         first, last, _ = min(solid, key=lambda token: token[2], default=(0, 0, 0.0))
@@ -143,32 +123,31 @@ class _Weigher:
             return {}
         start, stop = words[0].start(), words[-1].end()
         head, tail = present[:start], present[stop:]
-        canvas = build_canvas(
-            hole.prefix + head, tail + hole.suffix, hole.language, self.settings.context_tokens
-        )
+        word = Mask(mask.prefix + head, present[start:stop], tail + mask.suffix, mask.language)
         touched: defaultdict[str, float] = defaultdict(float)
-        for new, chance in self._write(canvas, present[start:stop]).items():
+        for new, chance in self._write(word).items():
             # The model tends to write on into the rest of the line, so its first word counts by itself too.
             for piece in {new, *new.split()[:1]}:
                 touched[head + piece + tail] += chance
-        return {new: chance for new, chance in touched.items() if chance >= _MIN_CHANCE and hole.accepts(new)}
+        return {
+            new: chance for new, chance in touched.items() if chance >= _MIN_CHANCE and _parses(mask, new)
+        }
 
-    def _write(self, canvas: Canvas, present: str) -> dict[str, float]:
+    def _write(self, mask: Mask) -> dict[str, float]:
         """The model's own fillings and their chances. The present text may be one of them."""
-        request = FillRequest(
-            canvas,
+        present = to_canvas_whitespace(mask.old)
+        (candidates,) = self.infiller.fill(
+            [mask],
+            self.cancelled,
             max_lines=present.count("\n") + 1 + 2 * ("\n" in present),
             max_tokens=min(512, 24 + len(present)),
-            effort=self.settings.effort,
             candidates=_MAX_OFFERS + 1,
-            context_tokens=self.settings.context_tokens,
         )
-        candidates = self.denoiser.fill([request], self.cancelled)[0].candidates
-        return {c.text: math.exp(c.log_probability) for c in candidates if c.finished}
+        return {one.text: math.exp(one.log_probability) for one in reversed(candidates)}
 
-    def _score(self, canvas: Canvas, texts: list[str]) -> dict[str, Score]:
-        request = ScoreRequest(canvas, tuple(dict.fromkeys(texts)), self.settings.context_tokens)
-        return dict(zip(request.texts, self.denoiser.score([request], self.cancelled)[0], strict=True))
+    def _score(self, mask: Mask, texts: list[str]) -> dict[str, Score]:
+        texts = list(dict.fromkeys(texts))
+        return dict(zip(texts, self.infiller.score(mask, texts, self.cancelled), strict=True))
 
 
 def _is_same(one: str, other: str) -> bool:

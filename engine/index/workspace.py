@@ -14,7 +14,6 @@ from spanfill.engine.index.indexer import HEAD_CHARACTERS, Indexer, Steps
 from spanfill.engine.index.slot import Slot
 from spanfill.engine.index.store import Store, View
 from spanfill.engine.index.worker import Worker
-from spanfill.engine.syntax.grammars import without_unparsable
 from spanfill.engine.syntax.languages import Language, language_for_path
 from spanfill.engine.syntax.outline import outer_rows_by_indentation
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
@@ -146,7 +145,7 @@ def _edited_names(text: str, near: int) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return to_canvas_whitespace(without_unparsable(text.removeprefix("\ufeff")))
+    return to_canvas_whitespace(text.removeprefix("\ufeff"))
 
 
 def _real(path: Path) -> Path:

@@ -3,11 +3,11 @@
 import functools
 
 from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.syntax.grammars import parse, to_source, without_unparsable
+from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows, outer_rows_by_indentation
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
-from spanfill.engine.text.whitespace import to_canvas_whitespace
+from spanfill.engine.text.whitespace import to_canvas_whitespace, without_unparsable
 
 _CHARACTERS_PER_TOKEN = 6  # generous: the denoiser makes the exact cut
 _SCOPE_CHARACTERS = 24_000  # how far up an enclosing signature is looked for
@@ -61,7 +61,7 @@ def build_canvas(
 
 
 def _plain(text: str) -> str:
-    return to_canvas_whitespace(without_unparsable(text.removeprefix("\ufeff")))
+    return to_canvas_whitespace(text.removeprefix("\ufeff"))
 
 
 @functools.lru_cache(maxsize=8)

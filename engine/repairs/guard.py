@@ -4,16 +4,17 @@ import bisect
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Doubt, Edit, Fix, apply_edits
+from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.repairs.run_ons import run_ons
+from spanfill.engine.syntax.brackets import OPENER_OF, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, keywords, lex
-from spanfill.engine.syntax.pairs import OPENER_OF, pair_brackets
+from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
+from spanfill.engine.text.lines import line_bounds
 
 MAX_LOST_WORDS = 3  # "a few": names, numbers and the words of strings, in one repair
 _WORD = re.compile(r"(?<![\w\\])\w+")  # an escape is no word
@@ -44,17 +45,17 @@ class Change:
 
     def __init__(self, text: str, language: Language, edits: Iterable[Edit]) -> None:
         self._language, self._is_data = language, language.id in ("json", "jsonl", "yaml", "toml")
-        self._edits = sorted(edits, key=lambda edit: (edit.start, edit.stop))
-        self._growth = [0, *itertools.accumulate(len(e.text) - (e.stop - e.start) for e in self._edits)]
+        self._map = OffsetMap(edits)
+        self._edits = self._map.edits
         self._old, self._new = _with_line_feeds(text), _with_line_feeds(apply_edits(text, self._edits))
         self._before, self._after = lex(self._old, language), lex(self._new, language)
         self._lost, self._is_reworded = self._lost_words()
         unchanged = {(token.start, token.text) for token in self._after}
         # Names, numbers and strings that no longer read as they did, with the token that each is now in.
         self._altered = [
-            (token, _token_at(self._after, self._moved(token.start)))
+            (token, _token_at(self._after, self._map.forward(token.start)))
             for token in self._before
-            if token.kind != "mark" and (self._moved(token.start), token.text) not in unchanged
+            if token.kind != "mark" and (self._map.forward(token.start), token.text) not in unchanged
         ]
 
     def is_harmful(self) -> bool:
@@ -62,7 +63,9 @@ class Change:
 
     def doubt(self) -> Doubt | None:
         commented = (
-            token for token, now in self._altered if not now and not self._is_edited(token.start, token.stop)
+            token
+            for token, now in self._altered
+            if not now and not self._map.overlaps(token.start, token.stop)
         )
         if (
             self._lost
@@ -108,7 +111,7 @@ class Change:
 
     def _hides_code(self) -> bool:
         for token, now in self._altered:
-            if self._is_edited(token.start, token.stop):
+            if self._map.overlaps(token.start, token.stop):
                 continue
             if now is None and not self._is_in_prose(token):
                 return True
@@ -134,7 +137,7 @@ class Change:
     def _was_quote(self, offset: int) -> bool:
         return not any(
             start <= offset < stop and _QUOTES.isdisjoint(self._old[edit.start : edit.stop])
-            for edit, start, stop in self._placed_near(offset, offset + 1)
+            for edit, start, stop in self._map.placed_near(offset, offset + 1)
         )
 
     def _is_in_prose(self, token: Token) -> bool:
@@ -153,19 +156,19 @@ class Change:
         return (self._old[start:at], self._old[at:stop]) if at >= 0 else (self._old[start:stop], "")
 
     def _joins_statements(self) -> bool:
-        if any(self._removes_line_break(*placed) for placed in self._placed_near(0, len(self._new))):
+        if any(self._removes_line_break(*placed) for placed in self._map.placed_near(0, len(self._new))):
             return True
         if self._is_data:
             return False
         # Only its author knows the rest of an unfinished line, so it is neither joined nor trimmed.
         for run_on in run_ons(self._before):
-            if run_on.dangles and self._is_edited(run_on.last.start - 1, run_on.stop):
+            if run_on.dangles and self._map.overlaps(run_on.last.start - 1, run_on.stop):
                 return True
         return any(
             start <= joiner.start < stop
             for run_on in run_ons(self._after)
             for joiner in run_on.joiners
-            for _, start, stop in self._placed_near(joiner.start, joiner.stop)
+            for _, start, stop in self._map.placed_near(joiner.start, joiner.stop)
         )
 
     def _removes_line_break(self, edit: Edit, start: int, stop: int) -> bool:
@@ -191,25 +194,6 @@ class Change:
         return (
             awaits_more or len(still_open) > 1 or opened_above or "\n" in edit.text or edit.start > line_stop
         )
-
-    def _moved(self, offset: int) -> int:
-        """Where the character at `offset` is afterwards."""
-        return offset + self._growth[bisect.bisect_right(self._edits, offset, key=lambda edit: edit.stop)]
-
-    def _is_edited(self, start: int, stop: int) -> bool:
-        at = bisect.bisect_right(self._edits, start, key=lambda edit: edit.stop)
-        return at < len(self._edits) and self._edits[at].start < stop
-
-    def _placed_near(self, start: int, stop: int) -> Iterator[tuple[Edit, int, int]]:
-        """The edits that touch this range of the new text, each with its own range there."""
-        ends = bisect.bisect_left(
-            range(len(self._edits)), start, key=lambda at: self._edits[at].stop + self._growth[at + 1]
-        )
-        for at in range(ends, len(self._edits)):
-            edit = self._edits[at]
-            if (placed := edit.start + self._growth[at]) > stop:
-                break
-            yield edit, placed, placed + len(edit.text)
 
 
 def _is_respelling(old: str, new: str) -> bool:

@@ -3,8 +3,8 @@
 import sys
 from dataclasses import dataclass, replace
 
-from spanfill.engine.repairs.result import Doubt, Edit, Fix, Problem
-from spanfill.engine.repairs.revision import moved
+from spanfill.engine.repairs.result import Doubt, Fix, Problem
+from spanfill.engine.text.edits import Edit
 
 SURE, GUESSED = 0.95, 0.6  # nominal confidences: they order fixes, and are not calibrated
 
@@ -18,7 +18,7 @@ class Mending:
 
     def moved(self, distance: int) -> "Mending":
         problems = (replace(p, start=p.start + distance, stop=p.stop + distance) for p in self.problems)
-        fixes = tuple(moved(fix, distance) for fix in self.fixes)
+        fixes = tuple(fix.moved(distance) for fix in self.fixes)
         return Mending(tuple(problems), fixes, self.start + distance, self.stop + distance)
 
     def all_or_nothing(self) -> "Mending":

@@ -7,6 +7,7 @@ from typing import Any
 from spanfill.engine.edits.refill import masked_range, refill
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
+from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import Denoiser, IsCancelled, never
 from spanfill.engine.repairs.code.consultant import Consultant
 from spanfill.engine.repairs.code.search import Search
@@ -19,9 +20,9 @@ from spanfill.engine.repairs.diagnosis.python import uncover
 from spanfill.engine.repairs.guard import guarded
 from spanfill.engine.repairs.part import Mending
 from spanfill.engine.repairs.plain import PlainText
-from spanfill.engine.repairs.result import Doubt, Fix, Problem, Repair, apply_edits
-from spanfill.engine.repairs.revision import moved
+from spanfill.engine.repairs.result import Doubt, Fix, Problem, Repair
 from spanfill.engine.syntax.languages import Language
+from spanfill.engine.text.edits import apply_edits
 
 _ALTERNATIVES = 4
 _MIN_CONFIDENCE = 0.02  # of an alternative that is not the first
@@ -34,7 +35,7 @@ class Repairer:
     """
 
     def __init__(self, get_denoiser: Callable[[], Denoiser] | None, settings: Settings) -> None:
-        self._get_denoiser, self._settings = get_denoiser, settings
+        self.infiller = Infiller(get_denoiser, settings) if get_denoiser else None
 
     def repair(
         self,
@@ -55,7 +56,7 @@ class Repairer:
         """
         if is_data(language):
             parts, skipped = mend_data(
-                text, language, filename, schema, strict, unsafe, self._get_denoiser, cancelled
+                text, language, filename, schema, strict, unsafe, self.infiller, cancelled
             )
         else:
             parts, skipped = self._mend_code(text, language, filename, trust_grammar, cancelled)
@@ -115,8 +116,7 @@ class Repairer:
     ) -> list[Fix]:
         """Other fillings of a range of code or prose. `message` is another tool's complaint about it."""
         span = masked_range(text, start, stop)
-        denoiser = self._get_denoiser() if self._get_denoiser else None
-        return refill(text, language, span, message, denoiser, self._settings, cancelled)
+        return refill(text, language, span, message, self.infiller, cancelled)
 
     def _mend_code(
         self, text: str, language: Language, filename: str, trust_grammar: bool, cancelled: IsCancelled
@@ -149,14 +149,14 @@ class Repairer:
         return [fix for step in untouched for fix in compose(text, [step])]
 
     def _search(self, reading: Reading, cancelled: IsCancelled) -> Search:
-        consultant = Consultant(self._get_denoiser, self._settings) if self._get_denoiser else None
+        consultant = Consultant(self.infiller) if self.infiller else None
         return Search(reading, consultant, cancelled)
 
 
 def _released(text: str, language: Language, part: Mending) -> list[Fix]:
     """The one way out of the engine for a syntax fix."""
     fixes = guarded(text[part.start : part.stop], language, part.moved(-part.start).fixes)
-    return [moved(fix, part.start) for fix in fixes]
+    return [fix.moved(part.start) for fix in fixes]
 
 
 def _in_original(plain: PlainText, reading: Reading, fixes: list[Fix]) -> tuple[Fix, ...]:

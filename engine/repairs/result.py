@@ -1,8 +1,9 @@
 """What a repair finds and proposes. Offsets count characters in the text that was given."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
+
+from spanfill.engine.text.edits import Edit
 
 
 @dataclass(frozen=True)
@@ -13,13 +14,6 @@ class Problem:
     code: str = "syntax"  # or "schema", or "check"
     sure: bool = True  # False if the parser may be the one that is wrong; editors never show those
     subject: str = ""  # the path of a value that a schema rejects
-
-
-@dataclass(frozen=True)
-class Edit:
-    start: int
-    stop: int
-    text: str
 
 
 class Doubt(StrEnum):
@@ -46,6 +40,9 @@ class Fix:
     doubt: Doubt | None = None  # of an unsafe fix, where it is known
     unwraps: bool = False  # it only drops the prose and fences around a document
 
+    def moved(self, distance: int) -> "Fix":
+        return replace(self, edits=tuple(edit.moved(distance) for edit in self.edits))
+
     def doubted(self, *doubts: Doubt | None) -> "Fix":
         """Unsafe, if there is any doubt."""
         gravest = next((doubt for doubt in Doubt if doubt in (self.doubt, *doubts)), None)
@@ -60,11 +57,3 @@ class Repair:
     withheld: tuple[Fix, ...] = ()  # unsafe ones, left out because they were not allowed
     remaining: tuple[Problem, ...] = ()  # of `text`
     skipped: str = ""  # why the text was not checked; if set, it must not be called clean
-
-
-def apply_edits(text: str, edits: Iterable[Edit]) -> str:
-    pieces, done = [], 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.stop)):
-        pieces += [text[done : edit.start], edit.text]
-        done = edit.stop
-    return "".join([*pieces, text[done:]])

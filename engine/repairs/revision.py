@@ -1,9 +1,10 @@
 """A text under repair: fixes made one after another, kept as edits of the original."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from spanfill.engine.repairs.result import Doubt, Edit, Fix, apply_edits
+from spanfill.engine.repairs.result import Doubt, Fix
+from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
 
 
 @dataclass(frozen=True)
@@ -56,26 +57,4 @@ class Revision:
         return Revision(self.original, text, tuple(sorted([*kept, merged], key=lambda f: f.edits[0].start)))
 
     def original_offset(self, offset: int) -> int:
-        shift = 0
-        for edit in sorted((e for fix in self.fixes for e in fix.edits), key=lambda e: (e.start, e.stop)):
-            if offset < edit.start + shift + len(edit.text):
-                return min(offset - shift, edit.start)
-            shift += len(edit.text) - (edit.stop - edit.start)
-        return offset - shift
-
-
-def moved(fix: Fix, distance: int) -> Fix:
-    return replace(fix, edits=tuple(Edit(e.start + distance, e.stop + distance, e.text) for e in fix.edits))
-
-
-def narrowed(text: str, start: int, stop: int, new: str) -> Edit:
-    """The edit that puts `new` in place of `text[start:stop]`, less what they share at either end."""
-    old = text[start:stop]
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    return Edit(start + head, stop - tail, new[head : len(new) - tail])
-
-
-def _shared(left: str, right: str) -> int:
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+        return OffsetMap(edit for fix in self.fixes for edit in fix.edits).backward(offset)

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, pair_brackets
 from spanfill.engine.syntax.lexer import Token
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF
 
 # Not `*`, `>`, `?` or `..`, which can also end a statement.
 _WANTS_MORE = frozenset(
@@ -23,14 +23,7 @@ class RunOn:
 
 
 def run_ons(tokens: Sequence[Token]) -> Iterator[RunOn]:
-    closer_of: dict[int, int] = {}
-    stack: list[int] = []
-    for index, token in enumerate(tokens):
-        if token.text in CLOSER_OF:
-            stack.append(index)
-        elif token.text in OPENER_OF and stack:
-            closer_of[stack.pop()] = index
-
+    closer_of = pair_brackets(tokens).closer_of
     starts = [index for index, token in enumerate(tokens) if token.indent >= 0]
     openers: list[tuple[int, int]] = []  # (the token's index, the indentation of its statement)
     indent = 0

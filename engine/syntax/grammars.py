@@ -12,6 +12,7 @@ import tree_sitter
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import BUNDLE, Language
+from spanfill.engine.text.whitespace import without_unparsable
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,6 @@ log = logging.getLogger(__name__)
 MAX_INDENT_LEVELS = 200
 _INDENT = re.compile(rb"^[ \t\f]+", re.MULTILINE)
 _DEEP_INDENT = re.compile(rb"\n[ \t\f]{%d}" % (MAX_INDENT_LEVELS // 8))
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _CAPSULE_NAME = b"tree_sitter.Language"  # the capsule borrows this string, so it has to outlive the call
 
 
@@ -38,12 +38,6 @@ def parse(source: bytes, language: Language) -> tree_sitter.Tree | None:
 def to_source(text: str) -> bytes:
     """UTF-8 for a parser. Decoding any part of it gives as many characters as that part had."""
     return without_unparsable(text).encode()
-
-
-def without_unparsable(text: str) -> str:
-    """Replaces lone surrogates and NUL, which parsers and tokenizers refuse, one for one."""
-    text = text.replace("\0", " ")
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 @functools.cache

@@ -124,12 +124,22 @@ def keywords(language: Language) -> frozenset[str]:
 
 
 @functools.cache
+def delimiter_pattern(language: Language) -> re.Pattern[str]:
+    """Comments, strings, brackets and lone quotes alone, which is several times faster than `lex`."""
+    return re.compile(rf"{_literals(language)}|(?P<mark>[][(){{}}{language.quotes}])")
+
+
+@functools.cache
 def _lexer(language: Language) -> re.Pattern[str]:
-    line_comment = re.escape(language.line_comment) + r"[^\n]*" if language.line_comment else "(?!)"
-    usual = (_SLASH_COMMENTS if language.line_comment == "//" else line_comment, f"{_DOUBLE}|{_SINGLE}")
-    comments, strings = _PATTERNS.get(language.id, usual)
     word = _WORDS.get(language.id, r"(?:[^\W\d]|\$)[\w$]*")
     number = _NUMBER.replace(r"|\w|", r"|\w|'(?=\w\w)|") if language.id in ("c", "cpp") else _NUMBER
-    return re.compile(
-        f"(?P<comment>{comments})|(?P<string>{strings})|(?P<word>{word})|(?P<number>{number})|(?P<mark>{_MARK})"
+    return re.compile(f"{_literals(language)}|(?P<word>{word})|(?P<number>{number})|(?P<mark>{_MARK})")
+
+
+def _literals(language: Language) -> str:
+    line_comment = re.escape(language.line_comment) + r"[^\n]*" if language.line_comment else "(?!)"
+    usual = f"{_ANY_TRIPLE}|{_DOUBLE}|{_SINGLE}" if language.quotes else "(?!)"
+    comments, strings = _PATTERNS.get(
+        language.id, (_SLASH_COMMENTS if language.line_comment == "//" else line_comment, usual)
     )
+    return f"(?P<comment>{comments})|(?P<string>{strings})"

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spanfill.engine.syntax.brackets import nesting_of
-from spanfill.engine.syntax.grammars import parse, to_source, without_unparsable
+from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.outline import ancestors
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
+from spanfill.engine.text.whitespace import to_plain
 
 Kind = Literal["comment", "string", "expression", "line", "lines", "body"]
 
 _REACH_ABOVE, _REACH_BELOW = 24_000, 12_000
-_LINE_BREAK = re.compile(r"\r\n?")
 _STATEMENT_START = re.compile(r"^([ \t]*)(?=[A-Za-z_\"])", re.MULTILINE)
 _PYTHON_DEFINITION = re.compile(r"^([ \t]*)(?:def|class|async def) ", re.MULTILINE)
 _OPENS_BLOCK = re.compile(r"(?:[:{]|\b(?:do|then))\s*\Z")
@@ -43,8 +43,8 @@ def region_at(prefix: str, suffix: str, language: Language) -> Region:
 
 def surroundings(prefix: str, suffix: str, language: Language) -> tuple[str, str]:
     """A bounded stretch around the cursor, from the start of a definition where one is in reach."""
-    above = _plain(lines_before(prefix, len(prefix), _REACH_ABOVE)).removeprefix("\ufeff")
-    below = _plain(lines_after(suffix, 0, _REACH_BELOW))
+    above = to_plain(lines_before(prefix, len(prefix), _REACH_ABOVE)).removeprefix("\ufeff")
+    below = to_plain(lines_after(suffix, 0, _REACH_BELOW))
     is_python = language.checker == "cpython"
     if is_python or len(prefix) > _REACH_ABOVE:
         starts = list(
@@ -62,10 +62,6 @@ def surroundings(prefix: str, suffix: str, language: Language) -> tuple[str, str
 def _next_definition(depth: int) -> re.Pattern[str]:
     outer = rf"|\n[ \t]{{0,{depth - 1}}}\w" if depth else ""
     return re.compile(rf"\n[ \t]{{{depth}}}(?:def |class |async def |@){outer}")
-
-
-def _plain(text: str) -> str:
-    return _LINE_BREAK.sub("\n", without_unparsable(text))
 
 
 def _enclosing_text(above: str, below: str, language: Language) -> Kind | None:

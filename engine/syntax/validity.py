@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.cpython import python_error_added
-from spanfill.engine.syntax.grammars import load_grammar, parse, to_source, without_unparsable
+from spanfill.engine.syntax.grammars import load_grammar, parse, to_source
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.region import surroundings
 from spanfill.engine.text.lines import line_end, line_start
+from spanfill.engine.text.whitespace import to_plain
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ def is_checked(language: Language) -> bool:
 
 def added_error(prefix: str, old: str, new: str, suffix: str, language: Language) -> str:
     """Why replacing `old` by `new` adds a syntax error, or "". The work is bounded."""
-    return judge(*surroundings(prefix, suffix, language), _plain(old), _plain(new), language).error
+    return judge(*surroundings(prefix, suffix, language), to_plain(old), to_plain(new), language).error
 
 
 def judge(above: str, below: str, old: str, new: str, language: Language) -> Verdict:
@@ -87,7 +88,3 @@ def _errors(text: str, language: Language) -> list[tuple[int, int]]:
             found.append((node.start_byte, node.end_byte))
         pending += broken
     return found
-
-
-def _plain(text: str) -> str:
-    return without_unparsable(text).replace("\r\n", "\n").replace("\r", "\n")

@@ -12,7 +12,8 @@ from spanfill.engine.edits.refill import NothingBetter
 from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
-from spanfill.engine.repairs.result import Edit, Fix, Problem
+from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.text.edits import Edit
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
 from spanfill.lsp_server.features.holes import window_after, window_before

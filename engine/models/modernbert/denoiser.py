@@ -36,7 +36,7 @@ from spanfill.engine.models.modernbert.sampler import BeamSearch, Predictions, T
 from spanfill.engine.models.modernbert.span import RunsSpans, Span
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.catalog import cannot_chat
-from spanfill.engine.syntax.grammars import without_unparsable
+from spanfill.engine.text.whitespace import without_unparsable
 
 SLOTS = 4  # masks in a block
 _CACHED_CONTEXTS = 2  # each holds 50 MB at the default size

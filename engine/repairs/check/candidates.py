@@ -3,25 +3,25 @@
 import time
 from collections.abc import Callable, Iterator
 
-from spanfill.engine.models.interface import Denoiser
+from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.repairs.check.mutations import mutations
 from spanfill.engine.repairs.check.refills import Refills
 from spanfill.engine.repairs.check.source import Change
 from spanfill.engine.repairs.check.suspects import Suspect
-from spanfill.engine.repairs.result import apply_edits
 from spanfill.engine.syntax.validity import added_error
+from spanfill.engine.text.edits import apply_edits
 
 # Of the time left. Most slips fall to a likely mutation sooner than the model could load.
 _SHARE_BEFORE_MODEL = 0.2
 
 
 def candidates(
-    suspects: list[Suspect], get_denoiser: Callable[[], Denoiser] | None, seconds_left: Callable[[], float]
+    suspects: list[Suspect], infiller: Infiller | None, seconds_left: Callable[[], float]
 ) -> Iterator[Change]:
     """Distinct changes that parse."""
     sources = {suspect.source.path: suspect.source for suspect in suspects}
     seen = {(path, hash(source.text)) for path, source in sources.items()}
-    for change in _in_order(suspects, get_denoiser, seconds_left):
+    for change in _in_order(suspects, infiller, seconds_left):
         if seconds_left() <= 0:
             return
         source, edit = sources[change.path], change.edit
@@ -34,7 +34,7 @@ def candidates(
 
 
 def _in_order(
-    suspects: list[Suspect], get_denoiser: Callable[[], Denoiser] | None, seconds_left: Callable[[], float]
+    suspects: list[Suspect], infiller: Infiller | None, seconds_left: Callable[[], float]
 ) -> Iterator[Change]:
     queue = [
         (change.likelihood * _weight_at(suspect, change), suspect.source, change)
@@ -43,11 +43,11 @@ def _in_order(
     ]
     queue.sort(key=lambda entry: entry[0])
     model_time = seconds_left() * (1 - _SHARE_BEFORE_MODEL)
-    while queue and (get_denoiser is None or seconds_left() > model_time):
+    while queue and (infiller is None or seconds_left() > model_time):
         yield queue.pop()[2]
-    if get_denoiser is None or not suspects:
+    if infiller is None or not suspects:
         return
-    refills = Refills(suspects, get_denoiser(), lambda: seconds_left() <= 0)
+    refills = Refills(suspects, infiller, lambda: seconds_left() <= 0)
     queue.sort(key=lambda entry: entry[0] * refills.factor(entry[1], entry[2]))
     batches = refills.batches()
     spent = 1.0  # the two kinds take turns of equal length

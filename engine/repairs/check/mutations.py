@@ -7,8 +7,7 @@ from itertools import groupby, pairwise
 from tree_sitter import Node
 
 from spanfill.engine.repairs.check.source import Change, Scope, Source, is_typo
-from spanfill.engine.repairs.result import Edit, apply_edits
-from spanfill.engine.repairs.revision import narrowed
+from spanfill.engine.text.edits import Edit, apply_edits, narrowed
 
 # (start, stop, the new text, how likely it is beside the other kinds)
 Mutation = tuple[int, int, str, float]

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanfill.engine.infill.context import build_canvas
-from spanfill.engine.models.interface import Denoiser, FillRequest, IsCancelled, ScoreRequest
+from spanfill.engine.infill.infiller import Infiller, Mask
+from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.check.source import Change, Source
 from spanfill.engine.repairs.check.suspects import Suspect
-from spanfill.engine.repairs.revision import narrowed
-from spanfill.engine.syntax.grammars import without_unparsable
+from spanfill.engine.text.edits import narrowed
 from spanfill.engine.text.lines import line_ending
-from spanfill.engine.text.whitespace import to_canvas_whitespace, to_file_whitespace
+from spanfill.engine.text.whitespace import to_canvas_whitespace
 
 _MAX_LINES = 40
 _LINES_A_HOLE = 5  # each hole costs a context pass, so lines are masked a few at a time
@@ -43,8 +42,8 @@ class _Line:
 
 
 class Refills:
-    def __init__(self, suspects: list[Suspect], denoiser: Denoiser, cancelled: IsCancelled) -> None:
-        self._denoiser, self._cancelled = denoiser, cancelled
+    def __init__(self, suspects: list[Suspect], infiller: Infiller, cancelled: IsCancelled) -> None:
+        self._infiller, self._cancelled = infiller, cancelled
         lines = [
             _Line(suspect.source, row, weight, [])
             for suspect in suspects
@@ -97,9 +96,9 @@ class Refills:
         for hole in holes:
             source = hole[0].source
             start, stop = source.code_span(hole[0].row)[0], source.code_span(hole[-1].row)[1]
-            text = to_canvas_whitespace(without_unparsable(source.text[start:stop]))
-            canvas = build_canvas(source.text[:start], source.text[stop:], source.language)
-            score = self._denoiser.score([ScoreRequest(canvas, (text,))], self._cancelled)[0][0]
+            mask = Mask.over(source.text, start, stop, source.language)
+            text = to_canvas_whitespace(mask.old)
+            (score,) = self._infiller.score(mask, [text], self._cancelled)
             for low, high, log_probability in score.tokens:
                 low = high - len(text[low:high].lstrip())
                 owner = self._lines.get((source.path, hole[0].row + text.count("\n", 0, low)))
@@ -112,27 +111,26 @@ class Refills:
     def _refilled(
         self, source: Source, masks: list[tuple[int, int]], after: str = "", max_lines: int = 1
     ) -> list[Change]:
-        text, language = source.text, source.language
-        requests = [
-            FillRequest(
-                build_canvas(text[:start], after + text[stop:], language),
-                max_lines=max_lines,
-                max_tokens=32 * max_lines,
-                candidates=_CANDIDATES,
-                rejected=(text[start:stop],),
-            )
+        text, changes = source.text, []
+        holes = [
+            Mask(text[:start], text[start:stop], after + text[stop:], source.language)
             for start, stop in masks
         ]
-        changes = []
-        for (start, stop), result in zip(masks, self._denoiser.fill(requests, self._cancelled), strict=True):
-            for candidate in result.candidates:
-                new = to_file_whitespace(candidate.text, text[:start], text[stop:], language) + after
-                escapes = set(_ESCAPES.findall(new)) - set(_ESCAPES.findall(text[start:stop]))
-                if candidate.finished and candidate.text.strip() and not escapes:
-                    edit = narrowed(text, start, stop, new)
-                    changes.append(
-                        Change(source.path, edit, math.exp(candidate.log_probability), "the model")
-                    )
+        found = self._infiller.fill(
+            holes,
+            self._cancelled,
+            max_lines=max_lines,
+            max_tokens=32 * max_lines,
+            candidates=_CANDIDATES,
+            rejected=tuple(mask.old for mask in holes),
+        )
+        for (start, stop), mask, candidates in zip(masks, holes, found, strict=True):
+            for candidate in candidates:
+                new = mask.in_file(candidate.text) + after
+                escapes = set(_ESCAPES.findall(new)) - set(_ESCAPES.findall(mask.old))
+                if candidate.text.strip() and not escapes:
+                    chance = math.exp(candidate.log_probability)
+                    changes.append(Change(source.path, narrowed(text, start, stop, new), chance, "the model"))
         return sorted(changes, key=lambda change: -change.likelihood)
 
 

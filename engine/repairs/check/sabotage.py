@@ -11,7 +11,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from spanfill.engine.repairs.check.source import Source
-from spanfill.engine.repairs.result import Edit, apply_edits
+from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_ending
 
 _HARMLESS, _FATAL = "1", "x"

@@ -10,8 +10,9 @@ from spanfill.engine.repairs.check.sabotage import twins
 from spanfill.engine.repairs.check.source import is_typo
 from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
 from spanfill.engine.repairs.check.trials import Trials
-from spanfill.engine.repairs.result import Doubt, Edit, Fix, apply_edits
+from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.repairs.revision import Revision
+from spanfill.engine.text.edits import Edit, apply_edits
 
 _NAME = re.compile(r"[^\W\d]\w*")
 

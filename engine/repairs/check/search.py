@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spanfill.engine.errors import Cancelled, InputError
-from spanfill.engine.models.interface import Denoiser
+from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.repairs.check.candidates import candidates
 from spanfill.engine.repairs.check.command import Run
 from spanfill.engine.repairs.check.safety import Grader
@@ -35,7 +35,6 @@ def repair_until_passing(
     texts: Mapping[Path, str],
     command: str,
     repairer: "Repairer",
-    get_denoiser: Callable[[], Denoiser] | None,
     *,
     encode: Callable[[Path, str], bytes],
     seconds: float = 60.0,
@@ -60,7 +59,7 @@ def repair_until_passing(
         trials = Trials(
             root, Path(scratch).resolve(), command, lambda p, text: encode(given[p], text), seconds
         )
-        search = _Search(editable, trials, get_denoiser)
+        search = _Search(editable, trials, repairer.infiller)
         revisions = search.solve(repairer)
     if revisions:
         return {given[path]: _confirmed(revision, command, unsafe) for path, revision in revisions.items()}
@@ -69,8 +68,8 @@ def repair_until_passing(
 
 
 class _Search:
-    def __init__(self, texts: Texts, trials: Trials, get_denoiser: Callable[[], Denoiser] | None) -> None:
-        self._texts, self._trials, self._get_denoiser = texts, trials, get_denoiser
+    def __init__(self, texts: Texts, trials: Trials, infiller: Infiller | None) -> None:
+        self._texts, self._trials, self._infiller = texts, trials, infiller
         self._baseline = trials.baseline(list(texts))
 
     def solve(self, repairer: "Repairer") -> Revisions | None:
@@ -128,7 +127,7 @@ class _Search:
         ranked = suspects(texts, failure.output, self._trials.read)
         # Many changes loop for ever, so they get little time, and more only when the rest have been tried.
         limit = _MIN_LIMIT_SECONDS + (3 * failure.seconds if failure.status is not None else 0)
-        waiting = candidates(ranked, self._get_denoiser, self._trials.seconds_left)
+        waiting = candidates(ranked, self._infiller, self._trials.seconds_left)
         while True:
             stopped = []
             for change in waiting:

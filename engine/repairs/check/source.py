@@ -12,10 +12,9 @@ from tree_sitter import Node
 from spanfill.engine.errors import InputError
 from spanfill.engine.repairs.check.test_code import is_test_code
 from spanfill.engine.repairs.data.documents import is_data
-from spanfill.engine.repairs.result import Edit
-from spanfill.engine.repairs.revision import narrowed
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language, language_for_path
+from spanfill.engine.text.edits import Edit, narrowed
 
 # Build files decide which tests run, and markup has no logic.
 _NOT_CODE = frozenset({"makefile", "dockerfile", "gomod", "html", "css", "dot"})

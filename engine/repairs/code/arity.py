@@ -6,9 +6,9 @@ import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, keywords
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF
 
 # In nats, from the tuning repositories of benchmarks/repair_dropped.py.
 _ANOTHER_COUNT_COST = 2.0  # a name is called with one more number of arguments

@@ -2,21 +2,17 @@
 
 import difflib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from spanfill.engine.files.settings import Settings
-from spanfill.engine.infill.context import build_canvas
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import Denoiser, FillRequest, ScoreRequest
+from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.repairs.code.costs import Option, rank, shares, with_guess
 from spanfill.engine.repairs.code.options import Judge, verified
 from spanfill.engine.repairs.code.proposals import prior
 from spanfill.engine.repairs.code.proposals.site import Proposal, Site
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Edit, apply_edits
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.text.whitespace import to_canvas_whitespace
+from spanfill.engine.text.edits import Edit, apply_edits
+from spanfill.engine.text.lines import line_bounds
 
 _SETTLED = 0.998  # the share above which the model is not asked
 _MIN_SHARE = 0.0005
@@ -32,9 +28,11 @@ _MAX_REFILL_CHANGES = 4  # tokens
 class Consultant:
     """Serves one file."""
 
-    def __init__(self, get_denoiser: Callable[[], Denoiser], settings: Settings) -> None:
-        self._get_denoiser, self._effort = get_denoiser, settings.effort
-        self._context_tokens = min(settings.context_tokens, _CONTEXT_TOKENS[settings.effort])
+    def __init__(self, infiller: Infiller) -> None:
+        settings = infiller.settings
+        size = min(settings.context_tokens, _CONTEXT_TOKENS[settings.effort])
+        self._infiller = replace(infiller, settings=replace(settings, context_tokens=size))
+        self._effort = settings.effort
         self._consultations = 0
 
     def reconsider(self, site: Site, options: list[Option], judge: Judge) -> list[Option]:
@@ -68,11 +66,9 @@ class Consultant:
         if len(scored) < 2 or scored[0] is not listed[0]:
             return options
         start, stop = _hole(site, scored)
-        old = site.text[start:stop]
-        moved = [[Edit(e.start - start, e.stop - start, e.text) for e in o.proposal.edits] for o in scored]
-        texts = tuple(to_canvas_whitespace(apply_edits(old, edits)) for edits in moved)
-        request = ScoreRequest(self._canvas(site, start, stop), texts, self._context_tokens)
-        scores = self._get_denoiser().score([request], judge.cancelled)[0]
+        mask = Mask.over(site.text, start, stop, site.language)
+        texts = (apply_edits(mask.old, (edit.moved(-start) for edit in o.proposal.edits)) for o in scored)
+        scores = self._infiller.score(mask, texts, judge.cancelled)
         blended = [
             _STATISTICS_WEIGHT * option.surprise - _MODEL_WEIGHT * score.log_probability
             for option, score in zip(scored, scores, strict=True)
@@ -94,9 +90,8 @@ class Consultant:
         if proposal is None or proposal.guess is None:
             return
         edited, offset = apply_edits(site.text, proposal.edits), proposal.edits[0].start
-        prefix, suffix = edited[: offset + proposal.guess[0]], edited[offset + proposal.guess[1] :]
-        canvas = build_canvas(prefix, suffix, site.language, self._context_tokens)
-        for text in self._fill(canvas, 6, judge):
+        start, stop = (offset + at for at in proposal.guess)
+        for text in self._fill(Mask.over(edited, start, stop, site.language), 6, judge):
             if len(lex(text, site.language)) == 1:
                 yield with_guess(proposal, text.strip())
 
@@ -107,19 +102,16 @@ class Consultant:
             return
         at = max(0, min(len(tokens), site.index_at(site.stuck) - site.index_at(tokens[0].start)) - 2)
         start, stop = tokens[at].start, tokens[-1].stop
-        for text in (
-            self._fill(self._canvas(site, start, stop), 32, judge) if stop - start <= _MAX_SCORED else ()
-        ):
+        mask = Mask.over(site.text, start, stop, site.language)
+        for text in self._fill(mask, 32, judge) if stop - start <= _MAX_SCORED else ():
             if proposal := _as_token_edits(site, start, stop, text):
                 yield proposal
 
-    def _fill(self, canvas: Canvas, max_tokens: int, judge: Judge) -> list[str]:
-        request = FillRequest(canvas, 1, max_tokens, self._effort, 3, context_tokens=self._context_tokens)
-        result = self._get_denoiser().fill([request], judge.cancelled)[0]
-        return [c.text for c in result.candidates[:3] if c.finished and "\n" not in c.text]
-
-    def _canvas(self, site: Site, start: int, stop: int) -> Canvas:
-        return build_canvas(site.text[:start], site.text[stop:], site.language, self._context_tokens)
+    def _fill(self, mask: Mask, max_tokens: int, judge: Judge) -> list[str]:
+        (found,) = self._infiller.fill(
+            [mask], judge.cancelled, max_lines=1, max_tokens=max_tokens, candidates=3
+        )
+        return [candidate.text for candidate in found[:3] if "\n" not in candidate.text]
 
 
 def _hole(site: Site, options: list[Option]) -> tuple[int, int]:

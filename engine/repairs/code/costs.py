@@ -9,10 +9,10 @@ from spanfill.engine.repairs.code.proposals.site import Proposal, Site
 from spanfill.engine.repairs.code.statistics.reader import Reader
 from spanfill.engine.repairs.code.statistics.table import table_for
 from spanfill.engine.repairs.diagnosis.python_parsers import meaning
-from spanfill.engine.repairs.result import Edit, apply_edits
+from spanfill.engine.syntax.brackets import BRACKETS, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, lex
-from spanfill.engine.syntax.pairs import BRACKETS, pair_brackets
+from spanfill.engine.text.edits import Edit, apply_edits
 
 _READ_BEFORE, _READ_AFTER, _MAX_READ = 250, 80, 900  # tokens
 _NAMES_TRIED = 10

@@ -4,13 +4,13 @@ Whole blocks far from the fault are left out, by their indentation. What enclose
 that works here is still verified on the whole file.
 """
 
-import bisect
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from spanfill.engine.repairs.result import Edit
 from spanfill.engine.syntax.lexer import Token
+from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
+from spanfill.engine.text.lines import line_start
 
 WHOLE_UP_TO = 5_000  # characters
 _REACH = 1_200
@@ -27,27 +27,23 @@ class Excerpt:
         self, whole: str, tokens: Sequence[Token] = (), anchors: Sequence[int] = (), depth: int = 0
     ) -> None:
         """Cuts inside blocks down to `depth`. With no tokens, it is the whole text."""
-        self._ranges = [(0, len(whole))]
-        if tokens and len(whole) > WHOLE_UP_TO:
-            self._ranges = list(_Cutter(whole, tokens, anchors).ranges(depth))
-        self._starts = [0, *itertools.accumulate(stop - start for start, stop in self._ranges)]
-        self.text = "".join(whole[start:stop] for start, stop in self._ranges)
+        is_cut = tokens and len(whole) > WHOLE_UP_TO
+        self._cuts = OffsetMap(_Cutter(whole, tokens, anchors).cuts(depth) if is_cut else ())
+        self.text = apply_edits(whole, self._cuts.edits)
 
     def whole_offset(self, offset: int) -> int:
-        piece = min(bisect.bisect_right(self._starts, offset), len(self._ranges)) - 1
-        return self._ranges[piece][0] + offset - self._starts[piece]
+        return self._cuts.backward(offset)
 
     def whole_edits(self, edits: Sequence[Edit]) -> tuple[Edit, ...]:
-        starts = [self.whole_offset(edit.start) for edit in edits]
-        return tuple(Edit(at, at + e.stop - e.start, e.text) for at, e in zip(starts, edits, strict=True))
+        return tuple(edit.moved(self.whole_offset(edit.start) - edit.start) for edit in edits)
 
 
 class _Cutter:
     def __init__(self, whole: str, tokens: Sequence[Token], anchors: Sequence[int]) -> None:
-        self._anchors, self._size = anchors, len(whole)
+        self._anchors = anchors
         firsts = [index for index, token in enumerate(tokens) if token.indent >= 0]
         self._indents = [tokens[index].indent for index in firsts]
-        self._offsets = [*(whole.rfind("\n", 0, tokens[index].start) + 1 for index in firsts), len(whole)]
+        self._offsets = [*(line_start(whole, tokens[index].start) for index in firsts), len(whole)]
         self._is_head = [
             not _CONTINUES.fullmatch(tokens[index].text)
             and (index == 0 or tokens[index - 1].text not in _LEADS_ON)
@@ -55,13 +51,9 @@ class _Cutter:
             for above, index in zip([firsts[0], *firsts], firsts, strict=False)
         ]
 
-    def ranges(self, depth: int) -> Iterator[tuple[int, int]]:
-        done = 0
+    def cuts(self, depth: int) -> Iterator[Edit]:
         for first, last in self._dropped(0, len(self._indents), depth):
-            if self._offsets[first] > done:
-                yield done, self._offsets[first]
-            done = self._offsets[last]
-        yield done, self._size
+            yield Edit(self._offsets[first], self._offsets[last], "")
 
     def _dropped(self, first: int, last: int, depth: int) -> Iterator[tuple[int, int]]:
         """Runs of lines to leave out, among sibling blocks. The first stays, so that no body is emptied."""

@@ -14,8 +14,9 @@ from spanfill.engine.repairs.code.proposals.python_habits import python_edits
 from spanfill.engine.repairs.code.proposals.site import Proposal, Site
 from spanfill.engine.repairs.code.proposals.token_edits import token_edits
 from spanfill.engine.repairs.diagnosis.checker import Checker
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Edit, Problem, apply_edits
+from spanfill.engine.repairs.result import Problem
+from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
+from spanfill.engine.text.lines import line_bounds
 
 # What the faults left after an edit cost: none, others elsewhere, another further along the same line.
 FINISHED, ELSEWHERE, SAME_LINE = 0.0, 9.0, 14.0
@@ -52,7 +53,7 @@ class Judge:
         if not left:
             return math.inf if left is None else FINISHED
         edited = apply_edits(site.text, edits)
-        stuck, was_stuck = self.checker.stuck_at(edited, left[0]), moved(site.stuck, edits)
+        stuck, was_stuck = self.checker.stuck_at(edited, left[0]), OffsetMap(edits).forward(site.stuck)
         touched = line_bounds(edited, min(edits[0].start, was_stuck))[0]
         reached = max(was_stuck, edits[0].start + len(edits[0].text))
         is_same = left[0].message == site.fault.message
@@ -125,11 +126,6 @@ def verified(site: Site, judge: Judge, proposals: Iterable[Proposal]) -> Iterato
                 yield Option(proposal, unfinished)
 
 
-def moved(offset: int, edits: Iterable[Edit]) -> int:
-    """Where `offset` is once the edits are made."""
-    return offset + sum(len(e.text) - (min(e.stop, offset) - e.start) for e in edits if e.start <= offset)
-
-
 def _rule_edits(site: Site) -> Iterator[Proposal]:
     yield from delimiter_edits(site)
     if site.language.id == "python":
@@ -140,9 +136,10 @@ def _rule_edits(site: Site) -> Iterator[Proposal]:
 
 def _may_be_progress(site: Site, proposal: Proposal, left: Problem) -> bool:
     """Cheaper than asking where the parser stuck."""
+    moved = OffsetMap(proposal.edits).forward
     if site.language.id == "python":
-        return left.message != site.fault.message or left.start != moved(site.fault.start, proposal.edits)
-    return left.stop > line_bounds(site.text, site.stuck)[1] or left.start > moved(site.stuck, proposal.edits)
+        return left.message != site.fault.message or left.start != moved(site.fault.start)
+    return left.stop > line_bounds(site.text, site.stuck)[1] or left.start > moved(site.stuck)
 
 
 def _is_lexical(fault: Problem) -> bool:

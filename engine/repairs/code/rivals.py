@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from spanfill.engine.repairs.code.costs import Option
 from spanfill.engine.repairs.code.options import Judge, verified
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site
 from spanfill.engine.repairs.code.statistics.table import table_for
 from spanfill.engine.repairs.result import Doubt
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF, pair_brackets
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, pair_brackets
+from spanfill.engine.text.edits import insertion
 
 SAFE_SHARE = 0.99  # of the belief; chosen on the tuning repositories of benchmarks/repair_dropped.py
 _MAX_SAFE_COST = 6.0  # an edit that leaves the code less usual than its mistake is common is a long shot

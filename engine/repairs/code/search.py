@@ -8,17 +8,18 @@ from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.consultant import Consultant
 from spanfill.engine.repairs.code.costs import Option, shares
 from spanfill.engine.repairs.code.excerpt import ANY_DEPTH, WHOLE_UP_TO, Excerpt
-from spanfill.engine.repairs.code.options import FINISHED, Judge, gather, moved
+from spanfill.engine.repairs.code.options import FINISHED, Judge, gather
 from spanfill.engine.repairs.code.proposals.python2 import needs_porting, silent_prints
 from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.rivals import doubt_about
 from spanfill.engine.repairs.code.steps import compose
 from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.guard import Change
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Doubt, Fix, Problem, apply_edits
+from spanfill.engine.repairs.result import Doubt, Fix, Problem
+from spanfill.engine.syntax.brackets import pair_brackets, suspect
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.syntax.pairs import pair_brackets, suspect
+from spanfill.engine.text.edits import OffsetMap, apply_edits
+from spanfill.engine.text.lines import line_bounds
 
 MAX_ROUNDS = 200  # faults repaired in one file
 MAX_WORK = 60_000_000  # characters parsed for one file
@@ -65,7 +66,11 @@ class Search:
                 break
             if (step := next(self._steps(text, faults, 1), None)) is None:
                 return []
-            text, faults, offset = apply_edits(text, step.fix.edits), step.left, moved(offset, step.fix.edits)
+            text, faults, offset = (
+                apply_edits(text, step.fix.edits),
+                step.left,
+                OffsetMap(step.fix.edits).forward(offset),
+            )
             undone.append(step.fix)
         fixes = [step.fix for step in self._steps(text, faults, limit)] if faults else []
         if not undone:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from spanfill.engine.repairs.result import Fix
-from spanfill.engine.repairs.revision import Revision, narrowed
+from spanfill.engine.repairs.revision import Revision
+from spanfill.engine.text.edits import narrowed
 
 
 def compose(text: str, steps: Iterable[Fix]) -> list[Fix]:

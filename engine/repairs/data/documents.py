@@ -1,12 +1,13 @@
 """Diagnoses and repairs JSON, JSON Lines, YAML and TOML."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from spanfill.engine.errors import InputError
-from spanfill.engine.models.interface import Denoiser, IsCancelled, never, stop_if
+from spanfill.engine.infill.infiller import Infiller
+from spanfill.engine.models.interface import IsCancelled, never, stop_if
 from spanfill.engine.repairs.data.dialects import json_dialect, refusal
 from spanfill.engine.repairs.data.json_syntax import JsonSyntax, looks_like_lines, record_starts
 from spanfill.engine.repairs.data.line_search import LineSyntax
@@ -42,14 +43,14 @@ def mend_data(
     schema: Any,
     strict: bool,
     unsafe: bool,
-    get_denoiser: Callable[[], Denoiser] | None,
+    infiller: Infiller | None,
     cancelled: IsCancelled,
 ) -> tuple[list[Mending], str]:
     """The parts that can be mended apart, or else why the text was skipped. Their fixes are unguarded.
 
     The model is asked for nothing but values that a schema wants. Raises InputError for a bad schema.
     """
-    return _Job(language, filename, schema, strict, True, unsafe, get_denoiser, cancelled).run(text)
+    return _Job(language, filename, schema, strict, True, unsafe, infiller, cancelled).run(text)
 
 
 class _Skip(Exception):
@@ -64,7 +65,7 @@ class _Job:
     strict: bool
     wants_fixes: bool
     unsafe: bool = False
-    get_denoiser: Callable[[], Denoiser] | None = None
+    infiller: Infiller | None = None
     cancelled: IsCancelled = never
 
     def run(self, text: str) -> tuple[list[Mending], str]:
@@ -171,7 +172,7 @@ class _Job:
         plain = syntax.plain if isinstance(syntax, JsonSyntax) else str
         validator = checked_validator(self.schema)
         return Conformer(
-            validator, self.language, syntax.is_valid, plain, self.get_denoiser, self.cancelled, self.strict
+            validator, self.language, syntax.is_valid, plain, self.infiller, self.cancelled, self.strict
         )
 
 

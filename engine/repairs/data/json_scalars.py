@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from spanfill.engine.repairs.data.slips import ascii_twin, is_text, literal_backslashes
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.text.edits import Edit
 
 
 class Change(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from spanfill.engine.models.interface import IsCancelled, stop_if
 from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Change, insertion, read_scalar
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.text.edits import Edit
 from spanfill.engine.text.lines import line_ending
 
 _BEAM_WIDTH = 16

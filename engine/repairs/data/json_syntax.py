@@ -10,7 +10,7 @@ from spanfill.engine.repairs.data.dialects import JsonDialect
 from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Change
 from spanfill.engine.repairs.data.json_search import COMMENT, JsonSearch
 from spanfill.engine.repairs.part import Mending, graded, problem_at
-from spanfill.engine.repairs.result import Edit, apply_edits
+from spanfill.engine.text.edits import Edit, apply_edits
 
 _MAX_MENDED_CHARACTERS = 2_000_000
 _MAX_DIAGNOSED_CHARACTERS = 100_000  # an editor asks after every pause, so above this it gets the first fault

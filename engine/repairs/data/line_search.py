@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from spanfill.engine.models.interface import IsCancelled, stop_if
 from spanfill.engine.repairs.data.slips import ascii_twin, literal_backslashes
 from spanfill.engine.repairs.part import Mending, graded, problem_at
-from spanfill.engine.repairs.result import Edit, Problem, apply_edits
+from spanfill.engine.repairs.result import Problem
 from spanfill.engine.repairs.revision import Revision
+from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_end, line_start
 
 _MAX_PARSED_CHARACTERS = 6_000_000

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.text.edits import Edit
 
 _BACKSLASHES = re.compile(r"\\(?:\\|u[0-9a-fA-F]{4}|[\"'\r\n])?")
 _NETWORK_PATH = re.compile(r"\\\\[\w.$-]+(?:\\[^\\]+)+\\?")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from spanfill.engine.repairs.data.json_scalars import STRING
 from spanfill.engine.repairs.part import Mending, graded, problem_at
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.text.edits import Edit
 
 _FENCE = re.compile(r"(?<![^\r\n])(?P<mark>`{3,}|~{3,})[ \t]*(?P<tag>[\w-]*)[ \t]*(?:\r\n?|\n|\Z)")
 _ONE_LINE_FENCE = re.compile(r"\s*(`{1,3})(?:json)?[ \t]*([\[{].*?)[ \t]*\1\s*", re.DOTALL | re.IGNORECASE)

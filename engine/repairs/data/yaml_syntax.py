@@ -27,9 +27,10 @@ from spanfill.engine.repairs.data.line_search import (
     unclosed_brackets,
 )
 from spanfill.engine.repairs.data.slips import ascii_twin, is_text, with_quotes_escaped
-from spanfill.engine.repairs.result import Edit, apply_edits
-from spanfill.engine.syntax.grammars import parse, to_source, without_unparsable
+from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import language_for_id
+from spanfill.engine.text.edits import Edit, apply_edits
+from spanfill.engine.text.whitespace import without_unparsable
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MAX_DEPTH = 200

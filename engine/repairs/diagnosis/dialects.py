@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from spanfill.engine.errors import InputError
-from spanfill.engine.repairs.plain import lines_around
 from spanfill.engine.repairs.result import Problem
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import lex
+from spanfill.engine.text.lines import lines_around
 
 C_FAMILY = ("c", "cpp", "objective-c")
 SCRIPTS = ("javascript", "typescript", "typescriptreact")

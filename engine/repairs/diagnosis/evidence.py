@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from spanfill.engine.repairs.diagnosis.dialects import C_FAMILY, SCRIPTS
 from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
-from spanfill.engine.repairs.plain import line_bounds
 from spanfill.engine.repairs.result import Problem
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, pair_brackets, suspect
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF, pair_brackets, suspect
+from spanfill.engine.text.lines import line_bounds
 
 # The lexer knows every literal of these.
 _QUOTES_PAIR = ("go", "java", "rust")

@@ -1,6 +1,5 @@
 """Diagnoses the languages that tree-sitter reads. Its word alone never makes a problem sure."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,11 +17,11 @@ from spanfill.engine.repairs.diagnosis.evidence import evident_faults, lone_deli
 from spanfill.engine.repairs.diagnosis.tool_checker import ConfirmingChecker
 from spanfill.engine.repairs.diagnosis.tools import ask_tool
 from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
-from spanfill.engine.repairs.plain import line_bounds
 from spanfill.engine.repairs.result import Problem
+from spanfill.engine.syntax.brackets import depths, pair_brackets
 from spanfill.engine.syntax.languages import Language, language_for_id
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.syntax.pairs import CLOSER_OF, pair_brackets
+from spanfill.engine.text.lines import line_bounds
 
 MAX_NESTING = 200  # open brackets; Python's own limit
 _CPP_MARKS = re.compile(
@@ -41,8 +40,7 @@ def read_with_grammar(text: str, language: Language, filename: str) -> Reading |
     if language.id == "rust" and not checker.faults(f"fn f() {{\n{text}\n}}"):
         return None  # an expression, for `include!`
     tokens = lex(text, language)
-    depths = itertools.accumulate((t.text in CLOSER_OF) - (t.text in CLOSER_OF.values()) for t in tokens)
-    if max(depths, default=0) > MAX_NESTING:
+    if max(depths(tokens), default=0) > MAX_NESTING:
         raise InputError(f"nested too deeply: more than {MAX_NESTING} open brackets")
     refuse_conflict(text)
     verdict = ask_tool(text, language)

@@ -7,11 +7,11 @@ from spanfill.engine.errors import InputError
 from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.diagnosis.dialects import refuse_foreign
 from spanfill.engine.repairs.diagnosis.python_parsers import CPythonChecker, RuffChecker, ask_ruff
-from spanfill.engine.repairs.plain import line_bounds, lines_around
 from spanfill.engine.repairs.result import Problem
+from spanfill.engine.syntax.brackets import pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.syntax.pairs import pair_brackets
+from spanfill.engine.text.lines import line_bounds, lines_around
 from spanfill.engine.text.whitespace import indent_of
 
 _CPYTHON = CPythonChecker()

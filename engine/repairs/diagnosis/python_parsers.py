@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.repairs.result import Problem
+from spanfill.engine.text.lines import LineIndex
 
 _FILENAME = "<spanfill>"
 _RUFF_SECONDS = 60
@@ -29,8 +30,9 @@ class CPythonChecker:
         except SyntaxError as error:
             if error.msg.startswith("too many"):
                 raise InputError(f"nested too deeply: {error.msg}") from None
-            start = _offset(text, error.lineno or 1, error.offset or 1)
-            stop = _offset(text, error.end_lineno or 1, error.end_offset or 1)
+            lines = LineIndex(text)
+            start = lines.offset((error.lineno or 1) - 1, (error.offset or 1) - 1)
+            stop = lines.offset((error.end_lineno or 1) - 1, (error.end_offset or 1) - 1)
             return [Problem(start, max(start, stop), error.msg)]
         except (RecursionError, MemoryError):
             raise InputError("nested too deeply for Python's parser") from None
@@ -73,10 +75,10 @@ def ask_ruff(text: str) -> RuffVerdict:
             f"exit status {error.returncode}" if isinstance(error, subprocess.CalledProcessError) else error
         )
         raise InputError(f"Python rejects it, and ruff could not give a second opinion ({cause})") from None
-    starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    lines = LineIndex(text)
 
     def offset(place: dict[str, int]) -> int:
-        return min(len(text), starts[min(place["row"], len(starts)) - 1] + place["column"] - 1)
+        return lines.offset(place["row"] - 1, place["column"] - 1)
 
     found = [Problem(offset(r["location"]), offset(r["end_location"]), r["message"]) for r in reports]
     return RuffVerdict(
@@ -106,11 +108,3 @@ def _ruff() -> str:
     from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
     return str(find_ruff_bin())
-
-
-def _offset(text: str, line: int, column: int) -> int:
-    """Both count from 1. A column past the line's end means its end."""
-    lines = text.split("\n", line)
-    if line > len(lines):
-        return len(text)
-    return sum(map(len, lines[: line - 1])) + line - 1 + min(max(column - 1, 0), len(lines[line - 1]))

@@ -5,10 +5,10 @@ from spanfill.engine.repairs.code.excerpt import WHOLE_UP_TO
 from spanfill.engine.repairs.diagnosis.evidence import lone_delimiter
 from spanfill.engine.repairs.diagnosis.tools import Tool
 from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
-from spanfill.engine.repairs.plain import line_bounds
 from spanfill.engine.repairs.result import Problem
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import lex
+from spanfill.engine.text.lines import line_bounds
 
 _PROCESS = 40_000  # what starting the tool costs, in characters parsed
 _SLOWER = 10  # a formatter or linter against tree-sitter, roughly

@@ -10,9 +10,9 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spanfill.engine.repairs.plain import line_bounds
 from spanfill.engine.repairs.result import Problem
 from spanfill.engine.syntax.languages import Language
+from spanfill.engine.text.lines import line_bounds
 
 SECONDS = 20  # for one answer; javac needs 3 on a busy machine
 _FILE = "Source.java"  # javac takes no other suffix, and the rest take any

@@ -9,16 +9,18 @@ from typing import Any
 
 from jsonschema.protocols import Validator
 
-from spanfill.engine.models.interface import Denoiser, IsCancelled, stop_if
+from spanfill.engine.infill.infiller import Infiller
+from spanfill.engine.models.interface import IsCancelled, stop_if
 from spanfill.engine.repairs.part import GUESSED, SURE, problem_at
 from spanfill.engine.repairs.result import Fix, Problem
-from spanfill.engine.repairs.revision import Revision, narrowed
+from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.repairs.schema import guesses
 from spanfill.engine.repairs.schema.guesses import MISSING, Guess
 from spanfill.engine.repairs.schema.style import member_slot, value_slot, written, written_key
 from spanfill.engine.repairs.schema.validator import Violation, violations
 from spanfill.engine.repairs.schema.values import Tree, ValuePath, read_json, read_toml, read_yaml
 from spanfill.engine.syntax.languages import Language
+from spanfill.engine.text.edits import narrowed
 
 _PLACEHOLDER = re.compile(r"\{\{.*\}\}|\$\{.+\}|<%.*%>")
 _MAX_FIXES = 200
@@ -32,7 +34,7 @@ class Conformer:
     language: Language
     is_valid: Callable[[str], bool]
     plain_json: Callable[[str], str]
-    get_denoiser: Callable[[], Denoiser] | None
+    infiller: Infiller | None
     cancelled: IsCancelled
     strict: bool  # a placeholder in a string is then a value like any other
     _rollbacks: int = 0
@@ -107,10 +109,10 @@ class Conformer:
                 yield from [Guess([old], "as a list")] if isinstance(old, dict) else []
                 return
             yield from guesses.from_schema(old, old_text, wanted, target.keyword)
-            if self.get_denoiser and slot:
+            if self.infiller and slot:
                 name = str(path[-1])
                 yield from guesses.from_model(
-                    text, slot, name, wanted, self.language, self.get_denoiser, self.cancelled
+                    text, slot, name, wanted, self.language, self.infiller, self.cancelled
                 )
 
         for guess in all_guesses():

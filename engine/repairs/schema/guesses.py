@@ -3,12 +3,12 @@
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from spanfill.engine.infill.context import build_canvas
-from spanfill.engine.models.interface import Denoiser, FillRequest, IsCancelled, ScoreRequest
+from spanfill.engine.infill.infiller import Infiller, Mask
+from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.data.json_scalars import NUMBER
 from spanfill.engine.repairs.schema.style import Slot, written
 from spanfill.engine.syntax.languages import Language
@@ -65,7 +65,7 @@ def from_model(
     name: str,
     wanted: dict[str, Any],
     language: Language,
-    get_denoiser: Callable[[], Denoiser],
+    infiller: Infiller,
     cancelled: IsCancelled,
 ) -> Iterator[Guess]:
     """Masks the slot and refills it. Whatever the caller does not stop at is rejected in the next attempt."""
@@ -75,20 +75,19 @@ def from_model(
     choices = wanted.get("enum", [True, False] if types == {"boolean"} else [])[:_MAX_CHOICES]
     if choices:
         spelled = {spelling: choice for choice in choices if (spelling := written(choice, language.id))}
-        request = ScoreRequest(build_canvas(prefix, suffix, language, definitions=described), tuple(spelled))
-        scores = dict(zip(spelled, get_denoiser().score([request], cancelled)[0], strict=True))
+        mask = Mask(prefix, "", suffix, language, described)
+        scores = dict(zip(spelled, infiller.score(mask, spelled, cancelled), strict=True))
         for spelling in sorted(spelled, key=lambda spelling: -scores[spelling].log_probability):
             yield Guess(spelled[spelling], "chosen by the model")
         return
     opening, closing = ('"', '"') if "string" in types else ("[", "]") if "array" in types else ("", "")
-    canvas = build_canvas(prefix + opening, closing + suffix, language, definitions=described)
+    mask = Mask(prefix + opening, "", closing + suffix, language, described)
     rejected: list[str] = []
     for _ in range(_ATTEMPTS):
-        fill = FillRequest(
-            canvas, max_lines=1, max_tokens=32, candidates=_CANDIDATES, rejected=tuple(rejected)
+        (found,) = infiller.fill(
+            [mask], cancelled, max_lines=1, max_tokens=32, candidates=_CANDIDATES, rejected=tuple(rejected)
         )
-        result = get_denoiser().fill([fill], cancelled)[0]
-        fresh = [candidate for candidate in result.candidates if candidate.text not in rejected]
+        fresh = [candidate for candidate in found if candidate.text not in rejected]
         if not fresh:
             return
         rejected += [candidate.text for candidate in fresh]
@@ -101,7 +100,7 @@ def from_model(
                 json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
             except ValueError:
                 continue
-            if candidate.finished and value != "":
+            if value != "":
                 yield Guess(value, "made up by the model")
 
 

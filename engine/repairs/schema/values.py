@@ -12,7 +12,7 @@ import yaml
 from spanfill.engine.errors import InputError
 from spanfill.engine.repairs.data.json_scalars import STRING
 from spanfill.engine.repairs.data.toml_syntax import KEY, KEY_PART
-from spanfill.engine.syntax.grammars import without_unparsable
+from spanfill.engine.text.whitespace import without_unparsable
 
 ValuePath = tuple[str | int, ...]  # the document's number, then keys and indexes
 

@@ -11,7 +11,8 @@ from spanfill.cli.batch.findings import findings_of
 from spanfill.cli.batch.outcome import Outcome
 from spanfill.cli.batch.targets import Target
 from spanfill.engine.files.source import SourceText
-from spanfill.engine.repairs.result import Edit, Fix, Problem, Repair, apply_edits
+from spanfill.engine.repairs.result import Fix, Problem, Repair
+from spanfill.engine.text.edits import Edit, apply_edits
 from tests.cli.batch.common import BROKEN, command
 
 ODD_NAME = b"a,b: 100%\n::error::\x1b[31m[red]\xff.py"

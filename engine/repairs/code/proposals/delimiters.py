@@ -5,11 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion, replacement
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site, replacement
+from spanfill.engine.syntax.brackets import CLOSER_OF, pair_brackets, suspect
 from spanfill.engine.syntax.lexer import grammar_tokens, keywords
-from spanfill.engine.syntax.pairs import CLOSER_OF, pair_brackets, suspect
+from spanfill.engine.text.edits import Edit, insertion
+from spanfill.engine.text.lines import line_bounds
 
 _LOOKALIKES = str.maketrans("“”„‘’´–—−×", "\"\"\"'''---*", "\u200b\u200c\u200d\u2060\ufeff")
 _MAX_LINES = 60  # on either side of the fault, that a block's end is tried before

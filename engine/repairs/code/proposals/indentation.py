@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Edit
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
+from spanfill.engine.text.edits import Edit, insertion
+from spanfill.engine.text.lines import line_bounds
 
 _CONTINUATIONS = ("else", "elif", "except", "finally")
 _DEFINITIONS = ("def", "class", "@")

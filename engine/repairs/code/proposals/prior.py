@@ -2,8 +2,8 @@
 
 import difflib
 
+from spanfill.engine.syntax.brackets import BRACKETS, CLOSER_OF, OPENER_OF
 from spanfill.engine.syntax.lexer import Token
-from spanfill.engine.syntax.pairs import BRACKETS, CLOSER_OF, OPENER_OF
 
 # Punctuation that only delimits. Adding or removing it makes up no content.
 STRUCTURAL = BRACKETS | {",", ";", ":"}

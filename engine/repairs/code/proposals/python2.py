@@ -1,13 +1,12 @@
 """Python 2's statements. Some of them still parse, and mean something else, so a file is converted whole."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.syntax.brackets import depths
 from spanfill.engine.syntax.lexer import Token
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF
+from spanfill.engine.text.edits import Edit, insertion
 
 # What parses in both versions, and is gone or works otherwise in Python 3.
 _GONE = re.compile(
@@ -41,7 +40,7 @@ def python2_edits(site: Site) -> Iterator[Proposal]:
 def silent_prints(site: Site) -> tuple[Edit, ...]:
     """Converts the `print` statements that Python 3 parses: `print`, `print >>log, x` and `print -x`."""
     edits: list[Edit] = []
-    bracketed = {at for at, depth in enumerate(_depths(site.tokens)) if depth}
+    bracketed = {at for at, depth in enumerate(depths(site.tokens)) if depth}
     for at, word in enumerate(site.tokens):
         if word.text == "print" and _starts_statement(site.tokens, at) and at not in bracketed:
             rest = site.rest_of_statement(at + 1)
@@ -96,12 +95,8 @@ def _raise_call(rest: list[Token]) -> tuple[Edit, ...]:
 
 
 def _outermost(tokens: Sequence[Token], text: str) -> Iterator[int]:
-    return (at for at, depth in enumerate(_depths(tokens)) if depth == 0 and tokens[at].text == text)
+    return (at for at, depth in enumerate(depths(tokens)) if depth == 0 and tokens[at].text == text)
 
 
 def _is_one_group(tokens: Sequence[Token]) -> bool:
-    return tokens[0].text == "(" and all(_depths(tokens[:-1]))
-
-
-def _depths(tokens: Sequence[Token]) -> Iterator[int]:
-    return itertools.accumulate((token.text in CLOSER_OF) - (token.text in OPENER_OF) for token in tokens)
+    return tokens[0].text == "(" and all(depths(tokens[:-1]))

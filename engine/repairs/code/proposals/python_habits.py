@@ -4,11 +4,11 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, insertion, replacement
-from spanfill.engine.repairs.plain import line_bounds, lines_around
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.repairs.code.proposals.site import Proposal, Site, replacement
+from spanfill.engine.syntax.brackets import pair_brackets
 from spanfill.engine.syntax.lexer import keywords
-from spanfill.engine.syntax.pairs import pair_brackets
+from spanfill.engine.text.edits import Edit, insertion
+from spanfill.engine.text.lines import line_bounds, lines_around
 
 # (pattern in the fault's line, what replaces it, cost, whether that is conservative)
 _REWRITES = [

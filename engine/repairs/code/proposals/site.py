@@ -5,11 +5,12 @@ import functools
 from collections import Counter
 from dataclasses import dataclass
 
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Edit, Problem
+from spanfill.engine.repairs.result import Problem
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, Pairing, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token
-from spanfill.engine.syntax.pairs import CLOSER_OF, OPENER_OF, Pairing, pair_brackets
+from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.lines import line_bounds
 from spanfill.engine.text.whitespace import indent_of
 
 _LONGEST_STATEMENT = 400  # tokens
@@ -74,10 +75,6 @@ class Site:
         if depth > 0:  # a bracket is never closed, which is another fault
             return [token for token in tokens if token.start < self.line[1]]
         return tokens if len(tokens) < _LONGEST_STATEMENT else []
-
-
-def insertion(offset: int, text: str) -> Edit:
-    return Edit(offset, offset, text)
 
 
 def replacement(token: Token, text: str) -> Edit:

@@ -2,11 +2,11 @@
 
 import math
 
-from spanfill.engine.repairs.code.proposals.site import Site, insertion
+from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.statistics.table import table_for
-from spanfill.engine.repairs.plain import line_bounds
-from spanfill.engine.repairs.result import Edit
 from spanfill.engine.syntax.lexer import lex
+from spanfill.engine.text.edits import Edit, insertion
+from spanfill.engine.text.lines import line_bounds
 
 _ADDED_SPACE_COST = 2.0  # a token that is lost usually leaves its spaces behind
 

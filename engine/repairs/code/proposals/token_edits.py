@@ -20,9 +20,9 @@ from spanfill.engine.repairs.code.statistics.table import (
     UNKNOWN,
     table_for,
 )
-from spanfill.engine.repairs.result import Edit
+from spanfill.engine.syntax.brackets import BRACKETS, CLOSER_OF, OPENER_OF, suspect
 from spanfill.engine.syntax.lexer import Token, grammar_tokens, keywords, lex
-from spanfill.engine.syntax.pairs import BRACKETS, CLOSER_OF, OPENER_OF, suspect
+from spanfill.engine.text.edits import Edit
 
 _REACH = 30  # tokens before the parser stuck in which any edit is tried
 _BRACKET_REACH = 200  # the same, either way, for edits that pair a lone bracket

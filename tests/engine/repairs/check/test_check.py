@@ -19,7 +19,7 @@ from spanfill.engine.repairs.check.suspects import suspects
 from spanfill.engine.repairs.check.test_code import editable_files
 from spanfill.engine.repairs.check.tree_copy import TreeCopy
 from spanfill.engine.repairs.repairer import Repairer
-from spanfill.engine.repairs.result import apply_edits
+from spanfill.engine.text.edits import apply_edits
 from tests.scripted import ScriptedDenoiser
 
 PYTHON = f"{shlex.quote(sys.executable)} -S"
@@ -41,8 +41,7 @@ def search(root, files, command=RUN_TEST, denoiser=None, seconds=120, unsafe=Fal
             root,
             {root / name: text for name, text in files.items()},
             command,
-            Repairer(None, Settings()),
-            denoiser and (lambda: denoiser),
+            Repairer(denoiser and (lambda: denoiser), Settings()),
             encode=lambda path, text: text.encode(),
             seconds=seconds,
             unsafe=unsafe,

@@ -5,9 +5,10 @@ import pytest
 
 from spanfill.engine.repairs.check.sabotage import twins
 from spanfill.engine.repairs.check.source import is_typo
-from spanfill.engine.repairs.result import Doubt, Edit
+from spanfill.engine.repairs.result import Doubt
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import language_for_path
+from spanfill.engine.text.edits import Edit
 from tests.engine.repairs.check.test_check import PYTHON, search
 
 # A linter under a name that gives nothing away.

@@ -11,10 +11,11 @@ from spanfill.engine.files.settings import Settings
 from spanfill.engine.repairs.code.arity import arity_cost
 from spanfill.engine.repairs.guard import MAX_LOST_WORDS, guarded
 from spanfill.engine.repairs.repairer import Repairer
-from spanfill.engine.repairs.result import Doubt, Edit, Fix
+from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.syntax.grammars import parse
 from spanfill.engine.syntax.languages import LANGUAGES, language_for_id
 from spanfill.engine.syntax.lexer import lex
+from spanfill.engine.text.edits import Edit
 
 REPAIRER = Repairer(None, Settings())
 

@@ -11,8 +11,8 @@ from spanfill.engine.files.settings import Settings
 from spanfill.engine.repairs.diagnosis.problems import diagnose
 from spanfill.engine.repairs.diagnosis.python_parsers import CPythonChecker
 from spanfill.engine.repairs.repairer import Repairer
-from spanfill.engine.repairs.result import apply_edits
 from spanfill.engine.syntax.languages import language_for_id
+from spanfill.engine.text.edits import apply_edits
 
 REPAIRER = Repairer(None, Settings())
 PYTHON = language_for_id("python")

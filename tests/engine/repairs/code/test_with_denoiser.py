@@ -10,8 +10,8 @@ from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import ModelChoice, Score
 from spanfill.engine.repairs.repairer import Repairer
-from spanfill.engine.repairs.result import apply_edits
 from spanfill.engine.syntax.languages import language_for_id
+from spanfill.engine.text.edits import apply_edits
 from tests.scripted import ScriptedDenoiser
 
 PYTHON = language_for_id("python")

@@ -3,8 +3,8 @@ from itertools import pairwise
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.repairs.data.documents import diagnose_data
 from spanfill.engine.repairs.repairer import Repairer
-from spanfill.engine.repairs.result import apply_edits
 from spanfill.engine.syntax.languages import language_for_path
+from spanfill.engine.text.edits import apply_edits
 
 
 def repair(filename, text, get_denoiser=None, **options):
