@@ -34,13 +34,13 @@ def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, .
         return tuple(fixes)
     wrapper = [edit for fix in fixes if fix.unwraps for edit in fix.edits]
     text = apply_edits(text, (replace(edit, text="\n" * (edit.stop - edit.start)) for edit in wrapper))
-    change = Change(text, language, [edit for fix in judged for edit in fix.edits])
+    change = Alteration(text, language, [edit for fix in judged for edit in fix.edits])
     if change.is_harmful():
         return ()
     return tuple(fix.doubted(change.doubt()) for fix in fixes)
 
 
-class Change:
+class Alteration:
     """A text before and after some edits."""
 
     def __init__(self, text: str, language: Language, edits: Iterable[Edit]) -> None:

@@ -1,9 +1,23 @@
 """What a repair finds and proposes. Offsets count characters in the text that was given."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.text.edits import Edit
+
+
+class FaultKind(Enum):
+    """What a parser's message means, as far as the search for a fix cares."""
+
+    OTHER = auto()
+    LEXICAL = auto()  # of brackets, quotes, characters or numbers
+    EMPTY_BLOCK = auto()
+    INDENTATION = auto()
+    MISPLACED = auto()  # such as `return` outside a function
+    LONE_TRY = auto()
+    BAD_ESCAPE = auto()
+    BARE_GENERATOR = auto()
 
 
 @dataclass(frozen=True)
@@ -14,6 +28,20 @@ class Problem:
     code: str = "syntax"  # or "schema", or "check"
     sure: bool = True  # False if the parser may be the one that is wrong; editors never show those
     subject: str = ""  # the path of a value that a schema rejects
+    kind: FaultKind = FaultKind.OTHER
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A change that may mend a fault, and has yet to be verified."""
+
+    title: str
+    edits: tuple[Edit, ...]
+    cost: float  # of the mistake that it undoes, in nats: the rarer the mistake, the higher
+    conservative: bool = False  # it neither makes up nor drops a name, a value or an operator
+    guess: tuple[int, int] | None = None  # the part of its one edit's text that is a guessed name or value
+    dropped_words: int = 0
+    is_python2: bool = False  # it converts a statement, and so shows that the file is Python 2
 
 
 class Doubt(StrEnum):
@@ -57,3 +85,8 @@ class Repair:
     withheld: tuple[Fix, ...] = ()  # unsafe ones, left out because they were not allowed
     remaining: tuple[Problem, ...] = ()  # of `text`
     skipped: str = ""  # why the text was not checked; if set, it must not be called clean
+    skip_cause: SkipCause | None = None
+
+    @classmethod
+    def unchecked(cls, text: str, error: Unchecked) -> "Repair":
+        return cls(text, skipped=str(error), skip_cause=error.cause)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import tree_sitter
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.syntax.languages import BUNDLE, Language
 from spanfill.engine.text.whitespace import without_unparsable
 
@@ -31,7 +31,10 @@ def parse(source: bytes, language: Language) -> tree_sitter.Tree | None:
     if _DEEP_INDENT.search(source):
         widths = {len(indent.expandtabs()) for indent in _INDENT.findall(source)}
         if len(widths) > MAX_INDENT_LEVELS:
-            raise InputError(f"nested too deeply: more than {MAX_INDENT_LEVELS} levels of indentation")
+            raise Unchecked(
+                SkipCause.OVER_LIMIT,
+                f"nested too deeply: more than {MAX_INDENT_LEVELS} levels of indentation",
+            )
     return tree_sitter.Parser(grammar).parse(source)
 
 

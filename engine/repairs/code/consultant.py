@@ -9,7 +9,8 @@ from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.repairs.code.costs import Option, rank, shares, with_guess
 from spanfill.engine.repairs.code.options import Judge, verified
 from spanfill.engine.repairs.code.proposals import prior
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
+from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_bounds

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spanfill.engine.repairs.code.arity import arity_cost
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.statistics.reader import Reader
 from spanfill.engine.repairs.code.statistics.table import table_for
 from spanfill.engine.repairs.diagnosis.python_parsers import meaning
+from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import BRACKETS, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, lex

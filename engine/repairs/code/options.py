@@ -4,17 +4,17 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 
-from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.errors import Cancelled, Unchecked
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.costs import Option, rank, with_guesses
 from spanfill.engine.repairs.code.proposals.delimiters import delimiter_edits
 from spanfill.engine.repairs.code.proposals.indentation import indentation_edits
 from spanfill.engine.repairs.code.proposals.python2 import python2_edits
 from spanfill.engine.repairs.code.proposals.python_habits import python_edits
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.proposals.token_edits import token_edits
 from spanfill.engine.repairs.diagnosis.checker import Checker
-from spanfill.engine.repairs.result import Problem
+from spanfill.engine.repairs.result import FaultKind, Problem, Proposal
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
 from spanfill.engine.text.lines import line_bounds
 
@@ -27,6 +27,7 @@ _DECISIVE = -8.0  # a rule this sure of its case needs no rivals
 _MAX_GUESS_PLACES = 4
 _MARGIN = 11.0  # edits whose estimate is this much above a verified one's are not tried
 _ROUND_WORK = 6_000_000  # characters parsed for one fault
+_OF_INDENTATION = (FaultKind.EMPTY_BLOCK, FaultKind.INDENTATION)
 
 
 class Judge:
@@ -45,7 +46,7 @@ class Judge:
         """None if the edits put the text beyond the parser."""
         try:
             return self.faults(apply_edits(text, edits))
-        except InputError:
+        except Unchecked:
             return None
 
     def unfinished(self, site: Site, edits: tuple[Edit, ...], left: list[Problem] | None) -> float:
@@ -62,12 +63,13 @@ class Judge:
         if stuck > reached and not (is_same and stuck - was_stuck < 2):
             return SAME_LINE
         # CPython reports a fault of brackets or quotes in preference to any other, even to an earlier one.
-        if _is_lexical(site.fault) and not is_same and _is_lexical(left[0]) <= (stuck < touched):
+        was, now = site.fault.kind, left[0].kind
+        if was is FaultKind.LEXICAL and not is_same and (now is not FaultKind.LEXICAL or stuck < touched):
             return ELSEWHERE if stuck < touched else SAME_LINE
-        if left[0].message.startswith("expected an indented block") and "indent" not in site.fault.message:
+        if now is FaultKind.EMPTY_BLOCK and was not in _OF_INDENTATION:
             return ELSEWHERE  # at the end of the text, this is reported on the header's own line
-        is_indentation = "indent" in site.fault.message and "indent" not in left[0].message
-        return ELSEWHERE if is_indentation and stuck >= touched else math.inf
+        is_indented = was in _OF_INDENTATION and now not in _OF_INDENTATION
+        return ELSEWHERE if is_indented and stuck >= touched else math.inf
 
 
 def gather(site: Site, judge: Judge) -> list[Option]:
@@ -140,15 +142,3 @@ def _may_be_progress(site: Site, proposal: Proposal, left: Problem) -> bool:
     if site.language.id == "python":
         return left.message != site.fault.message or left.start != moved(site.fault.start)
     return left.stop > line_bounds(site.text, site.stuck)[1] or left.start > moved(site.stuck)
-
-
-def _is_lexical(fault: Problem) -> bool:
-    starts = (
-        "unmatched",
-        "closing parenthesis",
-        "unterminated",
-        "invalid character",
-        "leading zeros",
-        "invalid dec",
-    )
-    return fault.message.startswith(starts) or fault.message.endswith("never closed")

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from spanfill.engine.repairs.code.costs import Option
 from spanfill.engine.repairs.code.options import Judge, verified
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.statistics.table import table_for
-from spanfill.engine.repairs.result import Doubt
+from spanfill.engine.repairs.result import Doubt, Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, pair_brackets
 from spanfill.engine.text.edits import insertion
 

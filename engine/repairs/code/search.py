@@ -1,9 +1,11 @@
 """Repairs one fault after another, backing out of dead ends, until the text parses."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.consultant import Consultant
 from spanfill.engine.repairs.code.costs import Option, shares
@@ -12,15 +14,16 @@ from spanfill.engine.repairs.code.options import FINISHED, Judge, gather
 from spanfill.engine.repairs.code.proposals.python2 import needs_porting, silent_prints
 from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.rivals import doubt_about
-from spanfill.engine.repairs.code.steps import compose
 from spanfill.engine.repairs.diagnosis.checker import Reading
-from spanfill.engine.repairs.guard import Change
+from spanfill.engine.repairs.guard import Alteration
 from spanfill.engine.repairs.result import Doubt, Fix, Problem
+from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.syntax.brackets import pair_brackets, suspect
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.text.edits import OffsetMap, apply_edits
+from spanfill.engine.text.edits import OffsetMap, apply_edits, narrowed
 from spanfill.engine.text.lines import line_bounds
 
+# These bound the work, and were chosen on the tuning halves of the repair benchmarks.
 MAX_ROUNDS = 200  # faults repaired in one file
 MAX_WORK = 60_000_000  # characters parsed for one file
 _MAX_DEAD_ENDS = 4
@@ -29,11 +32,12 @@ _MAX_LONG_SHOTS = 3  # close together
 _MAX_DROPPED_WORDS, _LINES_FOR_MORE = 1, 40  # in a file, and one more for every so many lines
 _LEXING_WORK = 4  # lexing a character costs as much as parsing so many
 _LIKELY_SHARE = 0.85
-_MAX_COST = 15.0
+_MAX_COST = 15.0  # nats
+_SAME_PLACE, _SAME_FAULT = 80, 200  # characters
 
 
 @dataclass(frozen=True)
-class Step:
+class _Step:
     fix: Fix  # of the text that the step before left
     left: list[Problem]
     dropped_words: int
@@ -41,18 +45,19 @@ class Step:
     is_python2: bool
 
 
-class Search:
-    def __init__(self, reading: Reading, consultant: Consultant | None, cancelled: IsCancelled) -> None:
-        self._reading, self._consultant = reading, consultant
+class CodeSearch:
+    def __init__(self, reading: Reading, infiller: Infiller | None, cancelled: IsCancelled) -> None:
+        self._reading, self._consultant = reading, Consultant(infiller) if infiller else None
         self._judge = Judge(reading.checker, MAX_WORK, cancelled)
         self._dead_ends = 0
 
     def repair(self) -> list[Fix]:
-        """Steps after which the text parses, or none."""
+        """Fixes after which the text parses, or none."""
         text = self._reading.text
         steps = self._finish(text, self._judge.faults(text), []) or []
         fixes = [step.fix for step in steps]
-        return self._with_rest_of_python2(fixes) if any(step.is_python2 for step in steps) else fixes
+        is_python2 = any(step.is_python2 for step in steps)
+        return _composed(text, self._with_rest_of_python2(fixes) if is_python2 else fixes)
 
     def alternatives(self, offset: int | None, limit: int) -> list[Fix]:
         """For the fault at `offset`, or the first. Those before it are repaired first, and then left out."""
@@ -73,11 +78,12 @@ class Search:
             )
             undone.append(step.fix)
         fixes = [step.fix for step in self._steps(text, faults, limit)] if faults else []
-        if not undone:
-            return fixes
-        earlier = compose(self._reading.text, undone)
+        earlier = _composed(self._reading.text, undone)
         return [
-            new for fix in fixes for new in compose(self._reading.text, [*undone, fix]) if new not in earlier
+            new
+            for fix in fixes
+            for new in _composed(self._reading.text, [*undone, fix])
+            if new not in earlier
         ]
 
     def _with_rest_of_python2(self, fixes: list[Fix]) -> list[Fix]:
@@ -89,7 +95,7 @@ class Search:
             fixes = [*fixes, Fix("Call `print` with parentheses", edits, True, 1.0)]
         return [fix.doubted(Doubt.PYTHON_2) for fix in fixes] if needs_porting(site) else fixes
 
-    def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[Step]:
+    def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[_Step]:
         """Ways past the first of the faults, the likeliest first. Each is verified on the whole text."""
         whole, excerpt, site = self._locate(text, faults[0])
         options = gather(site, self._judge)
@@ -99,7 +105,7 @@ class Search:
         for option, share in ranked[: 2 * limit]:
             if not limit or self._judge.budget < 0 or option.cost - option.unfinished > _MAX_COST:
                 continue
-            if Change(site.text, site.language, option.proposal.edits).is_harmful():
+            if Alteration(site.text, site.language, option.proposal.edits).is_harmful():
                 continue  # the guard would refuse the whole repair, and the next option may do
             edits = excerpt.whole_edits(option.proposal.edits)
             left = self._judge.faults_after(text, edits)
@@ -112,9 +118,9 @@ class Search:
             doubt = doubt_about(option, share, [reading for reading, _ in ranked], site, self._judge)
             is_long_shot = share < _LIKELY_SHARE or (doubt is Doubt.GUESS and proposal.cost > 0)
             fix = Fix(proposal.title, edits, doubt is None, share, doubt=doubt)
-            yield Step(fix, left, proposal.dropped_words, is_long_shot, proposal.is_python2)
+            yield _Step(fix, left, proposal.dropped_words, is_long_shot, proposal.is_python2)
 
-    def _finish(self, text: str, faults: list[Problem], done: list[Step]) -> list[Step] | None:
+    def _finish(self, text: str, faults: list[Problem], done: list[_Step]) -> list[_Step] | None:
         if not faults:
             return done
         extra = text.count("\n") // _LINES_FOR_MORE
@@ -157,10 +163,19 @@ class Search:
     ) -> bool:
         edits = excerpt.whole_edits(option.proposal.edits)
         if len(left) < len(faults) or (
-            option.unfinished == FINISHED and left[0].start > edits[-1].stop + 200
+            option.unfinished == FINISHED and left[0].start > edits[-1].stop + _SAME_FAULT
         ):
             return True
         return self._judge.unfinished(whole, edits, left) < math.inf
+
+
+def _composed(text: str, steps: Iterable[Fix]) -> list[Fix]:
+    """Each step's edits refer to the text that the step before it left. Steps that touch become one fix."""
+    fixes = []
+    for fix in functools.reduce(Revision.then, steps, Revision.of(text)).fixes:
+        edits = [narrowed(text, edit.start, edit.stop, edit.text) for edit in fix.edits]
+        fixes.append(replace(fix, edits=tuple(edit for edit in edits if edit.text or edit.start < edit.stop)))
+    return [fix for fix in fixes if fix.edits]
 
 
 def _is_same_fault(whole: Site, excerpt: Excerpt, site: Site) -> bool:
@@ -170,10 +185,14 @@ def _is_same_fault(whole: Site, excerpt: Excerpt, site: Site) -> bool:
         here, there = suspect(site.tokens, site.pairing), suspect(whole.tokens, whole.pairing)
         if here and there and excerpt.whole_offset(here[0].start) == there[0].start <= stuck:
             return True
-    return min(whole.stuck, whole.fault.start) - 200 <= stuck <= max(whole.stuck, whole.fault.stop) + 200
+    return (
+        min(whole.stuck, whole.fault.start) - _SAME_FAULT
+        <= stuck
+        <= max(whole.stuck, whole.fault.stop) + _SAME_FAULT
+    )
 
 
-def _is_thrashing(fault: Problem, done: list[Step]) -> bool:
+def _is_thrashing(fault: Problem, done: list[_Step]) -> bool:
     """Text that needs this many guesses in one place is not code with a slip in it."""
-    nearby = [step for step in done if abs(step.fix.edits[0].start - fault.start) < 80]
+    nearby = [step for step in done if abs(step.fix.edits[0].start - fault.start) < _SAME_PLACE]
     return sum(step.is_long_shot for step in nearby) >= _MAX_LONG_SHOTS

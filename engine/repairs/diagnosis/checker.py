@@ -1,17 +1,34 @@
 """What the search needs from a parser, and what a diagnosis hands to it."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol
 
-from spanfill.engine.repairs.result import Problem
+from spanfill.engine.repairs.result import FaultKind, Problem
 from spanfill.engine.syntax.languages import Language
+
+# Parsers have no codes for their errors, so their messages are classified here and nowhere else.
+_KINDS = {
+    FaultKind.LEXICAL: "^(?:unmatched|closing paren|unterm|invalid (?:char|dec)|leading zeros)|never closed$",
+    FaultKind.EMPTY_BLOCK: "(?i)expected an indented block",
+    FaultKind.INDENTATION: "(?i)indent",
+    FaultKind.MISPLACED: "outside|in loop",
+    FaultKind.LONE_TRY: "'except' or 'finally'",
+    FaultKind.BAD_ESCAPE: "unicodeescape",
+    FaultKind.BARE_GENERATOR: "Generator.* must be parenthesized",
+}
+
+
+def parsers_problem(start: int, stop: int, message: str) -> Problem:
+    kind = next((kind for kind, words in _KINDS.items() if re.search(words, message)), FaultKind.OTHER)
+    return Problem(start, stop, message, kind=kind)
 
 
 class Checker(Protocol):
     overhead: int  # what one call costs before it reads anything, in characters parsed
 
     def faults(self, text: str) -> list[Problem]:
-        """In order; perhaps only the first. Raises InputError if the text is beyond the parser."""
+        """In order; perhaps only the first. Raises Unchecked if the text is beyond the parser."""
 
     def stuck_at(self, text: str, fault: Problem) -> int:
         """Where the parser could go no further, given its first fault. The cause is seldom later."""

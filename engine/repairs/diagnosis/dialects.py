@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.result import Problem
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import lex
@@ -68,25 +68,27 @@ _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)", re.MULTILINE)
 def refuse_conflict(text: str) -> None:
     if ("<<<<<<<" in text or ">>>>>>> " in text) and (found := _CONFLICT.search(text)):
         line = text.count("\n", 0, found.start()) + 1
-        raise InputError(f"it has merge-conflict markers (line {line}); resolve the conflict first")
+        raise Unchecked(
+            SkipCause.CONFLICT, f"it has merge-conflict markers (line {line}); resolve the conflict first"
+        )
 
 
 def refuse_foreign(text: str, language: Language, filename: str, faults: Sequence[Problem]) -> None:
-    """Raises InputError if the text, which has faults, is not plain code in `language`."""
+    """Raises Unchecked if the text, which has faults, is not plain code in `language`."""
     refuse_conflict(text)
     head = text[:_HEAD]
     if language.id not in ("html", "php") and _MARKUP.match(head):
-        raise InputError(f"it is XML or HTML, not {language.id}")
+        raise Unchecked(SkipCause.FOREIGN, f"it is XML or HTML, not {language.id}")
     if shebang := _SHEBANG.match(head):
         program = shebang[1]
         if language.id not in _SHEBANG_LANGUAGES.get(program, ("shellscript",) * (program in ("sh", "bash"))):
-            raise InputError(f"its first line says that it is a {program} script")
+            raise Unchecked(SkipCause.FOREIGN, f"its first line says that it is a {program} script")
     if language.id == "javascript" and re.search(r"@(?:no)?flow\b", head):
-        raise InputError("it is JavaScript with Flow types")
+        raise Unchecked(SkipCause.FOREIGN, "it is JavaScript with Flow types")
     code = _code_only(text, language)
     name, marks = _DIALECTS.get(language.id, ("", "(?!)"))
     if re.search(marks, _cut_lines(code), re.MULTILINE):
-        raise InputError(f"it looks like {name}")
+        raise Unchecked(SkipCause.FOREIGN, f"it looks like {name}")
     # With a backtick lost, a template literal's own `${name}` stands outside any string.
     has_dollars = language.id in _SHELL_LIKE or (language.id in SCRIPTS and "`" in text)
     placeholders = [_PLACEHOLDER, *[_DOLLAR_PLACEHOLDER] * (not has_dollars)]
@@ -94,11 +96,11 @@ def refuse_foreign(text: str, language: Language, filename: str, faults: Sequenc
     near = "\n".join(_near(code, fault, 0) for fault in faults)
     tagged = _TEMPLATE_TAG.search(_cut_lines(code)) or _TEMPLATE_NAME.search(PurePath(filename).as_posix())
     if tagged or any(placeholder.search(near) for placeholder in placeholders):
-        raise InputError("it looks like a template")
+        raise Unchecked(SkipCause.FOREIGN, "it looks like a template")
 
 
 def refuse_macros(text: str, language: Language, faults: Sequence[Problem]) -> None:
-    """Raises InputError if a macro may explain one of the faults of a text in C or its kin."""
+    """Raises Unchecked if a macro may explain one of the faults of a text in C or its kin."""
     defined = {
         name: bool(re.fullmatch(r"\s+\(?-?\d[\w.]*\)?\s*", body)) for name, body in _DEFINE.findall(text)
     }
@@ -109,7 +111,7 @@ def refuse_macros(text: str, language: Language, faults: Sequence[Problem]) -> N
         macros = [name for name in names if not defined.get(name) and not _CONSTANT.fullmatch(name)]
         macros += _CLASS_MACRO.findall(code, 0, fault.stop)
         if macros or re.search(r"^[ \t]*#[ \t]*(?!include)", _near(text, fault, 1), re.MULTILINE):
-            raise InputError("it uses macros, which the parser cannot expand")
+            raise Unchecked(SkipCause.FOREIGN, "it uses macros, which the parser cannot expand")
 
 
 def _near(text: str, fault: Problem, lines: int) -> str:

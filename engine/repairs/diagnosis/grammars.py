@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.diagnosis.dialects import (
     C_FAMILY,
@@ -31,7 +31,7 @@ _CPP_MARKS = re.compile(
 
 
 def read_with_grammar(text: str, language: Language, filename: str) -> Reading | None:
-    """None if the text is valid. Raises InputError if it cannot be judged."""
+    """None if the text is valid. Raises Unchecked if it cannot be judged."""
     checker = TreeChecker(language)
     if not (faults := checker.faults(text)):
         return None
@@ -41,7 +41,7 @@ def read_with_grammar(text: str, language: Language, filename: str) -> Reading |
         return None  # an expression, for `include!`
     tokens = lex(text, language)
     if max(depths(tokens), default=0) > MAX_NESTING:
-        raise InputError(f"nested too deeply: more than {MAX_NESTING} open brackets")
+        raise Unchecked(SkipCause.OVER_LIMIT, f"nested too deeply: more than {MAX_NESTING} open brackets")
     refuse_conflict(text)
     verdict = ask_tool(text, language)
     lone = lone_delimiter(text, tokens, language)
@@ -51,7 +51,7 @@ def read_with_grammar(text: str, language: Language, filename: str) -> Reading |
         return None
     refuse_foreign(text, language, filename, faults)
     if language.id == "javascript" and _is_typed(text):
-        raise InputError("it looks like JavaScript with Flow or TypeScript types")
+        raise Unchecked(SkipCause.FOREIGN, "it looks like JavaScript with Flow or TypeScript types")
     evident = list(evident_faults(text, tokens, language, faults))
     sure = [lone] if lone else evident
     # Whether the tool is current is asked only where it matters, since javac is slow to tell.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.data.documents import diagnose_data, is_data
 from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
@@ -25,24 +25,24 @@ def diagnose(text: str, language: Language, *, filename: str = "", schema: Any =
     plain = PlainText(text, language)
     try:
         reading = read_code(plain, language, filename)
-    except InputError as error:
-        return Repair(text, skipped=str(error))
+    except Unchecked as error:
+        return Repair.unchecked(text, error)
     problems = tuple(map(plain.original_problem, reading.problems)) if reading else ()
     return Repair(text, problems, remaining=problems)
 
 
 def read_code(plain: PlainText, language: Language, filename: str) -> Reading | None:
-    """None if the code is valid. Raises InputError, with the reason, if it cannot be judged."""
+    """None if the code is valid. Raises Unchecked, with the reason, if it cannot be judged."""
     if len(plain.text) > MAX_CHARACTERS:
-        raise InputError(f"too large: more than {MAX_CHARACTERS:,} characters")
+        raise Unchecked(SkipCause.OVER_LIMIT, f"too large: more than {MAX_CHARACTERS:,} characters")
     if "\0" in plain.original:
-        raise InputError("it holds NUL characters, so it is probably binary")
+        raise Unchecked(SkipCause.NOT_TEXT, "it holds NUL characters, so it is probably binary")
     if language.checker == "cpython":
         return read_python(plain.text, language, filename)
     if language.grammar is None:
-        raise InputError(f"there is no grammar for {language.id}")
+        raise Unchecked(SkipCause.NO_PARSER, f"there is no grammar for {language.id}")
     if load_grammar(language) is None:
-        raise InputError(f"the {language.id} grammar did not load")
+        raise Unchecked(SkipCause.PARSER_FAILED, f"the {language.id} grammar did not load")
     if language.id not in _STRICT_ABOUT_MARKERS:
         refuse_conflict(plain.text)
     return read_with_grammar(plain.text, language, filename)

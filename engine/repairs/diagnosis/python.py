@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.diagnosis.dialects import refuse_foreign
 from spanfill.engine.repairs.diagnosis.python_parsers import CPythonChecker, RuffChecker, ask_ruff
-from spanfill.engine.repairs.result import Problem
+from spanfill.engine.repairs.result import FaultKind, Problem
 from spanfill.engine.syntax.brackets import pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import lex
@@ -17,6 +17,8 @@ from spanfill.engine.text.whitespace import indent_of
 _CPYTHON = CPythonChecker()
 _MAX_PROBLEMS = 20
 _MAX_RECOMPILED = 3_000_000  # characters, over all the passes that look for magics or for further problems
+# What blanking a statement can cause by itself.
+_ECHOES = (FaultKind.EMPTY_BLOCK, FaultKind.INDENTATION, FaultKind.MISPLACED, FaultKind.LONE_TRY)
 _MAGIC = re.compile(
     r"[ \t]*(?P<magic>(?:[\w, ]+=\s*)?(?:%{1,2}[A-Za-z]|!{1,2} ?[\w./~${]).*"
     r"|\?{1,2}[\w.*%]+\s*|[\w.*]+\?{1,2}\s*"
@@ -29,11 +31,11 @@ _BLOCK_START = re.compile(r"(?:if|elif|else|for|while|try|except|finally|with|de
 
 
 def read_python(text: str, language: Language, filename: str) -> Reading | None:
-    """None if the text is valid. Raises InputError if it cannot be judged."""
+    """None if the text is valid. Raises Unchecked if it cannot be judged."""
     if not (faults := _CPYTHON.faults(text)):
         return None
     if _CELL_MAGIC.match(text):
-        raise InputError("it starts with a notebook's cell magic, so it may not be Python")
+        raise Unchecked(SkipCause.FOREIGN, "it starts with a notebook's cell magic, so it may not be Python")
     text, faults = _without_magics(text, faults)
     if not faults:
         return None
@@ -69,7 +71,7 @@ def _without_magics(text: str, faults: list[Problem]) -> tuple[str, list[Problem
             return text, faults
         text = text[:start] + blank(found) + text[stop:]
         faults = _CPYTHON.faults(text)
-    raise InputError("it has too many notebook magics to be checked")
+    raise Unchecked(SkipCause.OVER_LIMIT, "it has too many notebook magics to be checked")
 
 
 def _is_old_except(text: str, problem: Problem) -> bool:
@@ -91,7 +93,7 @@ def _all_problems(
     for _ in range(min(_MAX_PROBLEMS - 1, _MAX_RECOMPILED // 4 // len(text)) if len(confirmed) > 1 else 0):
         text = _without_statement(text, language, problems[-1])
         faults = _CPYTHON.faults(text)
-        if not faults or re.search("indent|outside|'except'", faults[0].message):
+        if not faults or faults[0].kind in _ECHOES:
             break
         start, stop = line_bounds(text, faults[0].start)
         reach = lines_around(text, start, stop, 0, 1)[1]

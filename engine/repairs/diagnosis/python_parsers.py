@@ -9,7 +9,8 @@ import sys
 import warnings
 from dataclasses import dataclass
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
+from spanfill.engine.repairs.diagnosis.checker import parsers_problem
 from spanfill.engine.repairs.result import Problem
 from spanfill.engine.text.lines import LineIndex
 
@@ -29,13 +30,13 @@ class CPythonChecker:
             compile(text, _FILENAME, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except SyntaxError as error:
             if error.msg.startswith("too many"):
-                raise InputError(f"nested too deeply: {error.msg}") from None
+                raise Unchecked(SkipCause.OVER_LIMIT, f"nested too deeply: {error.msg}") from None
             lines = LineIndex(text)
             start = lines.offset((error.lineno or 1) - 1, (error.offset or 1) - 1)
             stop = lines.offset((error.end_lineno or 1) - 1, (error.end_offset or 1) - 1)
-            return [Problem(start, max(start, stop), error.msg)]
+            return [parsers_problem(start, max(start, stop), error.msg)]
         except (RecursionError, MemoryError):
-            raise InputError("nested too deeply for Python's parser") from None
+            raise Unchecked(SkipCause.OVER_LIMIT, "nested too deeply for Python's parser") from None
         return []
 
     def stuck_at(self, text: str, fault: Problem) -> int:
@@ -61,7 +62,7 @@ class RuffVerdict:
 
 
 def ask_ruff(text: str) -> RuffVerdict:
-    """Raises InputError if ruff cannot answer."""
+    """Raises Unchecked if ruff cannot answer."""
     options = "check --isolated --no-cache --preview --ignore-noqa --exit-zero --output-format json"
     target = f"py3{min(sys.version_info.minor, 15)}"
     try:
@@ -74,13 +75,15 @@ def ask_ruff(text: str) -> RuffVerdict:
         cause = (
             f"exit status {error.returncode}" if isinstance(error, subprocess.CalledProcessError) else error
         )
-        raise InputError(f"Python rejects it, and ruff could not give a second opinion ({cause})") from None
+        raise Unchecked(
+            SkipCause.PARSER_FAILED, f"Python rejects it, and ruff could not give a second opinion ({cause})"
+        ) from None
     lines = LineIndex(text)
 
     def offset(place: dict[str, int]) -> int:
         return lines.offset(place["row"] - 1, place["column"] - 1)
 
-    found = [Problem(offset(r["location"]), offset(r["end_location"]), r["message"]) for r in reports]
+    found = [parsers_problem(offset(r["location"]), offset(r["end_location"]), r["message"]) for r in reports]
     return RuffVerdict(
         [problem for problem in found if not _NEWER.search(problem.message)],
         [problem for problem in found if _NEWER.search(problem.message)],

@@ -1,6 +1,6 @@
 """Lets a search run at tree-sitter's speed, while the language's own tool has the last word."""
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.code.excerpt import WHOLE_UP_TO
 from spanfill.engine.repairs.diagnosis.evidence import lone_delimiter
 from spanfill.engine.repairs.diagnosis.tools import Tool
@@ -42,7 +42,7 @@ class ConfirmingChecker:
             return faults
         self.overhead = _PROCESS + _SLOWER * len(text)
         if (complaints := self._tool.complaints(text)) is None:
-            raise InputError(f"{self._tool.command.split()[0]} stopped answering")
+            raise Unchecked(SkipCause.PARSER_FAILED, f"{self._tool.command.split()[0]} stopped answering")
         if complaints and faults and self._is_same(text, faults[0], complaints[0]):
             return faults
         if faults and not complaints and self._has_lone_delimiter(text):

@@ -10,9 +10,10 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spanfill.engine.repairs.diagnosis.checker import parsers_problem
 from spanfill.engine.repairs.result import Problem
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.text.lines import line_bounds
+from spanfill.engine.text.lines import LineIndex
 
 SECONDS = 20  # for one answer; javac needs 3 on a busy machine
 _FILE = "Source.java"  # javac takes no other suffix, and the rest take any
@@ -46,7 +47,7 @@ class Tool:
         if not (found := re.search(self.complaint, output, re.MULTILINE)):
             return None if status else []
         start = min(max(_offset(source, found) - len(self.before), 0), max(len(text.rstrip()) - 1, 0))
-        return [Problem(start, min(start + 1, len(text)), found["message"].strip())]
+        return [parsers_problem(start, min(start + 1, len(text)), found["message"].strip())]
 
     def is_current(self) -> bool:
         return not self.recent or self.complaints(self.recent) == []
@@ -128,22 +129,22 @@ TOOLS = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Opinion:
     tool: Tool
     complaint: Problem | None  # the first; None if the text is valid
 
 
-def ask_tool(text: str, language: Language) -> Verdict | None:
+def ask_tool(text: str, language: Language) -> Opinion | None:
     """Of the way to read the text that gets furthest. None if no tool answers."""
     rejections = []
     for tool in TOOLS.get(language.id, ()):
         if (complaints := tool.complaints(text)) == []:
-            return Verdict(tool, None)
+            return Opinion(tool, None)
         rejections += [(complaint, tool) for complaint in complaints or ()]
     if not rejections:
         return None
     complaint, tool = max(rejections, key=lambda pair: (not pair[1].after, pair[0].start))
-    return Verdict(tool, complaint)
+    return Opinion(tool, complaint)
 
 
 def _find(name: str) -> str | None:
@@ -178,11 +179,11 @@ def _run(command: tuple[str, ...], source: str) -> tuple[int, str] | None:
 
 
 def _offset(source: str, found: re.Match[str]) -> int:
-    place = found.groupdict()
-    start = len(source) - len(source.split("\n", max(int(place["line"]) - 1, 0))[-1])
-    line = source[start : line_bounds(source, start)[1]]
+    place, lines = found.groupdict(), LineIndex(source)
+    row = min(max(int(place["line"]), 1), len(lines)) - 1
+    line = lines.line(row)
     if "byte" in place:
-        return start + len(line.encode()[: int(place["byte"]) - 1].decode(errors="ignore"))
-    return start + min(
-        len(line), int(place["column"]) - 1 if "column" in place else len(line) - len(line.lstrip())
+        return lines.offset(row, len(line.encode()[: int(place["byte"]) - 1].decode(errors="ignore")))
+    return lines.offset(
+        row, int(place["column"]) - 1 if "column" in place else len(line) - len(line.lstrip())
     )

@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, replacement
+from spanfill.engine.repairs.code.proposals.site import Site, replacement
+from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, pair_brackets, suspect
 from spanfill.engine.syntax.lexer import grammar_tokens, keywords
 from spanfill.engine.text.edits import Edit, insertion

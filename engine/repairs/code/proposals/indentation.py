@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
+from spanfill.engine.repairs.result import FaultKind, Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
 from spanfill.engine.text.edits import Edit, insertion
 from spanfill.engine.text.lines import line_bounds
 
 _CONTINUATIONS = ("else", "elif", "except", "finally")
+_MENDED_BY_INDENTING = (FaultKind.EMPTY_BLOCK, FaultKind.INDENTATION, FaultKind.MISPLACED, FaultKind.LONE_TRY)
 _DEFINITIONS = ("def", "class", "@")
 _NESTED_DEFINITION_COST = 4.0  # a body seldom goes on into a definition that a blank line sets off
 _OPENS_FOR = {
@@ -36,26 +38,23 @@ class _Statement(NamedTuple):
 
 
 def indentation_edits(site: Site) -> Iterator[Proposal]:
-    message, statements = site.fault.message, _statements(site)
+    kind, statements = site.fault.kind, _statements(site)
     at = next(
         (i for i, statement in enumerate(statements) if statement.stop >= site.fault.start), len(statements)
     )
     unit = _unit(statements, site.language.indent)
-    if re.search("(?i)expected an indented block", message):
+    if kind is FaultKind.EMPTY_BLOCK:
         if at < len(statements) and statements[at].opens_block and site.fault.start >= statements[at].stop:
             at += 1
         yield from _empty_block(site, statements[min(at, len(statements)) - 1], unit)
     if at >= len(statements):
         return
-    is_misplaced = statements[at].first_word in _CONTINUATIONS or re.search(
-        "outside|in loop|'except'", message
-    )
-    if is_misplaced or re.search("(?i)indent|tabs", message):
+    if kind in _MENDED_BY_INDENTING or statements[at].first_word in _CONTINUATIONS:
         yield from _tab_conversions(site, statements)
         yield from _shifts(site, statements, at, unit, 0.0)
         if at:
             yield from _shifts(site, statements, at - 1, unit, 2.5)
-        if "outside" in message or "in loop" in message:
+        if kind is FaultKind.MISPLACED:
             headers = [
                 i
                 for i in range(at)

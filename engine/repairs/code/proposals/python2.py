@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
+from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import depths
 from spanfill.engine.syntax.lexer import Token
 from spanfill.engine.text.edits import Edit, insertion

@@ -4,7 +4,8 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site, replacement
+from spanfill.engine.repairs.code.proposals.site import Site, replacement
+from spanfill.engine.repairs.result import FaultKind, Proposal
 from spanfill.engine.syntax.brackets import pair_brackets
 from spanfill.engine.syntax.lexer import keywords
 from spanfill.engine.text.edits import Edit, insertion
@@ -93,7 +94,7 @@ def _slash_comment(site: Site) -> Iterator[Proposal]:
 
 
 def _raw_string(site: Site) -> Iterator[Proposal]:
-    for token in site.line_tokens if "unicodeescape" in site.fault.message else ():
+    for token in site.line_tokens if site.fault.kind is FaultKind.BAD_ESCAPE else ():
         if token.kind == "string" and "\\" in token.text and token.text[0] in "'\"":
             yield Proposal("Make the string raw", (insertion(token.start, "r"),), 0.0)
 
@@ -122,7 +123,7 @@ def _line_splits(site: Site) -> Iterator[Proposal]:
 
 def _bare_generator(site: Site) -> Iterator[Proposal]:
     fault, tokens = site.fault, site.line_tokens
-    if "must be parenthesized" in fault.message and "Generator" in fault.message:
+    if fault.kind is FaultKind.BARE_GENERATOR:
         yield Proposal(
             "Parenthesize the generator", (insertion(fault.start, "("), insertion(fault.stop, ")")), 0.0
         )
@@ -167,7 +168,7 @@ def _assert_message(site: Site) -> Iterator[Proposal]:
 
 
 def _lone_try(site: Site) -> Iterator[Proposal]:
-    if "'except' or 'finally'" not in site.fault.message:
+    if site.fault.kind is not FaultKind.LONE_TRY:
         return
     at = site.index_at(site.fault.start)
     for word in [token for token in site.tokens[:at] if token.text == "try"][-2:]:

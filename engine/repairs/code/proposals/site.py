@@ -17,17 +17,6 @@ _LONGEST_STATEMENT = 400  # tokens
 
 
 @dataclass(frozen=True)
-class Proposal:
-    title: str
-    edits: tuple[Edit, ...]
-    cost: float  # of the mistake that it undoes, in nats: the rarer the mistake, the higher
-    conservative: bool = False  # it neither makes up nor drops a name, a value or an operator
-    guess: tuple[int, int] | None = None  # the part of its one edit's text that is a guessed name or value
-    dropped_words: int = 0
-    is_python2: bool = False  # it converts a statement, and so shows that the file is Python 2
-
-
-@dataclass(frozen=True)
 class Site:
     text: str
     language: Language

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from spanfill.engine.repairs.code.proposals import prior
-from spanfill.engine.repairs.code.proposals.site import Proposal, Site
+from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.proposals.spacer import Spacer
 from spanfill.engine.repairs.code.statistics.table import (
     INDENT,
@@ -20,6 +20,7 @@ from spanfill.engine.repairs.code.statistics.table import (
     UNKNOWN,
     table_for,
 )
+from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import BRACKETS, CLOSER_OF, OPENER_OF, suspect
 from spanfill.engine.syntax.lexer import Token, grammar_tokens, keywords, lex
 from spanfill.engine.text.edits import Edit

@@ -1,0 +1,67 @@
+"""Mends the syntax of one source file. The fixes are verified and graded, but have yet to pass the guard."""
+
+from dataclasses import replace
+
+from spanfill.engine.infill.infiller import Infiller
+from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.repairs.code.search import CodeSearch
+from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
+from spanfill.engine.repairs.diagnosis.problems import diagnose, read_code
+from spanfill.engine.repairs.diagnosis.python import uncover
+from spanfill.engine.repairs.part import Mending
+from spanfill.engine.repairs.plain import PlainText
+from spanfill.engine.repairs.result import Doubt, Fix, Problem
+from spanfill.engine.syntax.languages import Language
+from spanfill.engine.text.edits import apply_edits
+
+_ALTERNATIVES = 4  # as many as a menu of quick fixes can bear
+_MIN_CONFIDENCE = 0.02  # of an alternative that is not the first; chosen, not fitted
+
+
+class SourceFile:
+    """Raises Unchecked. Problems that are not sure are left alone, unless the caller says `trust_grammar`."""
+
+    def __init__(self, text: str, language: Language, filename: str, trust_grammar: bool) -> None:
+        self._plain, self._language, self._filename = PlainText(text, language), language, filename
+        reading = read_code(self._plain, language, filename)
+        found = reading.problems if reading else ()
+        self._problems = tuple(map(self._plain.original_problem, found))
+        self._reading = reading if trust_grammar or any(problem.sure for problem in found) else None
+
+    def mend(self, infiller: Infiller | None, cancelled: IsCancelled) -> Mending:
+        """Wholly or not at all: a fix counts as verified only once the whole file parses."""
+        if not self._reading:
+            return Mending(self._problems)
+        fixes = self._in_original(CodeSearch(self._reading, infiller, cancelled).repair())
+        repaired = apply_edits(self._plain.original, (edit for fix in fixes for edit in fix.edits))
+        after = diagnose(repaired, self._language, filename=self._filename) if fixes else None
+        return Mending(self._problems, fixes if after and not after.problems and not after.skipped else ())
+
+    def alternatives(
+        self, problem: Problem, infiller: Infiller | None, cancelled: IsCancelled
+    ) -> list[Mending]:
+        if not (reading := self._reading):
+            return []
+        text, offset = reading.text, self._plain.offset_of(problem.start)
+        is_python, is_alone = reading.language.id == "python", len(reading.problems) == 1
+        if is_python and not is_alone:
+            text = uncover(text, reading.language, offset)
+        search = CodeSearch(replace(reading, text=text), infiller, cancelled)
+        fixes = search.alternatives(None if is_python or is_alone else offset, _ALTERNATIVES)
+        fixes = [fix for fix in fixes if _same_at(fix, text, reading.text)]
+        likely = [fix for fix in fixes if fix is fixes[0] or fix.confidence >= _MIN_CONFIDENCE]
+        return [Mending((), self._in_original([fix])) for fix in likely]
+
+    def _in_original(self, fixes: list[Fix]) -> tuple[Fix, ...]:
+        """One doubt about any of the fixes is a doubt about all. No edit may reach into a notebook magic."""
+        assert self._reading
+        if not all(_same_at(fix, self._plain.text, self._reading.text) for fix in fixes):
+            return ()
+        is_confirmed = allows_safe_fixes(self._reading.language) and all(p.sure for p in self._problems)
+        doubts = [*(fix.doubt for fix in fixes), None if is_confirmed else Doubt.UNCONFIRMED]
+        return tuple(self._plain.original_fix(fix.doubted(*doubts)) for fix in fixes)
+
+
+def _same_at(fix: Fix, one: str, other: str) -> bool:
+    spans = (slice(edit.start, max(edit.stop, edit.start + 1)) for edit in fix.edits)
+    return all(one[span] == other[span] for span in spans)
