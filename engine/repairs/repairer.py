@@ -38,7 +38,7 @@ class Repairer:
         trust_grammar: bool = False,
         cancelled: IsCancelled = never,
     ) -> Repair:
-        """`schema` and `strict` are for data files. `trust_grammar` is for code that is known to be broken."""
+        """`schema` and `strict` are for data files, and `trust_grammar` for code that is surely broken."""
         try:
             if is_data(language):
                 parts, skipped = mend_data(

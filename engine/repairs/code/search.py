@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import IsCancelled
