@@ -8,9 +8,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from spanfill.cli.batch.job import MACHINE_REPORTS, STDIN, Job
+from spanfill.cli.batch.job import MACHINE_REPORTS, STDIN, Batch
 from spanfill.cli.batch.terminal import Screen, printable
-from spanfill.cli.batch.worker import Plan
+from spanfill.cli.batch.worker import RunOptions
 from spanfill.cli.options import add_model_arguments, flag_settings
 from spanfill.engine.errors import InputError, SpanfillError
 from spanfill.engine.files.privacy import PrivacyGate
@@ -49,8 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
     gate = PrivacyGate(roots, {"exclude": arguments.exclude}, report=say_once)
     try:
         schema = _read_schema(arguments.schema, gate) if arguments.schema else None
-        plan = Plan(settings, not arguments.no_model, arguments.unsafe_fixes, schema)
-        return Job(arguments, plan, screen, gate).run()
+        options = RunOptions(settings, not arguments.no_model, arguments.unsafe_fixes, schema)
+        return Batch(arguments, options, screen, gate).run()
     except SpanfillError as error:  # its message may quote a file's name or a command's output
         raise SpanfillError("\n".join(map(printable, str(error).split("\n")))) from error
 

@@ -20,14 +20,14 @@ MAX_BODY_BYTES = 4 << 20
 _UPLOAD_SECONDS = 30
 
 
-class Body(pydantic.BaseModel):
+class RequestBody(pydantic.BaseModel):
     """Unknown fields are ignored, since clients send every sampling option there is. Null means absent."""
 
     model_config = pydantic.ConfigDict(strict=True, extra="ignore")
     model: str = ""
 
 
-SomeBody = TypeVar("SomeBody", bound=Body)
+SomeBody = TypeVar("SomeBody", bound=RequestBody)
 
 
 class Lane:

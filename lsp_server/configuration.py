@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanfill.engine.files.privacy import Locked, PrivacyGate, Rules
+from spanfill.engine.files.privacy import Exclusions, Locked, PrivacyGate
 from spanfill.engine.files.settings import Settings, SettingsProblem, load_settings
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.lsp_server.documents import Document
@@ -33,7 +33,7 @@ class FolderSettings:
     """One reading of a folder's settings. Two are equal if nothing has changed between them."""
 
     settings: Settings
-    rules: Rules | None
+    rules: Exclusions | None
     gate: PrivacyGate = field(compare=False)
     made_at: float = field(compare=False)
 

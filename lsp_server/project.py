@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
-from spanfill.engine.files.privacy import Rules
+from spanfill.engine.files.privacy import Exclusions
 from spanfill.engine.files.settings import PROJECT_FILES, Settings
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.lsp_server.configuration import Configuration
@@ -16,7 +16,7 @@ class Project:
         self._documents, self._configuration = documents, configuration
         self._index: WorkspaceIndex | None = None
         self._built_for: object = None
-        self._rules: dict[Path, Rules | None] = {}  # of the folders whose settings files have changed
+        self._rules: dict[Path, Exclusions | None] = {}  # of the folders whose settings files have changed
 
     def configure(self) -> None:
         """Starts afresh if the roots, or a setting that the index reads, have changed."""

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from spanfill.cli.batch.worker import THREADS_PER_MODEL, LocalWorker, Plan, Task
+from spanfill.cli.batch.worker import THREADS_PER_MODEL, LocalWorker, RunOptions, Task
 from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError
 from spanfill.engine.models.interface import no_progress
 from spanfill.engine.repairs.result import Repair
@@ -28,9 +28,11 @@ _POLL_SECONDS = 0.2
 
 
 class RepairActor:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, options: RunOptions) -> None:
         self._warnings: list[str] = []
-        self._worker = LocalWorker(plan, lambda: contextlib.nullcontext(no_progress), self._warnings.append)
+        self._worker = LocalWorker(
+            options, lambda: contextlib.nullcontext(no_progress), self._warnings.append
+        )
 
     def ready(self) -> None:
         pass
@@ -42,13 +44,13 @@ class RepairActor:
 class RayWorker:
     """Lends each call a place on a live actor. When an actor dies, its calls move and it is replaced."""
 
-    def __init__(self, address: str, plan: Plan, warn: Callable[[str], None]) -> None:
+    def __init__(self, address: str, options: RunOptions, warn: Callable[[str], None]) -> None:
         self._ray = _connect(address)
         self._warn = warn
-        self._count, self._resources = actor_layout(self._ray.nodes(), plan)
+        self._count, self._resources = actor_layout(self._ray.nodes(), options)
         # The actor is the model's home, and keeps to the cores that it reserved.
-        settings = dataclasses.replace(plan.settings, resident=False, threads=self._resources["num_cpus"])
-        self._plan = dataclasses.replace(plan, settings=settings)
+        settings = dataclasses.replace(options.settings, resident=False, threads=self._resources["num_cpus"])
+        self._options = dataclasses.replace(options, settings=settings)
         self.threads = self._count * THREADS_PER_MODEL
         self._places: queue.Queue[Any] = queue.Queue()
         self._live: set[Any] = set()
@@ -115,8 +117,8 @@ class RayWorker:
         raise Cancelled("the run has ended")
 
     def _start_actor(self) -> None:
-        options = self._ray.remote(max_concurrency=THREADS_PER_MODEL, **self._resources)
-        actor = options(RepairActor).remote(self._plan)
+        remote = self._ray.remote(max_concurrency=THREADS_PER_MODEL, **self._resources)
+        actor = remote(RepairActor).remote(self._options)
         self._admissions.append(threading.Thread(target=self._admit, args=(actor,), daemon=True))
         self._admissions[-1].start()
 
@@ -152,16 +154,16 @@ class RayWorker:
                 self._warn(message)
 
 
-def actor_layout(nodes: list[dict[str, Any]], plan: Plan) -> tuple[int, dict[str, int]]:
+def actor_layout(nodes: list[dict[str, Any]], options: RunOptions) -> tuple[int, dict[str, int]]:
     """How many actors the cluster has room for, and what each reserves."""
     resources = [node["Resources"] for node in nodes if node["Alive"]]
     cpus = [int(node["CPU"]) for node in resources if node.get("CPU", 0) >= 1]
     gpus = sum(int(node.get("GPU", 0)) for node in resources)
-    if gpus and plan.use_model and plan.settings.device != "cpu":
+    if gpus and options.use_model and options.settings.device != "cpu":
         return gpus, {"num_gpus": 1, "num_cpus": 1}
     if not cpus:
         raise InputError("--ray: the cluster has no node with a CPU to offer")
-    each = min(_CPUS_PER_MODEL, *cpus) if plan.use_model else 1
+    each = min(_CPUS_PER_MODEL, *cpus) if options.use_model else 1
     return sum(count // each for count in cpus), {"num_cpus": each}
 
 

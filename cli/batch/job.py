@@ -19,7 +19,7 @@ from spanfill.cli.batch.scan import Scanner, failed
 from spanfill.cli.batch.targets import Target, Targets
 from spanfill.cli.batch.terminal import Screen, Stream
 from spanfill.cli.batch.text_report import TextReport, summary
-from spanfill.cli.batch.worker import LocalWorker, Plan, Task, Worker
+from spanfill.cli.batch.worker import LocalWorker, RepairWorker, RunOptions, Task
 from spanfill.engine.errors import SpanfillError
 from spanfill.engine.files.privacy import PrivacyGate
 from spanfill.engine.files.source import UnusableFile, check_size
@@ -41,10 +41,12 @@ MACHINE_REPORTS: dict[str, Callable[[Stream], Report]] = {
 }
 
 
-class Job:
-    def __init__(self, arguments: argparse.Namespace, plan: Plan, screen: Screen, gate: PrivacyGate) -> None:
-        self._arguments, self._plan, self._screen, self._gate = arguments, plan, screen, gate
-        self._scanner = Scanner(plan.schema, arguments.schema or "")
+class Batch:
+    def __init__(
+        self, arguments: argparse.Namespace, options: RunOptions, screen: Screen, gate: PrivacyGate
+    ) -> None:
+        self._arguments, self._options, self._screen, self._gate = arguments, options, screen, gate
+        self._scanner = Scanner(options.schema, arguments.schema or "")
         self._from_stdin = arguments.paths == [STDIN]
         self._stdin = b""
 
@@ -69,7 +71,7 @@ class Job:
                 raise
         report.finish(tally, complete=True)
         if is_text or not stdout_is_taken:
-            screen.err.write(summary(tally, diff=arguments.diff, unsafe=self._plan.unsafe))
+            screen.err.write(summary(tally, diff=arguments.diff, unsafe=self._options.unsafe))
             if arguments.diff and tally.problems and self._patch_folder != Path.cwd():
                 screen.say(f"the patch applies in {self._patch_folder}")
         return tally.exit_code
@@ -96,14 +98,14 @@ class Job:
 
     def _repaired(self, scanned: Scanned, stack: contextlib.ExitStack) -> Iterator[Outcome]:
         arguments, screen = self._arguments, self._screen
-        worker: Worker
+        worker: RepairWorker
         if arguments.ray:
             from spanfill.cli.batch.cluster import RayWorker
 
-            worker = RayWorker(arguments.ray, self._plan, screen.say)
+            worker = RayWorker(arguments.ray, self._options, screen.say)
             stack.callback(worker.disconnect)
         else:
-            worker = LocalWorker(self._plan, screen.model_progress, screen.say)
+            worker = LocalWorker(self._options, screen.model_progress, screen.say)
             if arguments.check:
                 from spanfill.cli.batch.check import repair_by_check
 
@@ -111,7 +113,7 @@ class Job:
                 usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
                 stack.callback(signal.signal, signal.SIGTERM, usual)
                 return repair_by_check(
-                    scanned, worker, arguments.check, arguments.check_seconds, self._plan.unsafe
+                    scanned, worker, arguments.check, arguments.check_seconds, self._options.unsafe
                 )
         return stack.enter_context(contextlib.closing(repair_all(scanned, worker)))
 

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from urllib.parse import quote
 
 from spanfill.cli.batch.findings import Finding, Lines, findings_of
-from spanfill.cli.batch.outcome import EXIT_FAILURE, Outcome, Status, Tally
+from spanfill.cli.batch.outcome import EXIT_FAILURE, FileStatus, Outcome, Tally
 from spanfill.cli.batch.terminal import Stream, printable
 from spanfill.cli.batch.text_report import UNSURE
 from spanfill.engine.repairs.result import Fix
@@ -64,7 +64,7 @@ class JsonReport(_Document):
         )
 
     def finish(self, tally: Tally, complete: bool) -> None:
-        counts = {status: tally.files[status] for status in get_args(Status)}
+        counts = {status: tally.files[status] for status in get_args(FileStatus)}
         self._close(f'], "summary": {json.dumps({**counts, "complete": complete})}}}')
 
 

@@ -8,7 +8,7 @@ from spanfill.cli.batch.targets import Target
 from spanfill.engine.files.source import SourceText
 from spanfill.engine.repairs.result import Fix, Problem, Repair
 
-Status = Literal["clean", "fixed", "broken", "unsure", "skipped", "failed"]
+FileStatus = Literal["clean", "fixed", "broken", "unsure", "skipped", "failed"]
 
 EXIT_CLEAN, EXIT_PROBLEMS, EXIT_FAILURE = 0, 1, 2
 NOTHING = Repair("")
@@ -45,7 +45,7 @@ class Outcome:
         return self.repair.fixes if self.written else ()
 
     @property
-    def status(self) -> Status:
+    def status(self) -> FileStatus:
         if self.skipped:
             return "failed" if self.severity == EXIT_FAILURE else "skipped"
         if self.problems:
@@ -55,7 +55,7 @@ class Outcome:
 
 @dataclass
 class Tally:
-    files: Counter[Status] = field(default_factory=Counter)
+    files: Counter[FileStatus] = field(default_factory=Counter)
     problems: int = 0
     applied: int = 0
     safe: int = 0  # fixes on offer

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from spanfill.cli.batch.outcome import Outcome
 from spanfill.cli.batch.scan import failed, skipped_by_engine
-from spanfill.cli.batch.worker import Task, Worker
+from spanfill.cli.batch.worker import RepairWorker, Task
 from spanfill.engine.errors import Cancelled, ModelError
 
 # Enough waiting files that one slow repair does not idle the other threads, and few enough to bound memory.
@@ -15,7 +15,7 @@ _WAITING_PER_THREAD = 8
 
 
 def repair_all(
-    scanned: Iterable[tuple[Outcome, Task | None]], worker: Worker
+    scanned: Iterable[tuple[Outcome, Task | None]], worker: RepairWorker
 ) -> Generator[Outcome, None, None]:
     """Clean files come back at once. The rest keep their order, so that a rerun gives the same report."""
     waiting: deque[Future[Outcome]] = deque()
@@ -38,7 +38,7 @@ def repair_all(
         pool.shutdown(cancel_futures=True)
 
 
-def _repaired(outcome: Outcome, task: Task, worker: Worker) -> Outcome:
+def _repaired(outcome: Outcome, task: Task, worker: RepairWorker) -> Outcome:
     try:
         repair = worker.repair(task)
     except (ModelError, Cancelled):

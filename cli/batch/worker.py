@@ -22,7 +22,7 @@ OpenProgress = Callable[[], contextlib.AbstractContextManager[Progress]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunOptions:
     """What is the same for every file of a run."""
 
     settings: Settings
@@ -39,7 +39,7 @@ class Task:
     use_schema: bool = False
 
 
-class Worker(Protocol):
+class RepairWorker(Protocol):
     @property
     def threads(self) -> int:
         """How many calls of `repair` it can serve at once."""
@@ -54,14 +54,14 @@ class Worker(Protocol):
 class LocalWorker:
     threads = THREADS_PER_MODEL
 
-    def __init__(self, plan: Plan, open_progress: OpenProgress, warn: Callable[[str], None]) -> None:
-        self._plan, self._open_progress, self._warn = plan, open_progress, warn
+    def __init__(self, options: RunOptions, open_progress: OpenProgress, warn: Callable[[str], None]) -> None:
+        self._options, self._open_progress, self._warn = options, open_progress, warn
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._denoiser: Denoiser | None = None
         self._failure: ModelError | None = None
-        self.get_denoiser = self._open_once if plan.use_model else None
-        self.repairer = Repairer(self.get_denoiser, plan.settings)
+        self.get_denoiser = self._open_once if options.use_model else None
+        self.repairer = Repairer(self.get_denoiser, options.settings)
 
     def repair(self, task: Task) -> Repair:
         return self.with_model_if_possible(
@@ -69,8 +69,8 @@ class LocalWorker:
                 task.text,
                 task.language,
                 filename=task.name,
-                unsafe=self._plan.unsafe,
-                schema=self._plan.schema if task.use_schema else None,
+                unsafe=self._options.unsafe,
+                schema=self._options.schema if task.use_schema else None,
                 cancelled=self._closed.is_set,
             )
         )
@@ -90,7 +90,7 @@ class LocalWorker:
         self._closed.set()
 
     def _give_up_model(self, error: ModelError) -> None:
-        settings = self._plan.settings
+        settings = self._options.settings
         if settings.model != "auto" or settings.adapter or settings.device != "auto":
             raise error
         with self._lock:
@@ -119,4 +119,4 @@ class LocalWorker:
                 progress(stage, message, fraction)
 
             report("loading", "loading the model", None)
-            return open_denoiser(self._plan.settings, report, background=True)
+            return open_denoiser(self._options.settings, report, background=True)

@@ -53,7 +53,7 @@ Hidden = Secret | Excluded | Locked
 
 
 @dataclass(frozen=True)
-class Rules:
+class Exclusions:
     """What the settings say about the entries of one folder."""
 
     globs: tuple[tuple[str, str], ...] = ()  # each after the folder that it is relative to
@@ -76,7 +76,7 @@ class PrivacyGate:
         self._folder_spellings = functools.cache(_spellings)
         self._layers = functools.cache(project_layers)
         self._is_project = functools.cache(_is_project)
-        self._rules: dict[str, Rules] = {}
+        self._rules: dict[str, Exclusions] = {}
 
     def hides(self, path: Path | str, is_folder: bool = False) -> Hidden | None:
         """Why it must not be read, if so. A link is hidden if anything that it leads through is."""
@@ -100,7 +100,7 @@ class PrivacyGate:
         beside = {file.parent for file in broken}
         return next((Locked(lock) for lock in locks if not (lock.file and lock.file.parent in beside)), None)
 
-    def rules_in(self, folder: str) -> Rules:
+    def rules_in(self, folder: str) -> Exclusions:
         """From every settings file in `folder` or above it. `folder` is absolute and has no `..` in it."""
         if folder not in self._rules:
             line = [str(parent) for parent in (*reversed(Path(folder).parents), Path(folder))]
@@ -113,7 +113,7 @@ class PrivacyGate:
             problems = [p for layer in (*self._own, *(layer for _, layer in layers)) for p in layer.problems]
             for problem in problems:
                 self._report(problem)
-            self._rules[folder] = Rules(tuple(globs), tuple(p for p in problems if p.loses_excludes))
+            self._rules[folder] = Exclusions(tuple(globs), tuple(p for p in problems if p.loses_excludes))
         return self._rules[folder]
 
 

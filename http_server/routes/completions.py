@@ -10,7 +10,7 @@ from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.http_server.draws import Draw
 from spanfill.http_server.holes import MAX_TOKENS, Stops, Texts, fill_holes
-from spanfill.http_server.lanes import Body
+from spanfill.http_server.lanes import RequestBody
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import choice_stream, envelope, json_reply, token_usage
@@ -22,7 +22,7 @@ class StreamOptions(pydantic.BaseModel):
     include_usage: bool | None = None
 
 
-class OpenAiBody(Body):
+class OpenAiBody(RequestBody):
     n: int = pydantic.Field(1, ge=1, le=8)
     stop: Stops = ()
     seed: int = 0

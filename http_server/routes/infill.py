@@ -12,7 +12,7 @@ from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.http_server.chunks import Chunk, definitions_in
 from spanfill.http_server.holes import MAX_TOKENS, Stops, fill_holes
-from spanfill.http_server.lanes import Body
+from spanfill.http_server.lanes import RequestBody
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import event_stream, json_reply
@@ -20,7 +20,7 @@ from spanfill.http_server.replies import event_stream, json_reply
 _NEXT_LINE = re.compile(r"\r?\n([ \t]*)(?=\S)")
 
 
-class InfillBody(Body):
+class InfillBody(RequestBody):
     input_prefix: str
     input_suffix: str
     prompt: str = ""  # the cursor's line, up to the cursor

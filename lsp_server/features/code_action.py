@@ -10,7 +10,14 @@ from pygls.exceptions import JsonRpcContentModified
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import SOURCE, Diagnostics, to_diagnostic
-from spanfill.lsp_server.features.fixes import Plan, Task, carry_out, plain_fixes, problems_near, warm_up
+from spanfill.lsp_server.features.fixes import (
+    ActionPlan,
+    ActionTask,
+    carry_out,
+    plain_fixes,
+    problems_near,
+    warm_up,
+)
 from spanfill.lsp_server.jobs import Job, Stale
 from spanfill.lsp_server.messages import plain
 from spanfill.lsp_server.session import Session
@@ -89,12 +96,14 @@ async def _list(
 
     actions = [_quick_fix(document, *about) for about in [*ours, *others][:_MAX_QUICK_FIXES]]
     if has_errors or (context.only and document.language.grammar):
-        plan = Plan("all", document.uri, document.snapshot, quiet=unprompted)
+        plan = ActionPlan("all", document.uri, document.snapshot, quiet=unprompted)
         actions.append(_action("Fix all syntax errors", FIX_ALL, plan))
     if start < stop and document.text.between(start, min(stop, start + 1000)).strip():
         actions.append(
             _action(
-                "Refill selection", REFILL, Plan("selection", document.uri, document.snapshot, start, stop)
+                "Refill selection",
+                REFILL,
+                ActionPlan("selection", document.uri, document.snapshot, start, stop),
             )
         )
     return [action for action in actions if _is_wanted(str(action.kind), context)]
@@ -106,14 +115,14 @@ def _quick_fix(document: Document, diagnostic: types.Diagnostic, fix: Fix | None
     is_ours = diagnostic.source == SOURCE
     if start == stop and (word := _WORD.match(text.between(start, start + 200))):
         stop += word.end()  # some linters give only where a name starts
-    task: Task = "syntax" if is_ours else "diagnostic"
-    plan = Plan(task, document.uri, document.snapshot, start, stop, diagnostic.message, fix=fix)
+    task: ActionTask = "syntax" if is_ours else "diagnostic"
+    plan = ActionPlan(task, document.uri, document.snapshot, start, stop, diagnostic.message, fix=fix)
     title = f"{'Fix' if is_ours else 'Refill'}: {fix.title if fix else diagnostic.message}"
     return _action(title, QUICK_FIX, plan, [diagnostic])
 
 
 def _action(
-    title: str, kind: str, plan: Plan, about: list[types.Diagnostic] | None = None
+    title: str, kind: str, plan: ActionPlan, about: list[types.Diagnostic] | None = None
 ) -> types.CodeAction:
     is_preferred = plan.fix.safe if plan.fix else None
     return types.CodeAction(_title(title), kind, about, is_preferred, data=dataclasses.asdict(plan))
@@ -131,7 +140,7 @@ def _is_wanted(kind: str, context: types.CodeActionContext) -> bool:
 async def _resolve(
     session: Session, diagnostics: Diagnostics, data: object
 ) -> tuple[Fix, types.WorkspaceEdit] | None:
-    plan = session.connection.structure(data, Plan, "this action was not listed by spanfill")
+    plan = session.connection.structure(data, ActionPlan, "this action was not listed by spanfill")
     document = session.documents.find(plan.uri)
     try:
         if document is None or document.snapshot != plan.snapshot:

@@ -24,16 +24,16 @@ from spanfill.lsp_server.text import UNDECODABLE
 if TYPE_CHECKING:
     from spanfill.engine.repairs.repairer import Repairer
 
-Task = Literal["syntax", "diagnostic", "selection", "all"]
+ActionTask = Literal["syntax", "diagnostic", "selection", "all"]
 _SYNTAX_FIX_WAIT_SECONDS = 1  # for a model that is loading: editors give up on a slow action
 _NAMING_SECONDS = 0.15  # VS Code drops a menu that is still waiting 0.25 s after the cursor has moved
 
 
 @dataclass(frozen=True)
-class Plan:
+class ActionPlan:
     """What a listed action will do. It travels to the editor and back as the action's `data`."""
 
-    task: Task
+    task: ActionTask
     uri: str
     snapshot: str
     start: int = 0
@@ -44,7 +44,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Resolution:
     fix: Fix | None = None
     remark: str = ""  # for the user: why there is no fix, or what it leaves undone
 
@@ -73,24 +73,26 @@ def warm_up(session: Session, document: Document) -> None:
     session.repair_threads.submit(lambda: repairer().repair("f(a b)\nc\n", document.language))
 
 
-async def carry_out(session: Session, diagnostics: Diagnostics, document: Document, plan: Plan) -> Outcome:
+async def carry_out(
+    session: Session, diagnostics: Diagnostics, document: Document, plan: ActionPlan
+) -> Resolution:
     await session.configured.wait()
     policy = session.configuration.policy(document)
     if policy.off:
-        return Outcome(remark=policy.off)
+        return Resolution(remark=policy.off)
     if plan.fix:
-        return Outcome(plan.fix)
+        return Resolution(plan.fix)
     problems = [] if plan.task == "selection" else await diagnostics.problems(document)
     # Another tool's diagnostic may be about a syntax error, which calls for a repair and not a refill.
     problem = _nearest(document, problems, plan)
     if (plan.task == "all" and not problems) or (plan.task == "syntax" and not problem):
         skipped = diagnostics.why_unchecked(document)
-        return Outcome(
+        return Resolution(
             remark=f"this file is not checked: {skipped}" if skipped else "no syntax error was found"
         )
     needs_model = plan.task != "all" and problem is None
 
-    def work(get_denoiser: Callable[[], Denoiser] | None, cancelled: IsCancelled) -> Outcome:
+    def work(get_denoiser: Callable[[], Denoiser] | None, cancelled: IsCancelled) -> Resolution:
         repairer = _repairer(get_denoiser, policy.settings)
         if plan.task == "all":
             return _fix_all(repairer, document, cancelled)
@@ -98,19 +100,19 @@ async def carry_out(session: Session, diagnostics: Diagnostics, document: Docume
             return _fix_one(repairer, document, problem, cancelled)
         return _best(_refills(repairer, document, plan, cancelled), "refill")
 
-    async def attempt(get_denoiser: Callable[[], Denoiser] | None) -> Outcome:
+    async def attempt(get_denoiser: Callable[[], Denoiser] | None) -> Resolution:
         try:
             with session.model.working():
                 return await in_thread(session.repair_threads, functools.partial(work, get_denoiser))
         except (InputError, NothingBetter) as error:
-            return Outcome(remark=str(error))
+            return Resolution(remark=str(error))
 
     try:
         wait_seconds = None if needs_model else _SYNTAX_FIX_WAIT_SECONDS
         return await attempt(await session.model.for_repair(needs_model, wait_seconds))
     except ModelError as error:  # most syntax errors can be fixed without a model
         session.model.note_failure(error)
-        return Outcome(remark=str(error)) if needs_model else await attempt(None)
+        return Resolution(remark=str(error)) if needs_model else await attempt(None)
 
 
 def problems_near(document: Document, problems: Sequence[Problem], start: int, stop: int) -> list[Problem]:
@@ -122,7 +124,7 @@ def problems_near(document: Document, problems: Sequence[Problem], start: int, s
     ]
 
 
-def _nearest(document: Document, problems: Sequence[Problem], plan: Plan) -> Problem | None:
+def _nearest(document: Document, problems: Sequence[Problem], plan: ActionPlan) -> Problem | None:
     near = problems_near(document, problems, plan.start, plan.stop)
     return min(near, key=lambda problem: abs(problem.start - plan.start), default=None)
 
@@ -133,12 +135,14 @@ def _repairer(get_denoiser: Callable[[], Denoiser] | None, settings: Settings) -
     return Repairer(get_denoiser, settings)
 
 
-def _fix_one(repairer: "Repairer", document: Document, problem: Problem, cancelled: IsCancelled) -> Outcome:
+def _fix_one(
+    repairer: "Repairer", document: Document, problem: Problem, cancelled: IsCancelled
+) -> Resolution:
     text, language, filename = str(document.text), document.language, document.filename
     return _best(repairer.fixes_for(text, language, problem, filename=filename, cancelled=cancelled), "fix")
 
 
-def _fix_all(repairer: "Repairer", document: Document, cancelled: IsCancelled) -> Outcome:
+def _fix_all(repairer: "Repairer", document: Document, cancelled: IsCancelled) -> Resolution:
     """Safe fixes only: editors run it on saving."""
     text = str(document.text)
     result = repairer.repair(text, document.language, filename=document.filename, cancelled=cancelled)
@@ -147,10 +151,10 @@ def _fix_all(repairer: "Repairer", document: Document, cancelled: IsCancelled) -
     remark = f"no safe fix was found for {left} of the errors; try the quick fix on each" if left else ""
     edits = sorted((edit for fix in fixes for edit in fix.edits), key=lambda edit: (edit.start, edit.stop))
     title = fixes[0].title if len(fixes) == 1 else f"Apply {len(fixes)} safe fixes"
-    return Outcome(Fix(title, tuple(edits), safe=True) if edits else None, result.skipped or remark)
+    return Resolution(Fix(title, tuple(edits), safe=True) if edits else None, result.skipped or remark)
 
 
-def _refills(repairer: "Repairer", document: Document, plan: Plan, cancelled: IsCancelled) -> list[Fix]:
+def _refills(repairer: "Repairer", document: Document, plan: ActionPlan, cancelled: IsCancelled) -> list[Fix]:
     first, text = 0, document.text
     if len(text) <= MAX_CHECKED_CHARACTERS:
         source = str(text)
@@ -167,9 +171,9 @@ def _refills(repairer: "Repairer", document: Document, plan: Plan, cancelled: Is
     ]
 
 
-def _best(fixes: Sequence[Fix], noun: str) -> Outcome:
+def _best(fixes: Sequence[Fix], noun: str) -> Resolution:
     best = next(filter(_is_harmless, fixes), None)
-    return Outcome(best, "" if best else f"no verified {noun} was found")
+    return Resolution(best, "" if best else f"no verified {noun} was found")
 
 
 def _is_harmless(fix: Fix) -> bool:

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from spanfill.cli.batch.cluster import actor_layout
-from spanfill.cli.batch.worker import Plan
+from spanfill.cli.batch.worker import RunOptions
 from spanfill.engine.files.settings import Settings
 from tests.cli.batch.common import BROKEN, command
 
@@ -95,11 +95,11 @@ def test_a_wrong_address_is_refused_at_once(repair, write, monkeypatch):
 @pytest.mark.parametrize(
     ("resources", "plan", "layout"),
     [
-        ([{"CPU": 16}, {"CPU": 9}, {}], Plan(Settings()), (6, {"num_cpus": 4})),
-        ([{"CPU": 2}], Plan(Settings()), (1, {"num_cpus": 2})),
-        ([{"CPU": 8, "GPU": 2}], Plan(Settings()), (2, {"num_cpus": 1, "num_gpus": 1})),
-        ([{"CPU": 8, "GPU": 1}], Plan(Settings(device="cpu")), (2, {"num_cpus": 4})),
-        ([{"CPU": 8, "GPU": 1}], Plan(Settings(), use_model=False), (8, {"num_cpus": 1})),
+        ([{"CPU": 16}, {"CPU": 9}, {}], RunOptions(Settings()), (6, {"num_cpus": 4})),
+        ([{"CPU": 2}], RunOptions(Settings()), (1, {"num_cpus": 2})),
+        ([{"CPU": 8, "GPU": 2}], RunOptions(Settings()), (2, {"num_cpus": 1, "num_gpus": 1})),
+        ([{"CPU": 8, "GPU": 1}], RunOptions(Settings(device="cpu")), (2, {"num_cpus": 4})),
+        ([{"CPU": 8, "GPU": 1}], RunOptions(Settings(), use_model=False), (8, {"num_cpus": 1})),
     ],
 )
 def test_actors_fit_the_cluster(resources, plan, layout):

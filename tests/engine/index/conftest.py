@@ -5,19 +5,6 @@ from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.languages import language_for_path
 
 
-@pytest.fixture
-def write(tmp_path):
-    """Writes files below `tmp_path`, given as a table from name to text or bytes."""
-
-    def write(files):
-        for name, content in files.items():
-            path = tmp_path / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-
-    return write
-
-
 class Project:
     """An index over a folder, asked as an editor asks. `‸` is the cursor."""
 
