@@ -1,5 +1,8 @@
 """Fills the holes of a request, whichever API it came by."""
 
+import itertools
+import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
@@ -10,10 +13,30 @@ from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole, Suggestion
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
-from spanfill.http_server.draws import POOL, Draw
 
+POOL = 5  # guesses to look for
 MAX_TOKENS = 1024  # clients ask for thousands by default, so more is not refused but cut to this
 _CHARACTERS_PER_TOKEN = 8  # generous
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Among a hole's verified guesses, for a client that asks for variety with a seed."""
+
+    seed: int
+    temperature: float  # above zero
+
+    def shuffled(self, ranked: Sequence[Suggestion]) -> list[Suggestion]:
+        """Each comes first with a chance in proportion to its confidence, to the power 1 / temperature."""
+        rng = random.Random(self.seed)
+        # A guess that was ranked down for a flaw must stay less likely than the one ahead of it.
+        chances = itertools.accumulate(
+            (max(one.confidence, 1e-9) for one in ranked),
+            lambda ahead, own: own if own < ahead else ahead / 2,
+        )
+        gumbel = (-math.log(max(rng.expovariate(1), 1e-300)) for _ in ranked)
+        scores = [math.log(p) + self.temperature * noise for p, noise in zip(chances, gumbel, strict=True)]
+        return [one for _, one in sorted(zip(scores, ranked, strict=True), key=lambda pair: -pair[0])]
 
 
 def _as_list(given: object) -> object:

@@ -1,19 +1,24 @@
-"""The open documents and notebooks, as immutable snapshots."""
+"""The open documents and notebooks, as immutable snapshots, and what their URIs say."""
 
 import dataclasses
+import os
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 from lsprotocol import types
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import PLAIN_TEXT, Language, language_for_id, language_for_path
 from spanfill.lsp_server.text import ENCODINGS, Text
-from spanfill.lsp_server.uris import CELL_SCHEME, key_of, name_of, path_of
 
 Key = tuple[str, ...]
+CELL_SCHEME = "vscode-notebook-cell"
+_PARTS = re.compile(r"(?:([^:/?#]+):)?(?://([^/?#]*))?([^?#]*)(.*)", re.DOTALL)
+_DRIVE = re.compile(r"^/[A-Za-z]:")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,3 +118,28 @@ class Documents:
         keys = next((keys for keys in self._notebooks.values() if cell.key in keys), [cell.key])
         above = (self._open.get(key) for key in keys[: keys.index(cell.key)])
         return [other for other in above if other and other.language == cell.language]
+
+
+def key_of(uri: str) -> tuple[str, str, str, str]:
+    """(scheme, host, path, the rest), the same for every spelling of the URI."""
+    parts = _PARTS.fullmatch(uri)
+    assert parts is not None  # every part is optional
+    scheme, host, path, rest = (unquote(part or "", errors="surrogateescape") for part in parts.groups())
+    host = "" if host == "localhost" else host
+    return scheme.lower(), host, _DRIVE.sub(lambda drive: drive[0].lower(), path), rest
+
+
+def name_of(uri: str) -> Path | None:
+    """The path in a URI of any scheme: an old revision of a secret file is a secret too."""
+    scheme, host, path, _ = key_of(uri)
+    if not path.strip("/") or "\0" in path:
+        return None
+    if scheme == "file" and host:
+        return Path(f"//{host}{path}")
+    return Path(path[1:] if os.name == "nt" and _DRIVE.match(path) else path)
+
+
+def path_of(uri: str) -> Path | None:
+    """The file on this machine, if there is one. A notebook cell's is its notebook."""
+    name = name_of(uri)
+    return name if name and name.is_absolute() and key_of(uri)[0] in ("file", CELL_SCHEME) else None

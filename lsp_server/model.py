@@ -15,9 +15,8 @@ from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser
 from spanfill.lsp_server.configuration import SWITCHED_OFF
 from spanfill.lsp_server.connection import Connection
-from spanfill.lsp_server.messages import Messages
+from spanfill.lsp_server.messages import Messages, Status
 from spanfill.lsp_server.process import in_background
-from spanfill.lsp_server.status import Status
 
 log = logging.getLogger(__name__)
 

@@ -1,23 +1,26 @@
-"""All that the features of one connection share."""
+"""All that the features of one connection share, and the jobs that they run off the event loop."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from lsprotocol import types
 
 from spanfill.engine.errors import InputError
+from spanfill.engine.models.interface import IsCancelled
 from spanfill.lsp_server.configuration import Configuration, Policy, Table
 from spanfill.lsp_server.connection import Connection
 from spanfill.lsp_server.documents import Document, Documents
-from spanfill.lsp_server.jobs import Jobs
-from spanfill.lsp_server.messages import Messages
+from spanfill.lsp_server.messages import Messages, Status
 from spanfill.lsp_server.model import Model
 from spanfill.lsp_server.project import Project
-from spanfill.lsp_server.status import Status
 
 _THREADS = 6  # a cancelled call keeps its thread to the end of its step
 _REPAIR_THREADS = 2  # apart, so that slow repairs never take the threads of completions
+T = TypeVar("T")
 
 
 class Session:
@@ -82,3 +85,51 @@ class Session:
 
 def unchecked_note(document: Document) -> str:
     return f"no grammar checks suggestions in {document.language.id}"
+
+
+class Stale(Exception):
+    """The answer would be for a text, a cursor or settings that are gone."""
+
+
+@dataclass(frozen=True)
+class Job:
+    document: Document
+    kind: str
+    offset: int = 0
+    invoked: bool = False
+
+
+class Jobs:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._running: dict[asyncio.Task[Any], Job] = {}
+
+    async def run(self, job: Job, work: Coroutine[Any, Any, T]) -> T:
+        """Raises Stale, without waiting for the work, once the job is dropped or its document changes."""
+        task = asyncio.create_task(work)
+        self._running[task] = job
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            del self._running[task]
+        if task.cancelled():
+            raise Stale
+        result = task.result()
+        if not self._documents.is_current(job.document):
+            raise Stale
+        return result
+
+    def drop(self, unwanted: Callable[[Job], bool]) -> None:
+        for task, job in self._running.items():
+            if unwanted(job):
+                task.cancel()
+
+
+async def in_thread(threads: Executor, work: Callable[[IsCancelled], T]) -> T:
+    """`work` is handed a check that turns true when the awaiting task is cancelled."""
+    abandoned = threading.Event()
+    try:
+        return await asyncio.get_running_loop().run_in_executor(threads, work, abandoned.is_set)
+    finally:
+        abandoned.set()

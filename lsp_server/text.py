@@ -14,11 +14,16 @@ from typing import NamedTuple
 
 from lsprotocol.types import Position, Range, TextEdit
 
+from spanfill.engine.text.lines import line_end
+
 # Stands for a byte that is not UTF-8. It is one unit wide in every encoding, as such a byte is in Neovim.
 UNDECODABLE = "\x1a"
 _ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), UNDECODABLE)
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _CHUNK_CHARACTERS = 8192
+# The characters that the engine is given around a cursor: enough for the largest `context_tokens`.
+WINDOW_BEFORE, _WINDOW_AFTER = 40_000, 26_000
+_STRIDE = 4_096  # the window starts on a multiple, so the model's context outlasts a key in a very long line
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,18 @@ class Text:
         base = self._characters[first]
         joined = "".join(chunk.text for chunk in self._chunks[first : last + 1])
         return joined[start - base : max(stop - base, 0)]
+
+    def window_before(self, offset: int) -> tuple[int, str]:
+        """Where the window starts, at the start of a line if one is near, and its text."""
+        first = max(offset - WINDOW_BEFORE, 0) // _STRIDE * _STRIDE
+        window = self.between(first, offset)
+        if first and (end := line_end(window)) < _STRIDE:
+            skipped = end + (2 if window.startswith("\r\n", end) else 1)
+            return first + skipped, window[skipped:]
+        return first, window
+
+    def window_after(self, offset: int) -> str:
+        return self.between(offset, offset + _WINDOW_AFTER)
 
     def edited(self, where: Range, new: str) -> "Text":
         """Splices code units, as the editor does, so that even half a surrogate pair lands right."""

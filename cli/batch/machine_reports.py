@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import quote
 
-from spanfill.cli.batch.findings import Finding, Lines, findings_of
-from spanfill.cli.batch.outcome import EXIT_FAILURE, FileStatus, Outcome, Tally
+from spanfill.cli.batch.outcome import EXIT_FAILURE, FileStatus, Finding, Lines, Outcome, Tally, findings_of
 from spanfill.cli.batch.terminal import Stream, printable
 from spanfill.cli.batch.text_report import UNSURE
 from spanfill.engine.repairs.result import Fix

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from spanfill.cli.batch.findings import Finding, Lines, findings_of
-from spanfill.cli.batch.outcome import Outcome, Tally
+from spanfill.cli.batch.outcome import Finding, Lines, Outcome, Tally, findings_of
 from spanfill.cli.batch.terminal import Stream, printable
 from spanfill.engine.repairs.result import Fix, Problem
 from spanfill.engine.text.edits import Edit, apply_edits

@@ -8,8 +8,7 @@ from fastapi import Response
 
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.interface import IsCancelled
-from spanfill.http_server.draws import Draw
-from spanfill.http_server.holes import MAX_TOKENS, Stops, Texts, fill_holes
+from spanfill.http_server.holes import MAX_TOKENS, Draw, Stops, Texts, fill_holes
 from spanfill.http_server.lanes import RequestBody
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels

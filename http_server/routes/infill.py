@@ -1,23 +1,52 @@
 """`/infill`, as llama.vim and llama.vscode send it."""
 
+import contextlib
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import pydantic
 from fastapi import Response
 
 from spanfill.engine.completion.hole import Hole
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.models.interface import IsCancelled
-from spanfill.http_server.chunks import Chunk, definitions_in
+from spanfill.engine.syntax.languages import language_for_id, language_for_path
 from spanfill.http_server.holes import MAX_TOKENS, Stops, fill_holes
 from spanfill.http_server.lanes import RequestBody
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import event_stream, json_reply
 
+_MOST_CHUNKS = 64
+_CHUNK_CHARACTERS = 8_000
+_WAIT_SECONDS = 2
 _NEXT_LINE = re.compile(r"\r?\n([ \t]*)(?=\S)")
+
+
+class Chunk(pydantic.BaseModel):
+    text: str
+    filename: str | None = None
+
+
+def definitions_in(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> str:
+    """The index has no roots and only relative paths, so it reads no file."""
+    if not chunks:
+        return ""
+    language = language_for_id(hole.language)
+    with contextlib.closing(WorkspaceIndex([], settings)) as index:
+        for number, chunk in enumerate(chunks[-_MOST_CHUNKS:]):  # the latest are at the end
+            named = PureWindowsPath(chunk.filename or "")  # takes either kind of slash
+            path = Path(f"chunk {number}", *named.parts[bool(named.anchor) :])
+            text = chunk.text[:_CHUNK_CHARACTERS]
+            index.update(path, text.__str__, language=language_for_path(path) or language)
+        index.start()
+        index.wait(_WAIT_SECONDS)
+        return index.definitions_for(None, hole.prefix, hole.suffix, language)
 
 
 class InfillBody(RequestBody):

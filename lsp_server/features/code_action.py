@@ -18,9 +18,8 @@ from spanfill.lsp_server.features.fixes import (
     problems_near,
     warm_up,
 )
-from spanfill.lsp_server.jobs import Job, Stale
 from spanfill.lsp_server.messages import plain
-from spanfill.lsp_server.session import Session
+from spanfill.lsp_server.session import Job, Session, Stale
 
 QUICK_FIX = "quickfix"
 FIX_ALL = "source.fixAll.spanfill"

@@ -11,9 +11,8 @@ from lsprotocol import types
 from spanfill.engine.errors import SpanfillError
 from spanfill.engine.repairs.result import Problem
 from spanfill.lsp_server.documents import Document, Key
-from spanfill.lsp_server.jobs import in_thread
 from spanfill.lsp_server.messages import printable
-from spanfill.lsp_server.session import Session
+from spanfill.lsp_server.session import Session, in_thread
 
 log = logging.getLogger(__name__)
 

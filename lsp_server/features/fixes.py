@@ -16,9 +16,7 @@ from spanfill.engine.repairs.result import Fix, Problem
 from spanfill.engine.text.edits import Edit
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
-from spanfill.lsp_server.features.holes import window_after, window_before
-from spanfill.lsp_server.jobs import in_thread
-from spanfill.lsp_server.session import Session
+from spanfill.lsp_server.session import Session, in_thread
 from spanfill.lsp_server.text import UNDECODABLE
 
 if TYPE_CHECKING:
@@ -159,8 +157,8 @@ def _refills(repairer: "Repairer", document: Document, plan: ActionPlan, cancell
     if len(text) <= MAX_CHECKED_CHARACTERS:
         source = str(text)
     else:
-        first, before = window_before(text, plan.start)
-        source = before + text.between(plan.start, plan.stop) + window_after(text, plan.stop)
+        first, before = text.window_before(plan.start)
+        source = before + text.between(plan.start, plan.stop) + text.window_after(plan.stop)
     start, stop = plan.start - first, plan.stop - first
     fixes = repairer.refill(source, document.language, start, stop, message=plan.message, cancelled=cancelled)
     return [

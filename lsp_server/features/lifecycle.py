@@ -10,11 +10,11 @@ from typing import Any
 from lsprotocol import types
 
 from spanfill.lsp_server.configuration import SECTION, as_table
+from spanfill.lsp_server.documents import path_of
 from spanfill.lsp_server.features.synchronization import SETTINGS_FILES
 from spanfill.lsp_server.process import watch_editor
 from spanfill.lsp_server.session import Session
 from spanfill.lsp_server.text import ENCODINGS
-from spanfill.lsp_server.uris import path_of
 
 _SETTINGS_WAIT_SECONDS = 5  # for an editor that never answers; a later answer still applies
 

@@ -2,24 +2,29 @@
 
 import asyncio
 import dataclasses
+import re
 import time
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.completion.hole import Completion, Hole
+from spanfill.engine.completion.hole import Completion, Hole, Suggestion
 from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.resident import usage
 from spanfill.lsp_server.documents import Document, Key
-from spanfill.lsp_server.features.holes import hole_at
-from spanfill.lsp_server.features.typing_cache import TypingCache
-from spanfill.lsp_server.jobs import Job, Stale, in_thread
-from spanfill.lsp_server.session import Session, unchecked_note
+from spanfill.lsp_server.session import Job, Session, Stale, in_thread, unchecked_note
+from spanfill.lsp_server.text import WINDOW_BEFORE
 
 _MANUAL = "the `trigger` setting is `manual`, so suggestions come only when asked for"
 _INVOKED_CANDIDATES = 3
 _CURSOR_REST_SECONDS = 0.08  # a cursor that only passes through a line costs nothing
+_HEAD = 3_000
+_MAGIC = re.compile(r"^[ \t]*[%!].*\n?", re.MULTILINE)
+_ENTRIES = 64
+_CONTEXT = 2_000  # characters either side that must be unchanged
 
 
 @dataclass(frozen=True)
@@ -188,3 +193,72 @@ def _supersedes(newer: Job, older: Job) -> bool:
     if (older.document.key, older.kind) != (newer.document.key, newer.kind):
         return False
     return older.offset != newer.offset or newer.invoked or not older.invoked
+
+
+def hole_at(document: Document, start: int, stop: int, cells_above: Sequence[Document] = ()) -> Hole:
+    """The hole that replaces `start` to `stop`."""
+    first, prefix = document.text.window_before(start)
+    head = document.text.between(0, _HEAD) if first else ""
+    for cell in reversed(cells_above):
+        if first or len(prefix) - start > WINDOW_BEFORE:
+            head = cells_above[0].text.between(0, _HEAD)
+            break
+        first, source = cell.text.window_before(len(cell.text))
+        if source := _MAGIC.sub("", source).rstrip():
+            prefix = f"{source}\n\n{prefix}"
+    return Hole(prefix, document.text.window_after(stop), document.language.id, head=head)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    key: Key
+    offset: int
+    length: int  # of the document
+    before: str
+    after: str
+    suggestions: tuple[Suggestion, ...]
+
+
+class TypingCache:
+    """Recent suggestions, so that typing along one, or accepting a part of it, needs no model."""
+
+    def __init__(self) -> None:
+        self._entries: deque[_Entry] = deque(maxlen=_ENTRIES)
+
+    def add(self, document: Document, offset: int, suggestions: tuple[Suggestion, ...]) -> None:
+        text = document.text
+        before, after = text.between(offset - _CONTEXT, offset), text.between(offset, offset + _CONTEXT)
+        self._entries.appendleft(_Entry(document.key, offset, len(text), before, after, suggestions))
+
+    def find(self, document: Document, offset: int, unasked: bool = True) -> list[str]:
+        """What is left of recent suggestions. Accepting one gives the very text that was verified.
+
+        `unasked` allows one that the user has not yet begun to type, if it is good enough to show unasked.
+        """
+        for entry in self._entries:
+            if entry.key == document.key and (rests := _rests(entry, document, offset, unasked)):
+                return rests
+        return []
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+
+def _rests(entry: _Entry, document: Document, offset: int, unasked: bool) -> list[str]:
+    text = document.text
+    end = entry.offset + len(text) - entry.length  # of all that has been inserted since
+    longest = max(len(suggestion.text) for suggestion in entry.suggestions)
+    if not entry.offset <= offset <= end < entry.offset + longest:
+        return []
+    if text.between(entry.offset - _CONTEXT, entry.offset) != entry.before:
+        return []
+    if text.between(end, end + _CONTEXT) != entry.after:
+        return []
+    typed, closers = text.between(entry.offset, offset), text.between(offset, end)  # editors add `)` to `(`
+    return [
+        rest
+        for suggestion in entry.suggestions
+        if typed or (unasked and suggestion.show)
+        if suggestion.text.startswith(typed) and suggestion.text.endswith(closers)
+        if (rest := suggestion.text[len(typed) : len(suggestion.text) - len(closers)]).strip()
+    ]

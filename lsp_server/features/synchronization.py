@@ -6,9 +6,9 @@ from typing import Any
 from lsprotocol import types
 
 from spanfill.engine.files.settings import FILE_NAME
+from spanfill.lsp_server.documents import path_of
 from spanfill.lsp_server.features.diagnostics import Diagnostics
 from spanfill.lsp_server.session import Session
-from spanfill.lsp_server.uris import path_of
 
 SETTINGS_FILES = (FILE_NAME, "pyproject.toml")
 

@@ -7,8 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
-from spanfill.cli.batch.findings import findings_of
-from spanfill.cli.batch.outcome import Outcome
+from spanfill.cli.batch.outcome import Outcome, findings_of
 from spanfill.cli.batch.targets import Target
 from spanfill.engine.files.source import SourceText
 from spanfill.engine.repairs.result import Fix, Problem, Repair

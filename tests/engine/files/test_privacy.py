@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 from spanfill.engine.files import settings
-from spanfill.engine.files.privacy import Excluded, Locked, PrivacyGate, Secret
-from spanfill.engine.files.secret_names import SECRET_FILES, SECRET_FOLDERS
+from spanfill.engine.files.privacy import SECRET_FILES, SECRET_FOLDERS, Excluded, Locked, PrivacyGate, Secret
 
 SECRETS = """
     .env .ENV .env.local .env.production.bak prod.env .env~ deploy/server.pem server.key.old id_rsa
