@@ -29,7 +29,7 @@ _ESCAPES = re.compile(
 
 
 @dataclass
-class _Line:
+class _SuspectLine:
     source: Source
     row: int
     weight: float
@@ -45,13 +45,15 @@ class Refills:
     def __init__(self, suspects: list[Suspect], infiller: Infiller, cancelled: IsCancelled) -> None:
         self._infiller, self._cancelled = infiller, cancelled
         lines = [
-            _Line(suspect.source, row, weight, [])
+            _SuspectLine(suspect.source, row, weight, [])
             for suspect in suspects
             for row, weight in suspect.weights.items()
             if _is_maskable(suspect, row)
         ]
         kept = sorted(lines, key=lambda line: -line.weight)[:_MAX_LINES]
-        self._lines: dict[tuple[Path, int], _Line] = {(line.source.path, line.row): line for line in kept}
+        self._lines: dict[tuple[Path, int], _SuspectLine] = {
+            (line.source.path, line.row): line for line in kept
+        }
         for suspect in suspects:
             for start, stop in map(suspect.source.span, suspect.scope.nodes):
                 line = self._lines.get((suspect.source.path, suspect.source.row(start)))
@@ -86,7 +88,7 @@ class Refills:
                 yield self._refilled(line.source, parts[first : first + _MASKS_A_BATCH])
 
     def _measure_surprise(self) -> None:
-        holes: list[list[_Line]] = []
+        holes: list[list[_SuspectLine]] = []
         for _, line in sorted(self._lines.items()):
             first = holes[-1][0] if holes else None
             if first and first.source is line.source and line.row < first.row + _LINES_A_HOLE:
@@ -145,7 +147,7 @@ def _is_maskable(suspect: Suspect, row: int) -> bool:
     )
 
 
-def _masks(line: _Line) -> list[tuple[int, int]]:
+def _masks(line: _SuspectLine) -> list[tuple[int, int]]:
     """The whole line, its most surprising token, and the rest of it from that token."""
     source = line.source
     start, stop = source.code_span(line.row)

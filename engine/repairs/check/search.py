@@ -59,7 +59,7 @@ def repair_until_passing(
         trials = Trials(
             root, Path(scratch).resolve(), command, lambda p, text: encode(given[p], text), seconds
         )
-        search = _Search(editable, trials, repairer.infiller)
+        search = _CommandSearch(editable, trials, repairer.infiller)
         revisions = search.solve(repairer)
     if revisions:
         return {given[path]: _confirmed(revision, command, unsafe) for path, revision in revisions.items()}
@@ -67,7 +67,7 @@ def repair_until_passing(
     return {given[path]: Repair(editable[path], (problem,), remaining=(problem,))}
 
 
-class _Search:
+class _CommandSearch:
     def __init__(self, texts: Texts, trials: Trials, infiller: Infiller | None) -> None:
         self._texts, self._trials, self._infiller = texts, trials, infiller
         self._baseline = trials.baseline(list(texts))

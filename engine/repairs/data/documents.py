@@ -31,7 +31,7 @@ def diagnose_data(
     text: str, language: Language, *, filename: str = "", schema: Any = None, strict: bool = False
 ) -> Repair:
     """With `strict`, JSON has to be one RFC 8259 value: comments, NaN and templates are faults too."""
-    parts, skipped = _Job(language, filename, schema, strict, wants_fixes=False).run(text)
+    parts, skipped = _DataReader(language, filename, schema, strict, wants_fixes=False).run(text)
     problems = tuple(problem for part in parts for problem in part.problems)
     return Repair(text, problems, remaining=problems, skipped=skipped)
 
@@ -50,7 +50,7 @@ def mend_data(
 
     The model is asked for nothing but values that a schema wants. Raises InputError for a bad schema.
     """
-    return _Job(language, filename, schema, strict, True, unsafe, infiller, cancelled).run(text)
+    return _DataReader(language, filename, schema, strict, True, unsafe, infiller, cancelled).run(text)
 
 
 class _Skip(Exception):
@@ -58,7 +58,7 @@ class _Skip(Exception):
 
 
 @dataclass
-class _Job:
+class _DataReader:
     language: Language
     filename: str
     schema: Any

@@ -9,7 +9,7 @@ from spanfill.engine.repairs.data.slips import ascii_twin, is_text, literal_back
 from spanfill.engine.text.edits import Edit
 
 
-class Change(NamedTuple):
+class Slip(NamedTuple):
     cost: float  # about 1 for one slip; near 0 for a habit that runs through a document
     problem: str
     title: str
@@ -17,9 +17,9 @@ class Change(NamedTuple):
     safe: bool = True
 
 
-class Reading(NamedTuple):
+class Scalar(NamedTuple):
     stop: int
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Slip, ...] = ()
 
 
 STRING = r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"'
@@ -47,16 +47,16 @@ _LATER_QUOTES = 12
 _REACH = 20_000  # characters in which the end of a damaged string is looked for
 
 
-def insertion(cost: float, problem: str, at: int, text: str, safe: bool = True) -> Change:
-    return Change(cost, problem, f"Insert `{text.strip() or 'a line break'}`", (Edit(at, at, text),), safe)
+def insertion(cost: float, problem: str, at: int, text: str, safe: bool = True) -> Slip:
+    return Slip(cost, problem, f"Insert `{text.strip() or 'a line break'}`", (Edit(at, at, text),), safe)
 
 
-def read_scalar(text: str, start: int, is_key: bool, non_finite: bool) -> list[Reading]:
+def read_scalar(text: str, start: int, is_key: bool, non_finite: bool) -> list[Scalar]:
     if text[start] in CLOSING_QUOTES:
         found = _STRING.match(text, start)
         # `"abc, ",` may be a string that lost its closing quote, so other readings stay in the running.
         if found and _MAY_FOLLOW.match(text, found.end()) and text[found.end() - 2] not in " ,:[{":
-            return [Reading(found.end())]
+            return [Scalar(found.end())]
         readings = list(_quoted(text, start))
         if text[start] == '"' and _MAY_FOLLOW.match(text, start + 1):
             readings += _unopened(text, start)
@@ -65,18 +65,18 @@ def read_scalar(text: str, start: int, is_key: bool, non_finite: bool) -> list[R
     if not found:
         return [*_bare(text, start, is_key), *_unopened(text, start)]
     if _MAY_FOLLOW.match(text, found.end()):
-        return [Reading(found.end()), *(_unopened(text, start) if text[found.end() :][:1] == ":" else ())]
-    return [Reading(found.end()), *_bare(text, start, is_key), *_unopened(text, start)]
+        return [Scalar(found.end()), *(_unopened(text, start) if text[found.end() :][:1] == ":" else ())]
+    return [Scalar(found.end()), *_bare(text, start, is_key), *_unopened(text, start)]
 
 
-def _quoted(text: str, start: int) -> Iterator[Reading]:
+def _quoted(text: str, start: int) -> Iterator[Scalar]:
     ends = _quotes_after(text, start)
     for inner, end in enumerate(ends):
         if _takes_a_member(text, start, end):
             break
         if inner == 0 or _MAY_FOLLOW.match(text, end + 1):
             changes = _contents(text, start, end, closed=True)
-            yield Reading(end + 1, changes)
+            yield Scalar(end + 1, changes)
             if inner == 0 and text[start] != '"' and _is_plain_and_followed(text, start, end):
                 return
     limit = ends[0] if ends else len(text)
@@ -84,13 +84,13 @@ def _quoted(text: str, start: int) -> Iterator[Reading]:
     cuts = [start + 1 + found.start() for found in _PUNCTUATION.finditer(line)]
     for cut in dict.fromkeys([*cuts[:1], *cuts[-8:]]):
         closing = insertion(1.1, "the string is not closed", cut, '"', safe=False)
-        yield Reading(cut, (*_contents(text, start, cut, closed=False), closing))
+        yield Scalar(cut, (*_contents(text, start, cut, closed=False), closing))
     if not ends and not _takes_a_member(text, start, len(text)):
         end = max(start + 1, len(text.rstrip("\r\n")))
         half = _HALF_ESCAPE.search(text, max(start + 1, end - 40), end)
         cut = half.start(1) if half else end
-        closing = Change(0.2, CUT_OFF, "Close the string", (Edit(cut, end, '"'),), safe=False)
-        yield Reading(end, (*_contents(text, start, cut, closed=False), closing))
+        closing = Slip(0.2, CUT_OFF, "Close the string", (Edit(cut, end, '"'),), safe=False)
+        yield Scalar(end, (*_contents(text, start, cut, closed=False), closing))
 
 
 def _takes_a_member(text: str, start: int, end: int) -> bool:
@@ -122,7 +122,7 @@ def _quotes_after(text: str, start: int) -> list[int]:
     return ends
 
 
-def _contents(text: str, start: int, end: int, closed: bool) -> tuple[Change, ...]:
+def _contents(text: str, start: int, end: int, closed: bool) -> tuple[Slip, ...]:
     """What makes a JSON string of the one that opens at `start` and has its contents end at `end`."""
     quote, body = text[start], text[start + 1 : end]
     respelled: list[Edit] = []
@@ -158,29 +158,27 @@ def _contents(text: str, start: int, end: int, closed: bool) -> tuple[Change, ..
         (control, 0.4, "a string holds a raw line break or tab", "Escape it", not swallowed),
         (backslashes, 0.2, "JSON has no such escape", f"{verb} the backslashes", False),
     )
-    changes = [
-        Change(cost, why, title, tuple(edits), safe) for edits, cost, why, title, safe in kinds if edits
-    ]
-    return (*changes, Change(swallowed, "", "", ())) if swallowed else tuple(changes)
+    changes = [Slip(cost, why, title, tuple(edits), safe) for edits, cost, why, title, safe in kinds if edits]
+    return (*changes, Slip(swallowed, "", "", ())) if swallowed else tuple(changes)
 
 
-def _unopened(text: str, start: int) -> list[Reading]:
+def _unopened(text: str, start: int) -> list[Scalar]:
     found = _UNOPENED.match(text, start)
     if not found or not _MAY_FOLLOW.match(text, found.end()):
         return []
-    return [Reading(found.end(), (insertion(1.1, "the string is not opened", start, '"', safe=False),))]
+    return [Scalar(found.end(), (insertion(1.1, "the string is not opened", start, '"', safe=False),))]
 
 
-def _bare(text: str, start: int, is_key: bool) -> Iterator[Reading]:
+def _bare(text: str, start: int, is_key: bool) -> Iterator[Scalar]:
     found = (_BARE_KEY if is_key else _BARE_VALUE).match(text, start)
     if not found:
         return
     word, stop = found[0], found.end()
     at_end = not text[stop : stop + 100].strip()
 
-    def becomes(new: str, cost: float, problem: str, safe: bool, old: str = word) -> Reading:
+    def becomes(new: str, cost: float, problem: str, safe: bool, old: str = word) -> Scalar:
         edit = Edit(start, start + len(old), new)
-        return Reading(edit.stop, (Change(cost, problem, f"Write `{new[:40]}`", (edit,), safe),))
+        return Scalar(edit.stop, (Slip(cost, problem, f"Write `{new[:40]}`", (edit,), safe),))
 
     if not is_key:
         if ascii_twin(word[0]) == "-" and re.fullmatch(NUMBER, word[1:]):

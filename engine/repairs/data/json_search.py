@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from spanfill.engine.models.interface import IsCancelled, stop_if
-from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Change, insertion, read_scalar
+from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Slip, insertion, read_scalar
 from spanfill.engine.text.edits import Edit
 from spanfill.engine.text.lines import line_ending
 
@@ -49,7 +49,7 @@ class _Open(NamedTuple):
 
 class _Trail(NamedTuple):
     earlier: "_Trail | None"
-    change: Change
+    change: Slip
 
 
 class _State(NamedTuple):
@@ -60,7 +60,7 @@ class _State(NamedTuple):
     trail: _Trail | None = None
     guessed: bool = False
 
-    def to(self, at: int, expecting: Expecting, inside: _Open | None, *changes: Change) -> "_State":
+    def to(self, at: int, expecting: Expecting, inside: _Open | None, *changes: Slip) -> "_State":
         cost, trail = self.cost, self.trail
         for change in changes:
             cost += change.cost
@@ -80,7 +80,7 @@ class JsonSearch:
         self._last_token = len(text.rstrip(" \t\r\n,"))  # from here on, every open bracket has to be closed
         self._indented = re.search(r"[\r\n][ \t]", text) is not None
 
-    def cheapest(self, cancelled: IsCancelled) -> list[Change] | None:
+    def cheapest(self, cancelled: IsCancelled) -> list[Slip] | None:
         """The changes in the order of the text; None if there are none that will do."""
         waiting: dict[int, dict[tuple[Expecting, _Open | None], _State]] = {}
         places: list[int] = []
@@ -131,7 +131,7 @@ class JsonSearch:
             is_comment = odd[0][0] == "#"
             edit = Edit(*odd.span(), "" if is_comment else " " * odd[0].count("\u00a0"))
             what = "the `#` comment" if is_comment else "the invisible character"
-            change = Change(0.1, f"{what} is not JSON", f"Remove {what}", (edit,), not is_comment)
+            change = Slip(0.1, f"{what} is not JSON", f"Remove {what}", (edit,), not is_comment)
             yield state.to(odd.end(), state.expecting, state.inside, change)
         elif state.expecting == "value":
             yield from self._value(state, start)
@@ -187,7 +187,7 @@ class JsonSearch:
             yield state.to(found.end(), "value", state.inside)
         elif found:
             edit = Edit(*found.span(), ":")
-            change = Change(1.2, "expected `:`", f"Replace `{found[0]}` with `:`", (edit,), found[0] != ",")
+            change = Slip(1.2, "expected `:`", f"Replace `{found[0]}` with `:`", (edit,), found[0] != ",")
             yield state.to(found.end(), "value", state.inside, change)
         elif start == self._end:
             yield state.to(state.at, "value", state.inside, insertion(0.1, CUT_OFF, state.at, ":", False))
@@ -202,7 +202,7 @@ class JsonSearch:
         char, first = text[start : start + 1], state.expecting == "first"
         indent = self._indent_if_first(start) if inside.indent >= 0 else None
         outdented = indent is not None and indent + (char == inside.closer) <= inside.indent
-        charge = (Change(_MISALIGNED, "", "", ()),) if outdented else ()
+        charge = (Slip(_MISALIGNED, "", "", ()),) if outdented else ()
         closing = insertion(1.0, f"a `{inside.closer}` is missing", state.at, inside.closer)
         comment = _FALSE_COMMENT.match(text, state.at)
         if comment and not comment["unsure"] and not commas and char != inside.closer:
@@ -213,7 +213,7 @@ class JsonSearch:
             if text[edit.start : edit.stop].strip(" \t\r\n,;"):  # a comment lies between
                 return
             cost = 0.01 if inside.outer else 1.0
-            change = Change(cost, CUT_OFF, "Close the document", (edit,), safe=False)
+            change = Slip(cost, CUT_OFF, "Close the document", (edit,), safe=False)
             yield state.to(edit.stop, "next", inside.outer, change)
             return
         if char in _OPENERS:
@@ -223,7 +223,7 @@ class JsonSearch:
                 yield state.to(start + 1, "next", inside.outer, *trailing, *charge)
             else:
                 edit = Edit(start, start + 1, inside.closer)
-                swap = Change(1.2, f"expected `{inside.closer}`", f"Write `{inside.closer}`", (edit,))
+                swap = Slip(1.2, f"expected `{inside.closer}`", f"Write `{inside.closer}`", (edit,))
                 yield state.to(start + 1, "next", inside.outer, *trailing, swap)
             # Of two like brackets side by side, it makes no difference which goes.
             if self._unclosed[char] < 0 and not commas and not text.startswith(char, start + 1):
@@ -243,7 +243,7 @@ class JsonSearch:
             cost = 1.0 + _MISALIGNED * early + (0 if misfit or outdented else 0.2 - 0.1 * start / self._end)
             yield state.to(state.at, "next", inside.outer, closing._replace(cost=cost))
 
-    def _separation(self, state: _State, inside: _Open, commas: list[int], start: int) -> list[Change]:
+    def _separation(self, state: _State, inside: _Open, commas: list[int], start: int) -> list[Slip]:
         """What leaves one comma before a member, or none before the first."""
         wanted = int(state.expecting == "next")
         if len(commas) < wanted:
@@ -257,7 +257,7 @@ class JsonSearch:
         changes = [self._removal(comma, 1.0, safe=inside.closer == "}") for comma in commas[wanted:]]
         if wanted and (other := self._text[commas[0]]) != ",":
             edit = Edit(commas[0], commas[0] + 1, ",")
-            changes.insert(0, Change(0.5, "expected `,`", f"Replace `{other}` with `,`", (edit,)))
+            changes.insert(0, Slip(0.5, "expected `,`", f"Replace `{other}` with `,`", (edit,)))
         return changes
 
     def _after_document(self, state: _State, start: int) -> Iterator[_State]:
@@ -270,11 +270,11 @@ class JsonSearch:
             change = insertion(1.0, "two records share a line", state.at, line_ending(self._text))
             yield state.to(start, "value", None, change)
 
-    def _removal(self, at: int, cost: float, kind: str = "extra ", safe: bool = True) -> Change:
+    def _removal(self, at: int, cost: float, kind: str = "extra ", safe: bool = True) -> Slip:
         what = f"{kind}`{self._text[at]}`"
         # A `[` fits before any value, and a bracket that was opened may be closed in many places.
         safe = safe and self._text[at] not in "[]{"
-        return Change(cost, what, f"Remove the {what}", (Edit(at, at + 1, ""),), safe)
+        return Slip(cost, what, f"Remove the {what}", (Edit(at, at + 1, ""),), safe)
 
     def _opened(self, outer: _Open | None, closer: str, at: int) -> _Open:
         depth = outer.depth + 1 if outer else 1
@@ -308,7 +308,7 @@ def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
     return found.end() if found else at
 
 
-def _changes(state: _State) -> list[Change]:
+def _changes(state: _State) -> list[Slip]:
     changes, trail = [], state.trail
     while trail:
         changes.append(trail.change._replace(safe=False) if state.guessed else trail.change)

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.data.dialects import JsonDialect
-from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Change
+from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Slip
 from spanfill.engine.repairs.data.json_search import COMMENT, JsonSearch
 from spanfill.engine.repairs.part import Mending, graded, problem_at
 from spanfill.engine.text.edits import Edit, apply_edits
@@ -61,7 +61,7 @@ class JsonSyntax:
         made = [graded(c.title, c.edits, c.safe, cut_off=c.problem == CUT_OFF) for c in changes]
         return Mending(tuple(problems), tuple(made) if fixes else ()).all_or_nothing()
 
-    def _changes(self, text: str, cancelled: IsCancelled) -> list[Change] | None:
+    def _changes(self, text: str, cancelled: IsCancelled) -> list[Slip] | None:
         comments = [found.span(1) for found in _LOOSE_COMMENTS.finditer(text) if found[1]]
         strict = self.dialect == "strict"
         changes = JsonSearch(
@@ -81,7 +81,7 @@ class JsonSyntax:
                 start -= 1
             if not any(changed[start:stop]):
                 edit = Edit(start, stop, "")
-                changes.append(Change(0, "JSON has no comments", "Remove the comment", (edit,), safe=False))
+                changes.append(Slip(0, "JSON has no comments", "Remove the comment", (edit,), safe=False))
         return _joined(changes)
 
     def _error(self, text: str) -> json.JSONDecodeError | None:
@@ -142,9 +142,9 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: " " * len(found[0]) if found[1] else found[0], text)
 
 
-def _joined(changes: list[Change]) -> list[Change]:
+def _joined(changes: list[Slip]) -> list[Slip]:
     """One change for the closing of a cut-off document, and one for changes that share a place."""
-    joined: list[Change] = []
+    joined: list[Slip] = []
     for _, group in groupby(changes, key=lambda change: change.problem == CUT_OFF or id(change)):
         for index, change in enumerate(group):
             last = joined[-1] if joined else None
@@ -152,7 +152,7 @@ def _joined(changes: list[Change]) -> list[Change]:
                 edits = sorted([*last.edits, *change.edits], key=lambda edit: (edit.start, edit.stop))
                 title = "Close the document" if index else f"{last.title}; {change.title}"
                 problem = CUT_OFF if change.problem == CUT_OFF else last.problem
-                joined[-1] = Change(0, problem, title, tuple(edits), last.safe and change.safe)
+                joined[-1] = Slip(0, problem, title, tuple(edits), last.safe and change.safe)
             else:
                 joined.append(change)
     return sorted(joined, key=lambda change: change.edits[0].start)

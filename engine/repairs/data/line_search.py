@@ -77,7 +77,7 @@ class LineSyntax(ABC):
         fault = None if self.is_valid(text) else self.first_fault(text)
         if fault is None:
             return Mending()
-        found = _Search(self, cancelled).solve(Revision.of(text), fault, ()) if fixes else None
+        found = _LineSearch(self, cancelled).solve(Revision.of(text), fault, ()) if fixes else None
         if found is None:
             return Mending((_problem(Revision.of(text), fault),))
         revision, problems = found
@@ -88,7 +88,7 @@ class LineSyntax(ABC):
         return Mending(tuple(dict.fromkeys(problems)), revision.fixes).all_or_nothing()
 
 
-class _Search:
+class _LineSearch:
     def __init__(self, syntax: LineSyntax, cancelled: IsCancelled) -> None:
         self._syntax, self._cancelled = syntax, cancelled
         self._budget = _MAX_PARSED_CHARACTERS

@@ -17,13 +17,13 @@ _SIGN_OFF = re.compile(r"\s+[^\W\d_][^\s\[\]{}]* [^\[\]{}]+")
 
 
 @dataclass(frozen=True)
-class Body:
+class Unwrapped:
     start: int
     stop: int
     removal: Mending  # of all that is not `text[start:stop]`
 
 
-def unwrapped(text: str, language_id: str) -> Body | None:
+def unwrapped(text: str, language_id: str) -> Unwrapped | None:
     """None unless the text is one document with a wrapper round it."""
     bounds = _fenced(text)
     if bounds is None and language_id == "json":
@@ -43,7 +43,7 @@ def unwrapped(text: str, language_id: str) -> Body | None:
     edits = [edit for edit in edits if edit.start < edit.stop]
     problem = problem_at(text, edits[0].start, edits[0].stop, f"{what} is not part of the data")
     fix = replace(graded(f"Remove {what}", tuple(edits), only_fence), unwraps=True)
-    return Body(start, stop, Mending((problem,), (fix,)))
+    return Unwrapped(start, stop, Mending((problem,), (fix,)))
 
 
 def _fenced(text: str) -> tuple[int, int] | None:

@@ -10,7 +10,7 @@ from typing import Any
 from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.data.json_scalars import NUMBER
-from spanfill.engine.repairs.schema.style import Slot, written
+from spanfill.engine.repairs.schema.style import ValueSlot, written
 from spanfill.engine.syntax.languages import Language
 
 MISSING: Any = object()
@@ -61,7 +61,7 @@ def from_schema(old: Any, old_text: str, wanted: dict[str, Any], keyword: str) -
 
 def from_model(
     text: str,
-    slot: Slot,
+    slot: ValueSlot,
     name: str,
     wanted: dict[str, Any],
     language: Language,

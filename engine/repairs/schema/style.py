@@ -12,7 +12,7 @@ from spanfill.engine.text.lines import line_end, line_ending, line_start
 
 
 @dataclass(frozen=True)
-class Slot:
+class ValueSlot:
     """`before + value + after` goes in place of `text[start:stop]`."""
 
     start: int
@@ -39,14 +39,14 @@ def written_key(key: str, language_id: str) -> str:
     return written(key, language_id) or ""
 
 
-def value_slot(text: str, place: Place) -> Slot | None:
+def value_slot(text: str, place: Place) -> ValueSlot | None:
     if place.layout != "flow":
         return None
     empty = place.start == place.stop and text[place.start - 1 : place.start] != " "  # YAML's `key:`
-    return Slot(place.start, place.stop, " " if empty else "")
+    return ValueSlot(place.start, place.stop, " " if empty else "")
 
 
-def member_slot(text: str, tree: Tree, path: ValuePath, key: str, language_id: str) -> Slot | None:
+def member_slot(text: str, tree: Tree, path: ValuePath, key: str, language_id: str) -> ValueSlot | None:
     """Room for `key` after the last member of the object at `path`."""
     place, newline = tree.places[path], line_ending(text)
     name = written_key(key, language_id)
@@ -63,20 +63,20 @@ def member_slot(text: str, tree: Tree, path: ValuePath, key: str, language_id: s
     lead = text[line_start(text, keys[-1][0]) : keys[-1][0]] if keys else ""
     if place.layout == "table":
         if place.stop == 0:
-            return Slot(0, 0, name, newline)
+            return ValueSlot(0, 0, name, newline)
         end = line_end(text, place.stop)
-        return Slot(end, end, newline + re.sub(r"\S.*", "", lead) + name)
+        return ValueSlot(end, end, newline + re.sub(r"\S.*", "", lead) + name)
     if place.layout == "block":
         column = len(lead) if keys else place.start - line_start(text, place.start)
         end = line_end(text, _last_content(text, place, column))
-        return Slot(end, end, newline + " " * column + name)
+        return ValueSlot(end, end, newline + " " * column + name)
     if not keys:
-        return Slot(place.start + 1, place.start + 1, name)
+        return ValueSlot(place.start + 1, place.start + 1, name)
     end = max(member.stop for member in members if member.stop < place.stop)
     if not lead.strip():
-        return Slot(end, end, "," + newline + lead + name)
+        return ValueSlot(end, end, "," + newline + lead + name)
     tight = language_id != "yaml" and re.compile(r":\S").match(text, keys[-1][1])
-    return Slot(end, end, "," + name.rstrip() if tight else ", " + name)
+    return ValueSlot(end, end, "," + name.rstrip() if tight else ", " + name)
 
 
 def _last_content(text: str, place: Place, column: int) -> int:
