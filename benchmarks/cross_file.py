@@ -28,7 +28,7 @@ _MAX_LINE = 100
 
 
 @dataclass(frozen=True)
-class Site:
+class CallSite:
     file: SourceFile
     name: str
     column: int
@@ -81,7 +81,7 @@ def main() -> None:
     print(f"lookup ms, median / p99: {typist.lookup_times()}")
 
 
-def call_sites(package: SourcePackage) -> Iterator[Site]:
+def call_sites(package: SourcePackage) -> Iterator[CallSite]:
     """One-line calls, inside functions, of names that the package defines once and in another file."""
     homes: dict[str, SourceFile] = {}
     counts: Counter[str] = Counter()
@@ -111,7 +111,7 @@ def call_sites(package: SourcePackage) -> Iterator[Site]:
                     and counts[call[2]] == 1
                     and _may_call(file, home, bool(call[1]))
                 ):
-                    yield Site(file, call[2], call.start(2), row)
+                    yield CallSite(file, call[2], call.start(2), row)
                     break
 
 
@@ -123,7 +123,7 @@ def _may_call(file: SourceFile, home: SourceFile, is_member: bool) -> bool:
     return same_family and (not is_member or PurePosixPath(home.name).stem in file.text)
 
 
-def _holes(folder: Path, sites: list[Site], typist: Typist) -> Iterator[tuple[Site, str, Hole, str]]:
+def _holes(folder: Path, sites: list[CallSite], typist: Typist) -> Iterator[tuple[CallSite, str, Hole, str]]:
     """The index reads the files as they are. It keeps no function's body, so it never holds an answer."""
     index = WorkspaceIndex([folder], typist.settings)
     index.start()

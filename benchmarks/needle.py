@@ -31,7 +31,7 @@ _COMMENTS = ("# {0} every {2}'s {1}", "# now {0} the {1}s for this {2}", "# we n
 
 
 @dataclass(frozen=True)
-class Case:
+class NeedleCase:
     place: str
     cue: str
     needle: Plant
@@ -73,7 +73,7 @@ def main() -> None:
         print(f"{row:18} {share(reach[row]):>15} {share(right[row]):>14} {notes.get(row, '')}")
 
 
-def _case(place: str, cue: str, haystack: Haystack, tokens: int, rng: random.Random) -> Case:
+def _case(place: str, cue: str, haystack: Haystack, tokens: int, rng: random.Random) -> NeedleCase:
     plants = [p for p in haystack.plants if place != "far above" or p.offset < tokens - _FAR_TOKENS]
     needle, *others = rng.sample(plants, 4)
     arguments = [
@@ -95,11 +95,13 @@ def _case(place: str, cue: str, haystack: Haystack, tokens: int, rng: random.Ran
     start = needle.name[: len(first_word) + 3 if first_word in VERBS else 4]
     typed = {"name and bracket": f"{needle.name}(", "start of the name": start}.get(cue, "")
     prefix = "\n\n".join(["".join(imports), *earlier, f"{caller}    result = {typed}"])
-    return Case(place, cue, needle, arguments, prefix, ")" * typed.endswith("(") + "\n    return result\n")
+    return NeedleCase(
+        place, cue, needle, arguments, prefix, ")" * typed.endswith("(") + "\n    return result\n"
+    )
 
 
 def _holes(
-    cases: dict[int, Case], haystack: Haystack, typist: Typist, seconds: list[float]
+    cases: dict[int, NeedleCase], haystack: Haystack, typist: Typist, seconds: list[float]
 ) -> Iterator[tuple[int, Hole]]:
     """For `far above`, the whole workspace is one unsaved file. Earlier cases linger as recent edits."""
     for in_one_file in (False, True):
@@ -128,7 +130,7 @@ def _holes(
             index.close()
 
 
-def _is_right(case: Case, text: str) -> bool:
+def _is_right(case: NeedleCase, text: str) -> bool:
     """The needle is called, and each parameter gets its own variable, by position or by keyword."""
     try:
         line = case.prefix.rpartition(" = ")[2] + text + case.suffix.partition("\n")[0]

@@ -17,7 +17,7 @@ from spanfill.engine.models.supply.loader import load_denoiser
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Answered:
     language: str
     answer: str
     text: str
@@ -51,7 +51,7 @@ def main() -> None:
         for case in read_cases(arguments.data, name, sample):
             done = completer.complete(case.hole)
             figures = (case.is_solved_by(done.text), done.confidence, done.show, done.steps)
-            outcomes.append(Outcome(case.hole.language, case.answer, done.text, *figures))
+            outcomes.append(Answered(case.hole.language, case.answer, done.text, *figures))
             if arguments.outcomes:
                 print(json.dumps({"set": name, **asdict(outcomes[-1])}), file=arguments.outcomes, flush=True)
         _print_row(name, outcomes)
@@ -62,7 +62,7 @@ def main() -> None:
             _print_row(f"  {language}, without lone braces", rows)
 
 
-def _print_row(name: str, outcomes: list[Outcome]) -> None:
+def _print_row(name: str, outcomes: list[Answered]) -> None:
     shown = [one for one in outcomes if one.show]
     surer = sorted(outcomes, key=lambda one: -one.confidence * bool(one.text))[: len(outcomes) // 2]
     right, of_shown, of_surer = (

@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from spanfill.engine.completion.calls import call_candidates, guess_call
 from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM, least_shown_probability
 from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.completion.ranking import Ranking
 from spanfill.engine.completion.repeats import Repeat, likeliest_repeat, repeat_candidates
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.index.calls import call_candidates, guess_call
 from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.models.interface import (
     Candidate,
@@ -39,7 +39,7 @@ _RETRIES = {"low": 0, "normal": 1, "high": 2}
 
 
 @dataclass
-class _Job:
+class _Attempt:
     hole: Hole
     request: FillRequest
     ranking: Ranking
@@ -82,7 +82,7 @@ class Completer:
         """Encodes the hole's context, so that the first request on its line finds it ready."""
         self._denoiser.fill([replace(self._job(hole).request, max_tokens=0)], cancelled)
 
-    def _job(self, hole: Hole) -> _Job:
+    def _job(self, hole: Hole) -> _Attempt:
         if hole.max_lines is not None and hole.max_lines < 1:
             raise InputError(f"max_lines must be 1 or more, not {hole.max_lines}")
         settings, language = self._settings, language_for_id(hole.language)
@@ -107,9 +107,9 @@ class Completer:
                 min_probability=LEAST_USEFUL_PROBABILITY if call else least_shown_probability(calibration),
             )
         ranking = Ranking(hole, mask, calibration)
-        return _Job(hole, request, ranking, call, repeat, self._silence(region))
+        return _Attempt(hole, request, ranking, call, repeat, self._silence(region))
 
-    def _rank(self, job: _Job, from_model: Sequence[Candidate]) -> None:
+    def _rank(self, job: _Attempt, from_model: Sequence[Candidate]) -> None:
         job.ranking.add(from_model)
         job.ranking.add(call_candidates(job.call, job.hole.prefix, from_model))
         job.ranking.add(
@@ -129,13 +129,13 @@ def _was_cut_off(result: FillResult) -> bool:
     return best is not None and not best.finished
 
 
-def _second_look(job: _Job, left_ms: int | None) -> FillRequest:
+def _second_look(job: _Attempt, left_ms: int | None) -> FillRequest:
     rejected = (*job.ranking.rejections, *job.ranking.suspects())
     candidates = max(job.hole.candidates, _RETRY_CANDIDATES if job.hole.explicit else 1)
     return replace(job.request, rejected=rejected, candidates=candidates, time_limit_ms=left_ms)
 
 
-def _deserves_retry(job: _Job) -> bool:
+def _deserves_retry(job: _Attempt) -> bool:
     """A user who asked would rather wait for a guess that the code around it does not contradict."""
     ranking = job.ranking
     if ranking.wants_nothing or job.out_of_time or not job.request.rejected:
@@ -144,7 +144,7 @@ def _deserves_retry(job: _Job) -> bool:
     return not best or (job.hole.explicit and bool(ranking.suspects()) and best[0].confidence < _SETTLED)
 
 
-def _completion(job: _Job, ms: float) -> Completion:
+def _completion(job: _Attempt, ms: float) -> Completion:
     ranking = job.ranking
     suggestions = [replace(one, show=one.show and not job.silence) for one in ranking.suggestions()]
     completion = Completion(
@@ -165,7 +165,7 @@ def _completion(job: _Job, ms: float) -> Completion:
     return replace(completion, text=best.text, confidence=best.confidence, show=best.show, reason=reason)
 
 
-def _why_none(job: _Job) -> str:
+def _why_none(job: _Attempt) -> str:
     if job.ranking.rejections:
         return f"the best guess was rejected: {next(iter(job.ranking.rejections.values()))}"
     if job.out_of_time:

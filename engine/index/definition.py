@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-Kind = Literal["function", "type", "constant"]
+DefinitionKind = Literal["function", "type", "constant"]
 
 NAME = re.compile(r"[^\W\d]\w*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
@@ -12,7 +12,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*")
 class Definition(NamedTuple):
     name: str  # a constructor goes by its class's name
     owner: str  # the class, or other container, that it is a member of
-    kind: Kind
+    kind: DefinitionKind
     signature: str  # as the canvas shows it
 
 

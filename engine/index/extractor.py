@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from spanfill.engine.index.definition import NAME, Definition, Kind
+from spanfill.engine.index.definition import NAME, Definition, DefinitionKind
 from spanfill.engine.index.signatures import one_line, summary_above
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language
@@ -97,7 +97,7 @@ def _value(binding: Node) -> Node | None:
     return value.named_child(0) if value and value.type == "expression_list" else value
 
 
-def _kind(node: Node, role: str, name: str, value: Node) -> Kind | None:
+def _kind(node: Node, role: str, name: str, value: Node) -> DefinitionKind | None:
     if not name or node.type == "impl_item":
         return None
     if _role(value.type) == "function":
@@ -117,7 +117,7 @@ def _class_line(name: str, language: Language) -> str:
     return f"class {name}" + {"python": ":", "ruby": ""}.get(language.id, " {")
 
 
-def _signature(source: bytes, node: Node, named: Node, value: Node | None, kind: Kind) -> str:
+def _signature(source: bytes, node: Node, named: Node, value: Node | None, kind: DefinitionKind) -> str:
     """From the start of the name's line to the start of the body."""
     start = named.start_byte - named.start_point.column
     if start < node.start_byte:  # the line may hold other code before the definition's modifiers

@@ -40,7 +40,7 @@ _MAX_GUESSES = 6  # with more names to choose from, the next key is worth waitin
 _MAX_IMPORTS = 80
 
 
-class Ranking:
+class Relevance:
     def __init__(self, view: View, cues: Surroundings) -> None:
         self._view, self._cues = view, cues
         self._imports = {found.alias: found for found in cues.imports[-_MAX_IMPORTS:] if found.alias}

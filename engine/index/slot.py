@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from spanfill.engine.index.cues import Reference, Surroundings
 from spanfill.engine.index.definition import Definition
-from spanfill.engine.index.relevance import WEAK, Ranking
+from spanfill.engine.index.relevance import WEAK, Relevance
 from spanfill.engine.index.signatures import token_estimate
 from spanfill.engine.index.store import Entry, View
 
@@ -18,29 +18,29 @@ _OVERFILL = 1.25  # our count of tokens errs high, and the denoiser cuts whateve
 _MIN_SHARE_OF_BEST = 0.15
 
 
-class Slot:
+class DefinitionSlot:
     def __init__(self, cues: Surroundings, visible: str, tokens: int) -> None:
         """`visible` is the text that the canvas is sure to hold anyway."""
         self._cues, self._visible, self._tokens = cues, visible, tokens
         self._shown: list[Definition] = []
-        self._ranking: Ranking | None = None
+        self._relevance: Relevance | None = None
         self._revision = -1
 
     def text(self, view: View, revision: int, callee: Reference | None, typed: Reference | None) -> str:
-        if self._ranking is None or revision != self._revision:
-            self._ranking, self._revision = Ranking(view, self._cues), revision
-            self._follow_index(view, self._ranking)
+        if self._relevance is None or revision != self._revision:
+            self._relevance, self._revision = Relevance(view, self._cues), revision
+            self._follow_index(view, self._relevance)
         called = (
-            _definitions(self._ranking.for_call(callee))[:_MAX_OVERLOADS] if callee and callee.name else []
+            _definitions(self._relevance.for_call(callee))[:_MAX_OVERLOADS] if callee and callee.name else []
         )
-        started = _definitions(self._ranking.for_start(typed)) if typed else []
+        started = _definitions(self._relevance.for_start(typed)) if typed else []
         if not (self._has_one_of(called) and self._has_one_of(started)):
             self._shown = self._fitting([*called[:1], *started[:1], *called, *started, *self._shown])
         return "\n".join(definition.signature for definition in self._shown)
 
-    def _follow_index(self, view: View, ranking: Ranking) -> None:
+    def _follow_index(self, view: View, relevance: Relevance) -> None:
         """What is shown stays, unless some of it no longer exists or a better definition has arrived."""
-        ranked = [(e, score) for e, score in ranking.for_line() if not self._is_visible(e.definition)]
+        ranked = [(e, score) for e, score in relevance.for_line() if not self._is_visible(e.definition)]
         floor = max(WEAK, _MIN_SHARE_OF_BEST * ranked[0][1]) if ranked else 0.0
         best = self._fitting(entry.definition for entry, score in ranked if score >= floor)
         if not self._has_one_of(best[:1]) or not all(map(view.holds, self._shown)):

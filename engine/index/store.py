@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from spanfill.engine.index.definition import NAME, Definition, Kind, folded, words_of
+from spanfill.engine.index.definition import NAME, Definition, DefinitionKind, folded, words_of
 from spanfill.engine.syntax.languages import Language
 
 _SCHEMA = """
@@ -202,7 +202,7 @@ class View:
         query = f"SELECT {_ROW} FROM definitions d INDEXED BY {index} WHERE {where} LIMIT {limit}"
         return self._entries(self._store.database.execute(query, arguments).fetchall())
 
-    def _entries(self, rows: Iterable[tuple[int, str, str, Kind, str]]) -> list[Entry]:
+    def _entries(self, rows: Iterable[tuple[int, str, str, DefinitionKind, str]]) -> list[Entry]:
         entries = (Entry(self._store.by_id[row[0]], Definition(*row[1:])) for row in rows)
         return [entry for entry in entries if self._sees(entry.file)]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 
 log = logging.getLogger(__name__)
 
-Job = Callable[[], Iterator[None]]  # it can be paused or dropped wherever it yields
+Chore = Callable[[], Iterator[None]]  # it can be paused or dropped wherever it yields
 
 SETTLE_SECONDS = 0.25  # a job waits this long, so that a burst of keys is read once
 RESCAN_SECONDS = 1.0
@@ -18,13 +18,13 @@ _REST_BETWEEN_SCANS = 50  # times a scan's CPU time: 2% of a core, however large
 _SLICE_SECONDS = 0.005
 
 
-class Worker:
+class IndexThread:
     """Runs jobs, and between them a scan that repeats for as long as the user is active."""
 
-    def __init__(self, scan: Job) -> None:
+    def __init__(self, scan: Chore) -> None:
         self._scan = scan
         self._wake = threading.Condition()
-        self._jobs: dict[Hashable, tuple[float, Job]] = {}  # with the time that each is due
+        self._jobs: dict[Hashable, tuple[float, Chore]] = {}  # with the time that each is due
         self._scanning: Iterator[None] | None = None
         self._scan_due = self._scan_cost = self._last_scan_cost = 0.0
         self._scans_started = self._scans_done = 0
@@ -44,7 +44,7 @@ class Worker:
             self._jobs.clear()
             self._wake.notify_all()
 
-    def submit(self, key: Hashable, job: Job, settle: bool = False) -> None:
+    def submit(self, key: Hashable, job: Chore, settle: bool = False) -> None:
         """Replaces a waiting job with the same key."""
         with self._wake:
             due = time.monotonic() + settle * SETTLE_SECONDS

@@ -11,9 +11,9 @@ from pathlib import Path
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.cues import called_names, read_surroundings, read_typed
 from spanfill.engine.index.indexer import HEAD_CHARACTERS, Indexer, Steps
-from spanfill.engine.index.slot import Slot
+from spanfill.engine.index.slot import DefinitionSlot
 from spanfill.engine.index.store import Store, View
-from spanfill.engine.index.worker import Worker
+from spanfill.engine.index.worker import IndexThread
 from spanfill.engine.syntax.languages import Language, language_for_path
 from spanfill.engine.syntax.outline import outer_rows_by_indentation
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
@@ -38,11 +38,11 @@ class WorkspaceIndex:
             return
         roots = [Path(os.path.abspath(root)) for root in roots]
         self._indexer = Indexer(self._store, self._lock, roots, settings)
-        self._worker = Worker(self._indexer.scan)
+        self._worker = IndexThread(self._indexer.scan)
         self._open: set[Path] = set()
         self._borrowed: Path | None = None
         self._recent: list[str] = []
-        self._slot: tuple[object, Slot | None] = None, None
+        self._slot: tuple[object, DefinitionSlot | None] = None, None
 
     def start(self) -> None:
         if self._store:
@@ -105,7 +105,7 @@ class WorkspaceIndex:
                     text = typed + _plain(suffix[: min(end, _LINE)])
                     cues = read_surroundings(head, above, text, below, language, self._recent)
                     tokens = self._context_tokens
-                    slot = Slot(cues, above[-tokens:] + below[: tokens // 3], tokens // 4)
+                    slot = DefinitionSlot(cues, above[-tokens:] + below[: tokens // 3], tokens // 4)
                     if path not in self._open:
                         self._worker.submit(_UNNAMED, lambda: self._borrow(path, prefix + suffix, language))
                 self._slot = line, slot

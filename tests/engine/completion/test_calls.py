@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from spanfill.engine.completion.calls import call_candidates, guess_call
 from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM
-from spanfill.engine.index.calls import call_candidates, guess_call
 from spanfill.engine.models.interface import Candidate
 from spanfill.engine.syntax.languages import language_for_id
 
