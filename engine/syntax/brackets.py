@@ -11,6 +11,7 @@ from spanfill.engine.text.lines import line_end
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 OPENER_OF = {closer: opener for opener, closer in CLOSER_OF.items()}
 BRACKETS = frozenset((*CLOSER_OF, *OPENER_OF))
+_LOOKS_BACK = 3  # openers among which a closer seeks its partner; chosen, not fitted
 
 
 @dataclass
@@ -33,7 +34,7 @@ def pair_brackets(tokens: Sequence[Token]) -> Pairing:
         if token.text in CLOSER_OF:
             stack.append((index, indent))
         elif token.text in OPENER_OF:
-            nearest = [tokens[opener].text for opener, _ in stack[:-4:-1]]
+            nearest = [tokens[opener].text for opener, _ in reversed(stack[-_LOOKS_BACK:])]
             if OPENER_OF[token.text] not in nearest:
                 pairing.unpaired.append(index)
                 continue

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from spanfill.engine.syntax.grammars import load_grammar
 from spanfill.engine.syntax.languages import Language
 
+_DEEPEST_INDENT = 400  # characters; a longer start of a line is not searched
+
 
 class Token(NamedTuple):
     kind: str  # "word", "number", "string" or "mark"; a quote that is never closed is a mark
@@ -89,7 +91,7 @@ def lex(text: str, language: Language, start: int = 0, stop: int | None = None) 
     """Leaves out comments. `text` has LF line ends, and `start` is not inside a token."""
     tokens = []
     line = text.rfind("\n", 0, start) + 1
-    last = start if start - line > 400 or text[line:start].strip() else -1
+    last = start if start - line > _DEEPEST_INDENT or text[line:start].strip() else -1
     for found in _lexer(language).finditer(text, start, len(text) if stop is None else stop):
         kind = found.lastgroup
         if kind is None or kind == "comment":

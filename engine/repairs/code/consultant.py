@@ -15,6 +15,7 @@ from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_bounds
 
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _SETTLED = 0.998  # the share above which the model is not asked
 _MIN_SHARE = 0.0005
 _SHORT_LIST = {"low": 4, "normal": 6, "high": 12}
@@ -24,6 +25,10 @@ _MAX_CONSULTATIONS = 12  # for one file
 _POOR_COST = 4.0  # if the best edit costs more, the line is refilled too
 _MODEL_WEIGHT, _STATISTICS_WEIGHT = 0.6, 0.5
 _MAX_REFILL_CHANGES = 4  # tokens
+_GUESS_TOKENS, _LINE_TOKENS = 6, 32  # the most that a refill may write
+_FILLINGS = 3
+_SCORED_AFTER = 8  # tokens past the last edit
+_REFILL_COST, _UNSCORED_COST = 2.0, 1.0
 
 
 class Consultant:
@@ -82,7 +87,7 @@ class Consultant:
         ]
         others = [option for option in listed if option not in scored]
         others += [option for option, _ in shares(site, options)[len(listed) :] if option not in listed]
-        others = [replace(option, surprise=option.surprise + 1.0) for option in others]
+        others = [replace(option, surprise=option.surprise + _UNSCORED_COST) for option in others]
         return sorted([*rescored, *others], key=lambda option: option.cost)
 
     def _refill_guess(self, site: Site, listed: list[Option], judge: Judge) -> Iterator[Proposal]:
@@ -92,7 +97,7 @@ class Consultant:
             return
         edited, offset = apply_edits(site.text, proposal.edits), proposal.edits[0].start
         start, stop = (offset + at for at in proposal.guess)
-        for text in self._fill(Mask.over(edited, start, stop, site.language), 6, judge):
+        for text in self._fill(Mask.over(edited, start, stop, site.language), _GUESS_TOKENS, judge):
             if len(lex(text, site.language)) == 1:
                 yield with_guess(proposal, text.strip())
 
@@ -104,22 +109,22 @@ class Consultant:
         at = max(0, min(len(tokens), site.index_at(site.stuck) - site.index_at(tokens[0].start)) - 2)
         start, stop = tokens[at].start, tokens[-1].stop
         mask = Mask.over(site.text, start, stop, site.language)
-        for text in self._fill(mask, 32, judge) if stop - start <= _MAX_SCORED else ():
+        for text in self._fill(mask, _LINE_TOKENS, judge) if stop - start <= _MAX_SCORED else ():
             if proposal := _as_token_edits(site, start, stop, text):
                 yield proposal
 
     def _fill(self, mask: Mask, max_tokens: int, judge: Judge) -> list[str]:
         (found,) = self._infiller.fill(
-            [mask], judge.cancelled, max_lines=1, max_tokens=max_tokens, candidates=3
+            [mask], judge.cancelled, max_lines=1, max_tokens=max_tokens, candidates=_FILLINGS
         )
-        return [candidate.text for candidate in found[:3] if "\n" not in candidate.text]
+        return [candidate.text for candidate in found[:_FILLINGS] if "\n" not in candidate.text]
 
 
 def _hole(site: Site, options: list[Option]) -> tuple[int, int]:
     """From the token before the first edit to the end of the last edit's line, or some tokens along it."""
     start = min(option.proposal.edits[0].start for option in options)
     stop = max(option.proposal.edits[-1].stop for option in options)
-    before, after = site.index_at(start) - 1, site.index_at(stop) + 8
+    before, after = site.index_at(start) - 1, site.index_at(stop) + _SCORED_AFTER
     start = min(start, max(line_bounds(site.text, start)[0], site.tokens[before].start if before >= 0 else 0))
     reach = site.tokens[after].stop if after < len(site.tokens) else math.inf
     return start, int(min(line_bounds(site.text, stop)[1], reach))
@@ -147,4 +152,4 @@ def _as_token_edits(site: Site, start: int, stop: int, text: str) -> Proposal | 
         )
     if not edits or not new or changes > _MAX_REFILL_CHANGES or dropped > 1:
         return None
-    return Proposal(f"Rewrite as `{text.strip()}`", tuple(edits), 2.0 + cost, dropped_words=dropped)
+    return Proposal(f"Rewrite as `{text.strip()}`", tuple(edits), _REFILL_COST + cost, dropped_words=dropped)

@@ -15,6 +15,7 @@ from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, lex
 from spanfill.engine.text.edits import Edit, apply_edits
 
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _READ_BEFORE, _READ_AFTER, _MAX_READ = 250, 80, 900  # tokens
 _NAMES_TRIED = 10
 _GROUPING = BRACKETS | {","}
@@ -23,6 +24,8 @@ _MISALIGNED_COST = 4.0
 _OUT_OF_PLACE_COST = 1.5  # a member's name used as a variable, or the reverse
 _SURPRISE_WEIGHT = 0.7  # counts favour short and bland code, so they are not taken at their word
 _TEMPERATURE = 1.35
+_GUESS_BEFORE, _GUESS_AFTER, _LONGEST_GUESS, _VALUES_TRIED = 150, 80, 40, 3  # tokens, and characters
+_NEGLIGIBLE, _MAX_COMPARED = 1e-3, 20_000  # a weight, and characters, past which results are not merged
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,18 @@ def with_guesses(site: Site, option: Option) -> Iterator[Option]:
     kind = "number" if placeholder.isdigit() else "word" if placeholder.isalpha() else "string"
     alphabet = table_for(site.language).alphabet
     at = site.index_at(edit.start)
-    nearby = sorted(site.tokens[max(0, at - 150) : at + 80], key=lambda token: abs(token.start - edit.start))
+    nearby = sorted(
+        site.tokens[max(0, at - _GUESS_BEFORE) : at + _GUESS_AFTER],
+        key=lambda token: abs(token.start - edit.start),
+    )
     texts = dict.fromkeys(
-        t.text for t in nearby if t.kind == kind and len(t.text) < 40 and "\n" not in t.text
+        t.text for t in nearby if t.kind == kind and len(t.text) < _LONGEST_GUESS and "\n" not in t.text
     )
     own = [text for text in texts if text not in alphabet.symbols and text not in alphabet.keywords]
     guesses = (
-        [*own[:_NAMES_TRIED], "_"] if kind == "word" else [*own[:3], placeholder, *["2"] * (kind == "number")]
+        [*own[:_NAMES_TRIED], "_"]
+        if kind == "word"
+        else [*own[:_VALUES_TRIED], placeholder, *["2"] * (kind == "number")]
     )
     members = {token.text for token in nearby if site.text.endswith(_MEMBER_MARKS, 0, token.start)}
     variables = {token.text for token in nearby if not site.text.endswith(_MEMBER_MARKS, 0, token.start)}
@@ -116,7 +124,7 @@ def shares(site: Site, options: Sequence[Option]) -> list[tuple[Option, float]]:
     groups: dict[object, tuple[Option, float]] = {}
     for option in options:
         weight = math.exp((options[0].cost - option.cost) / _TEMPERATURE)
-        key = _result(site, option) if weight > 1e-3 else option.proposal.edits
+        key = _result(site, option) if weight > _NEGLIGIBLE else option.proposal.edits
         best, total = groups.get(key, (option, 0.0))
         groups[key] = (best, total + weight)
     whole = sum(weight for _, weight in groups.values())
@@ -125,7 +133,7 @@ def shares(site: Site, options: Sequence[Option]) -> list[tuple[Option, float]]:
 
 def _result(site: Site, option: Option) -> object:
     edited = apply_edits(site.text, option.proposal.edits)
-    if len(edited) > 20_000:
+    if len(edited) > _MAX_COMPARED:
         return edited
     if site.language.id == "python":
         return meaning(edited) or tuple((token.text, token.indent) for token in lex(edited, site.language))

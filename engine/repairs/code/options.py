@@ -18,6 +18,7 @@ from spanfill.engine.repairs.result import FaultKind, Problem, Proposal
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
 from spanfill.engine.text.lines import line_bounds
 
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 # What the faults left after an edit cost: none, others elsewhere, another further along the same line.
 FINISHED, ELSEWHERE, SAME_LINE = 0.0, 9.0, 14.0
 _MAX_TRIED, _BATCH = 600, 40
@@ -28,6 +29,7 @@ _MAX_GUESS_PLACES = 4
 _MARGIN = 11.0  # edits whose estimate is this much above a verified one's are not tried
 _ROUND_WORK = 6_000_000  # characters parsed for one fault
 _OF_INDENTATION = (FaultKind.EMPTY_BLOCK, FaultKind.INDENTATION)
+_TRACE_MARGIN, _UNFINISHED_MARGIN = _MARGIN / 3, _MARGIN * 0.8  # for edits that leave other faults
 
 
 class Judge:
@@ -104,11 +106,11 @@ def _verified_token_edits(site: Site, judge: Judge, seen: set[tuple[Edit, ...]])
                 elif left and _may_be_progress(site, proposal, left[0]):
                     partial.append((estimate, proposal, left))
         for estimate, proposal, left in partial:
-            if estimate + ELSEWHERE < limit - _MARGIN / 3 and traced < _MAX_TRACED:
+            if estimate + ELSEWHERE < limit - _TRACE_MARGIN and traced < _MAX_TRACED:
                 traced += site.language.id != "python"
                 if (unfinished := judge.unfinished(site, proposal.edits, left)) < math.inf:
                     kept.append((estimate + unfinished, Option(proposal, unfinished)))
-                    limit = min(limit, estimate + unfinished + _MARGIN * 0.8)
+                    limit = min(limit, estimate + unfinished + _UNFINISHED_MARGIN)
         partial.clear()
         if batch[-1][0] > limit or len(kept) >= _MAX_KEPT or judge.budget <= floor:
             break

@@ -14,6 +14,7 @@ _MAX_TRACED = 12_000  # characters; tracing a parse is some fifty times slower t
 _POSITION = re.compile(r"row:(\d+), col:(\d+)")
 # These grammars want a line break at the end, which the languages do not.
 _FINAL_BREAK = "\n"
+_LONGEST_QUOTED = 20  # bytes
 
 
 class TreeChecker:
@@ -70,6 +71,10 @@ def _faulty_nodes(root: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
 def _describe(node: tree_sitter.Node) -> str:
     if node.is_missing:
         return f"expected {node.type.replace('_', ' ')}" if node.is_named else f"expected `{node.type}`"
-    if node.is_error and 0 < node.end_byte - node.start_byte <= 20 and b"\n" not in (node.text or b""):
+    if (
+        node.is_error
+        and 0 < node.end_byte - node.start_byte <= _LONGEST_QUOTED
+        and b"\n" not in (node.text or b"")
+    ):
         return f"unexpected `{(node.text or b'').decode(errors='replace')}`"
     return "invalid syntax"

@@ -13,7 +13,19 @@ from spanfill.engine.text.edits import Edit, insertion
 from spanfill.engine.text.lines import line_bounds
 
 _LOOKALIKES = str.maketrans("“”„‘’´–—−×", "\"\"\"'''---*", "\u200b\u200c\u200d\u2060\ufeff")
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _MAX_LINES = 60  # on either side of the fault, that a block's end is tried before
+_LOST_END, _SECOND_END, _LOST_BLOCK_CLOSER, _CLOSER_ON_OWN_LINE, _LOST_BLOCK_OPENER = (
+    -5.0,
+    6.0,
+    -2.0,
+    1.0,
+    1.0,
+)
+_CLOSERS, _EACH_CLOSER, _SWAP, _LOOKALIKE = -4.0, 2.5, 6.0, -4.0
+_WRONG_QUOTE, _STRAY_QUOTE, _QUOTED_BRACKET, _LONE_BACKSLASH = 4.0, 5.0, 1.2, 2.0
+_CLOSER_REACH, _CLOSER_LINES, _QUOTE_REACH, _SWAP_REACH = 200, 4, 40, 3  # tokens, but for the lines
+_LONGEST_STRING, _LONGEST_LINE = 200, 2000  # characters
 
 
 def delimiter_edits(site: Site) -> Iterator[Proposal]:
@@ -58,9 +70,9 @@ def _block_ends(site: Site) -> Iterator[Proposal]:
         for closer in [*sorted(closers), *words]:
             edit = insertion(left_over.end(), closer) if left_over else insertion(end, f"\n{indent}{closer}")
             if closer in words:  # brackets are compared with the indentation later, and words are not
-                cost = 6.0 if is_closed((index, header)) else -5.0
+                cost = _SECOND_END if is_closed((index, header)) else _LOST_END
             else:
-                cost = 1.0 if site.language.id == "python" else -2.0
+                cost = _CLOSER_ON_OWN_LINE if site.language.id == "python" else _LOST_BLOCK_CLOSER
             yield Proposal(f"Insert `{closer}`", (edit,), cost - bool(left_over), True)
 
 
@@ -80,55 +92,68 @@ def _block_starts(site: Site) -> Iterator[Proposal]:
         )
         left_over = text.startswith(f"\n{indent}\n", end)
         edit = insertion(end + 1 + len(indent), "{") if left_over else insertion(end, f"\n{indent}{{")
-        yield Proposal("Insert `{`", (edit,), 1.0 - 2.0 * left_over, True)
+        yield Proposal("Insert `{`", (edit,), _LOST_BLOCK_OPENER - 2 * left_over, True)
 
 
 def _closers(site: Site) -> Iterator[Proposal]:
     """Several brackets left open at the end of a line."""
     at = site.index_at(site.stuck)
     ends = [
-        index for index in range(max(0, at - 1), min(len(site.tokens), at + 200)) if site.ends_line(index)
+        index
+        for index in range(max(0, at - 1), min(len(site.tokens), at + _CLOSER_REACH))
+        if site.ends_line(index)
     ]
     unpaired = set(site.pairing.unpaired)
-    for end in ends[:4] if len(unpaired) > 1 else ():
+    for end in ends[:_CLOSER_LINES] if len(unpaired) > 1 else ():
         still_open = [index for index, _ in pair_brackets(site.tokens[: end + 1]).still_open]
         needed = "".join(CLOSER_OF[site.tokens[index].text] for index in reversed(still_open))
         offset = site.tokens[end].start if site.tokens[end].text in (";", ":") else site.tokens[end].stop
         for count in range(2, min(len(needed), len(unpaired)) + 1):
             yield Proposal(
-                f"Insert `{needed[:count]}`", (insertion(offset, needed[:count]),), 2.5 * count - 4.0, True
+                f"Insert `{needed[:count]}`",
+                (insertion(offset, needed[:count]),),
+                _CLOSERS + _EACH_CLOSER * count,
+                True,
             )
 
 
 def _quotes(site: Site) -> Iterator[Proposal]:
     """A string that lacks a quote. Where its text ends is a guess, so none of these is conservative."""
     at, text = site.index_at(site.stuck), site.text
-    lone = [token for token in site.tokens[max(0, at - 40) : at + 40] if token.text in site.language.quotes]
+    lone = [
+        token
+        for token in site.tokens[max(0, at - _QUOTE_REACH) : at + _QUOTE_REACH]
+        if token.text in site.language.quotes
+    ]
     for quote in lone[:1]:
         mark, (start, stop) = quote.text, line_bounds(text, quote.start)
-        start, stop = max(start, quote.start - 200), min(stop, quote.start + 200)
+        start, stop = max(start, quote.start - _LONGEST_STRING), min(stop, quote.start + _LONGEST_STRING)
         for found in re.compile(r"(?<=\S)(?=\s*(?:[,)\]};:+%]|$)|\.\w+\()|(?<=[(\[{,=:+ ])(?=\S)").finditer(
             text, start, stop
         ):
             # Text that is taken into a string costs nothing to read, so it is charged for here.
-            cost = 4.0 + 1.2 * len(
+            cost = _WRONG_QUOTE + _QUOTED_BRACKET * len(
                 re.findall(r"[()\[\]{};]", text[slice(*sorted((found.start(), quote.start)))])
             )
             yield Proposal(f"Insert `{mark}`", (insertion(found.start(), mark),), cost)
-        yield Proposal(f"Remove `{mark}`", (replacement(quote, ""),), 5.0)
+        yield Proposal(f"Remove `{mark}`", (replacement(quote, ""),), _STRAY_QUOTE)
         for found in re.compile("[\"'`]").finditer(text, start, stop):
             other = mark if found[0] != mark else "'" if mark == '"' else '"'
-            yield Proposal(f"Replace `{found[0]}` with `{other}`", (Edit(*found.span(), other),), 4.0)
-            yield Proposal(f"Escape `{found[0]}`", (insertion(found.start(), "\\"),), 4.0)
+            yield Proposal(
+                f"Replace `{found[0]}` with `{other}`", (Edit(*found.span(), other),), _WRONG_QUOTE
+            )
+            yield Proposal(f"Escape `{found[0]}`", (insertion(found.start(), "\\"),), _WRONG_QUOTE)
         if (escape := text.rfind(f"\\{mark}", start, stop)) >= 0:
-            yield Proposal("Escape `\\`", (insertion(escape, "\\"),), 2.0)
+            yield Proposal("Escape `\\`", (insertion(escape, "\\"),), _LONE_BACKSLASH)
 
 
 def _lookalikes(site: Site) -> Iterator[Proposal]:
     """What word processors and web pages put for quotes, dashes and spaces. Strings are left alone."""
     tokens, edits = site.line_tokens, []
     stop = tokens[-1].stop if tokens else site.line[1]
-    for found in re.compile(r"[^\x00-\x7f]").finditer(site.text, max(site.line[0], stop - 2000), stop):
+    for found in re.compile(r"[^\x00-\x7f]").finditer(
+        site.text, max(site.line[0], stop - _LONGEST_LINE), stop
+    ):
         plain = unicodedata.normalize("NFKC", found[0].translate(_LOOKALIKES))
         in_literal = any(t.kind != "mark" and t.start <= found.start() < t.stop for t in tokens)
         if plain.isascii() and not in_literal:
@@ -137,14 +162,14 @@ def _lookalikes(site: Site) -> Iterator[Proposal]:
     if len(quotes) >= 2:  # what lies between them is about to be a string's content
         edits = [quotes[0], next((edit for edit in quotes[1:] if edit.text == quotes[0].text), quotes[1])]
     if edits:
-        yield Proposal("Replace look-alike characters with ASCII", tuple(edits), -4.0, len(quotes) != 1)
+        yield Proposal("Replace look-alike characters with ASCII", tuple(edits), _LOOKALIKE, len(quotes) != 1)
 
 
 def _swaps(site: Site) -> Iterator[Proposal]:
     at = site.index_at(site.stuck)
-    nearby = site.tokens[max(0, at - 3) : at + 4]
+    nearby = site.tokens[max(0, at - _SWAP_REACH) : at + _SWAP_REACH + 1]
     for left, right in itertools.pairwise(nearby):
         has_keyword = not keywords(site.language).isdisjoint((left.text, right.text))
         if right.indent < 0 and left.kind == right.kind and (left.kind == "mark" or has_keyword):
             edits = (replacement(left, right.text), replacement(right, left.text))
-            yield Proposal(f"Swap `{left.text}` and `{right.text}`", edits, 6.0)
+            yield Proposal(f"Swap `{left.text}` and `{right.text}`", edits, _SWAP)

@@ -15,13 +15,18 @@ from spanfill.engine.text.lines import line_bounds
 _CONTINUATIONS = ("else", "elif", "except", "finally")
 _MENDED_BY_INDENTING = (FaultKind.EMPTY_BLOCK, FaultKind.INDENTATION, FaultKind.MISPLACED, FaultKind.LONE_TRY)
 _DEFINITIONS = ("def", "class", "@")
-_NESTED_DEFINITION_COST = 4.0  # a body seldom goes on into a definition that a blank line sets off
 _OPENS_FOR = {
     "else": ("if", "elif", "for", "while", "except"),
     "elif": ("if", "elif"),
     "except": ("try", "except"),
     "finally": ("try", "except", "else"),
 }
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
+_NESTED_DEFINITION_COST = 4.0  # a body seldom goes on into a definition that a blank line sets off
+_FROM_LINE_ABOVE, _FROM_EARLIER_BODY, _EACH_LEVEL, _UNUSUAL_TAB = 2.5, 1.0, 1.5, 0.5
+_ENDS_AT_ONCE, _ENDS_AT_DEDENT, _ENDS_UNMARKED = 1.0, 0.5, 1.5
+_PASS_AFTER_COMMENTS, _PASS_AT_END, _PASS_ELSEWHERE = -4.0, -2.0, 3.0
+_MAX_ENDS, _MAX_HEADERS, _TAB_WIDTHS = 8, 3, (4, 8, 2)
 
 
 class _Statement(NamedTuple):
@@ -53,18 +58,18 @@ def indentation_edits(site: Site) -> Iterator[Proposal]:
         yield from _tab_conversions(site, statements)
         yield from _shifts(site, statements, at, unit, 0.0)
         if at:
-            yield from _shifts(site, statements, at - 1, unit, 2.5)
+            yield from _shifts(site, statements, at - 1, unit, _FROM_LINE_ABOVE)
         if kind is FaultKind.MISPLACED:
             headers = [
                 i
                 for i in range(at)
                 if statements[i].opens_block and statements[i].width >= statements[at].width
             ]
-            for header in headers[-3:]:
+            for header in headers[-_MAX_HEADERS:]:
                 body = next(
                     (i for i in range(header + 1, at) if statements[i].width <= statements[header].width), at
                 )
-                yield from _shifts(site, statements, body, unit, 1.0)
+                yield from _shifts(site, statements, body, unit, _FROM_EARLIER_BODY)
 
 
 def _statements(site: Site) -> list[_Statement]:
@@ -101,7 +106,8 @@ def _empty_block(site: Site, header: _Statement, unit: str) -> Iterator[Proposal
     end = line_bounds(site.text, header.stop)[1]
     comments = re.compile(rf"(?:\n{header.indent}[ \t]+#.*)+").match(site.text, end)
     edit = insertion(comments.end() if comments else end, f"\n{header.indent}{unit}pass")
-    yield Proposal("Insert `pass`", (edit,), -4.0 if comments else 3.0 if site.text[end:].strip() else -2.0)
+    cost = _PASS_AFTER_COMMENTS if comments else _PASS_ELSEWHERE if site.text[end:].strip() else _PASS_AT_END
+    yield Proposal("Insert `pass`", (edit,), cost)
 
 
 def _shifts(site: Site, statements: list[_Statement], at: int, unit: str, cost: float) -> Iterator[Proposal]:
@@ -119,7 +125,7 @@ def _shifts(site: Site, statements: list[_Statement], at: int, unit: str, cost: 
         for stop, run_cost in _run_ends(statements, at) if target != first.indent else ():
             edits = tuple(_moved(site, statements[at:stop], first.indent, target))
             title = "Re-indent this line" if len(edits) == 1 else f"Re-indent {len(edits)} lines"
-            yield Proposal(title, edits, cost + run_cost + 1.5 * distance, True)
+            yield Proposal(title, edits, cost + run_cost + _EACH_LEVEL * distance, True)
 
 
 def _open_levels(statements: list[_Statement]) -> list[_Statement]:
@@ -133,16 +139,20 @@ def _run_ends(statements: list[_Statement], at: int) -> Iterator[tuple[int, floa
     """Where the run may end, and how odd an end that is."""
     width, ends, overrun = statements[at].width, 0, 0.0
     in_class = statements[at - 1].first_word == "class"
-    yield at + 1, 1.0
+    yield at + 1, _ENDS_AT_ONCE
     for stop in range(at + 1, len(statements) + 1):
         if stop == len(statements) or statements[stop].width < width:
-            yield stop, 0.5 + overrun
+            yield stop, _ENDS_AT_DEDENT + overrun
             return
         following = statements[stop]
-        if following.width == width and ends < 8:
+        if following.width == width and ends < _MAX_ENDS:
             ends += 1
             is_break = following.after_blank or following.first_word in (*_DEFINITIONS, *_CONTINUATIONS)
-            yield stop, overrun + (0.0 if is_break or statements[stop - 1].first_word == "return" else 1.5)
+            yield (
+                stop,
+                overrun
+                + (0.0 if is_break or statements[stop - 1].first_word == "return" else _ENDS_UNMARKED),
+            )
             if following.after_blank and following.first_word in _DEFINITIONS and not in_class:
                 overrun = _NESTED_DEFINITION_COST
 
@@ -157,7 +167,7 @@ def _moved(site: Site, statements: list[_Statement], old: str, new: str) -> Iter
 def _tab_conversions(site: Site, statements: list[_Statement]) -> Iterator[Proposal]:
     tabbed = [statement for statement in statements if "\t" in statement.indent]
     spaced = [statement for statement in statements if " " in statement.indent]
-    for width in (4, 8, 2) if tabbed and spaced else ():
+    for width in _TAB_WIDTHS if tabbed and spaced else ():
         if len(tabbed) > len(spaced):
             changes = [(s, s.indent.expandtabs(width).replace(" " * width, "\t")) for s in spaced]
         else:
@@ -166,4 +176,6 @@ def _tab_conversions(site: Site, statements: list[_Statement]) -> Iterator[Propo
             Edit(s.rows[0], s.rows[0] + len(s.indent), new) for s, new in changes if new != s.indent
         )
         if edits:
-            yield Proposal("Indent with one kind of whitespace", edits, 0.5 * (width != 4), True)
+            yield Proposal(
+                "Indent with one kind of whitespace", edits, _UNUSUAL_TAB * (width != _TAB_WIDTHS[0]), True
+            )

@@ -7,45 +7,62 @@ from spanfill.engine.syntax.lexer import Token
 
 # Punctuation that only delimits. Adding or removing it makes up no content.
 STRUCTURAL = BRACKETS | {",", ";", ":"}
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _CONNECTORS = (".", "::")
 _CONFUSED = ({"=", "=="}, {":", ";"}, {",", "."}, {",", ";"}, {"=", ":"}, {"is", "in"}, {"def", "class"})
+_LOST_CLOSER_AT_END, _LOST_CLOSER_AT_CLOSER, _LOST_CLOSER = -3.0, -0.5, 1.2
+_LOST_SEPARATOR, _LOST_OPENER, _LOST_OPENER_OF_EMPTY, _LOST_CONNECTOR, _LOST_OTHER = 3.3, 2.5, 3.5, 1.5, 3.5
+_STRAY_CLOSER, _STRAY_SEPARATOR, _STRAY_MARK, _STRAY_FAMILIAR, _STRAY_STRANGE = 4.3, 5.0, 6.7, 8.3, 12.0
+_CLOSER_AT_EDGE, _CLOSER_DOUBLED = -2.3, -1.5
+_DOUBLED_OPENER, _DOUBLED_MARK, _DOUBLED_WORD = 4.5, 2.0, 4.0
+SLIP, _MEANT_OPENER, _MEANT_OTHER = 4.0, 2.2, 1.4
+_SHORTEST_MISSPELT, _MOST_LETTERS_OFF, _ALIKE = 3, 3, 0.75
 
 
 def lost(text: str, following: str) -> float:
     """That `text` was left out before the token `following`, which is "" at the end of a line."""
     if text in OPENER_OF:
-        return -3.0 if following in ("", ":", ";") else -0.5 if following in OPENER_OF else 1.2
+        inside = _LOST_CLOSER_AT_CLOSER if following in OPENER_OF else _LOST_CLOSER
+        return _LOST_CLOSER_AT_END if following in ("", ":", ";") else inside
     if text in (",", ";", ":"):
-        return 3.3 if following else 0.0
+        return _LOST_SEPARATOR if following else 0.0
     if text in CLOSER_OF:
-        return 3.5 if following == CLOSER_OF[text] else 2.5
-    return 1.5 if text in _CONNECTORS else 3.5
+        return _LOST_OPENER_OF_EMPTY if following == CLOSER_OF[text] else _LOST_OPENER
+    return _LOST_CONNECTOR if text in _CONNECTORS else _LOST_OTHER
 
 
 def stray(token: Token, is_familiar: bool, is_doubled: bool = False, at_edge: bool = False) -> float:
     """That the token should not be there. `at_edge`: it is the first or the last of its line."""
     if token.text in OPENER_OF:
-        return 4.3 - 2.3 * at_edge - 1.5 * is_doubled
+        return _STRAY_CLOSER + _CLOSER_AT_EDGE * at_edge + _CLOSER_DOUBLED * is_doubled
     if is_doubled:
-        return 4.5 if token.text in CLOSER_OF else 2.0 if token.kind == "mark" else 4.0
+        return (
+            _DOUBLED_OPENER
+            if token.text in CLOSER_OF
+            else _DOUBLED_MARK
+            if token.kind == "mark"
+            else _DOUBLED_WORD
+        )
     if token.kind == "mark":
-        return (5.0 if token.text in (",", ";", ":", *_CONNECTORS) else 6.7) - at_edge
-    return 8.3 if is_familiar else 12.0
+        return (_STRAY_SEPARATOR if token.text in (",", ";", ":", *_CONNECTORS) else _STRAY_MARK) - at_edge
+    return _STRAY_FAMILIAR if is_familiar else _STRAY_STRANGE
 
 
 def mistaken(token: Token, text: str, is_familiar: bool) -> float:
     """That the token stands where `text` was meant."""
     if {token.text, text} in _CONFUSED or {token.text, text} <= OPENER_OF.keys():
-        return 4.0
+        return SLIP
     if token.kind == "word" and not is_familiar and is_misspelling(token.text, text):
-        return 4.0
-    meant = 0.0 if text in (",", ";", ":", *_CONNECTORS) else 2.2 if text in CLOSER_OF else 1.4
+        return SLIP
+    meant = (
+        0.0 if text in (",", ";", ":", *_CONNECTORS) else _MEANT_OPENER if text in CLOSER_OF else _MEANT_OTHER
+    )
     return stray(token, is_familiar) + meant - (token.kind == "word")
 
 
 def is_misspelling(typed: str, meant: str) -> bool:
     if typed.lower() == meant.lower() or sorted(typed) == sorted(meant):
         return True
-    if len(meant) < 3 or abs(len(typed) - len(meant)) > 3:
+    if len(meant) < _SHORTEST_MISSPELT or abs(len(typed) - len(meant)) > _MOST_LETTERS_OFF:
         return False
-    return typed.startswith(meant) or difflib.SequenceMatcher(None, typed.lower(), meant).ratio() >= 0.75
+    return typed.startswith(meant) or difflib.SequenceMatcher(None, typed.lower(), meant).ratio() >= _ALIKE

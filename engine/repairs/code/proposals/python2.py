@@ -15,6 +15,9 @@ _GONE = re.compile(
     r"|urllib2|urlparse|httplib|cPickle|cStringIO|ConfigParser|Tkinter|__metaclass__|__unicode__|__cmp__|/=?"
 )
 _OLD_EXCEPT = re.compile(r"\s*except\s+(?:[\w.]+|\(.*\))\s*(,\s*)[a-z_]\w*\s*:")
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
+_STATEMENT, _OLD_RAISE, _OLD_EXCEPT_COST, _LOOKS_LIKE_A_CALL = -8.0, -3.0, -4.0, 2.0
+_TRAILING_COMMA = -16.0  # its meaning is lost to every rival, however usual their code
 
 
 def python2_edits(site: Site) -> Iterator[Proposal]:
@@ -25,17 +28,23 @@ def python2_edits(site: Site) -> Iterator[Proposal]:
         if not (rest := site.rest_of_statement(at + 1)) or rest[0].text in ("=", "."):
             continue
         if word.text == "raise":
-            edits, cost = _raise_call(rest), -3.0
+            edits, cost = _raise_call(rest), _OLD_RAISE
         elif word.text == "exec":
-            edits, cost = _exec_call(word, rest), -8.0
-        else:  # the trailing comma's meaning is lost to every rival, however usual their code
-            edits, cost = _print_call(site.text, word, rest), -16.0 if rest[-1].text == "," else -8.0
+            edits, cost = _exec_call(word, rest), _STATEMENT
+        else:
+            edits, cost = (
+                _print_call(site.text, word, rest),
+                _TRAILING_COMMA if rest[-1].text == "," else _STATEMENT,
+            )
         is_call = rest[0].text == "("
         title = "Call the exception" if word.text == "raise" else f"Call `{word.text}` with parentheses"
         is_exact = not is_call and word.text != "raise" and rest[-1].text != ","
-        yield Proposal(title, edits, 2.0 if is_call and cost == -8.0 else cost, is_exact, is_python2=True)
+        cost = _LOOKS_LIKE_A_CALL if is_call and cost == _STATEMENT else cost
+        yield Proposal(title, edits, cost, is_exact, is_python2=True)
     if found := _OLD_EXCEPT.match(site.text, *site.line):
-        yield Proposal("Replace `,` with `as`", (Edit(*found.span(1), " as "),), -4.0, is_python2=True)
+        yield Proposal(
+            "Replace `,` with `as`", (Edit(*found.span(1), " as "),), _OLD_EXCEPT_COST, is_python2=True
+        )
 
 
 def silent_prints(site: Site) -> tuple[Edit, ...]:

@@ -51,6 +51,10 @@ _COMPILED = [
 ]
 _PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[\d*\]:|\.\.\.:)(?: |$|(?=\w))", re.MULTILINE)
 _DANGLING = frozenset(("+", "-", "*", "/", "%", "&", "|", ",", "=", "and", "or", ".", "if", "else", "for"))
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
+_PROMPTS, _SLASH_COMMENT, _RUN_ON, _TWO_ON_A_LINE, _BARE_COMPREHENSION = 2.0, 4.0, -9.0, 3.0, 3.0
+_BARE_ITEMS, _LONE_TRY, _NUMBERS_IN_A_ROW = -4.0, -6.0, 2.0
+_LONGEST_LINE, _LONGEST_ROW = 2000, 400  # characters, and tokens
 
 
 def python_edits(site: Site) -> Iterator[Proposal]:
@@ -67,7 +71,9 @@ def _rewrites(site: Site) -> Iterator[Proposal]:
     strings = [token for token in tokens if token.kind == "string"]
     for pattern, template, cost, conservative, is_python2 in _COMPILED:
         for found in (
-            pattern.finditer(site.text, tokens[0].start, stop) if stop - tokens[0].start < 2000 else ()
+            pattern.finditer(site.text, tokens[0].start, stop)
+            if stop - tokens[0].start < _LONGEST_LINE
+            else ()
         ):
             if not any(string.start < edge < string.stop for string in strings for edge in found.span()):
                 old, new = found[0].strip(), found.expand(template)
@@ -82,7 +88,7 @@ def _prompts(site: Site) -> Iterator[Proposal]:
     if any(found[0].strip() != "..." for found in prompts):
         edits = tuple(Edit(*found.span(), "") for found in prompts)
         yield Proposal(
-            "Remove the prompts", edits, 2.0, len(prompts) == len(starts)
+            "Remove the prompts", edits, _PROMPTS, len(prompts) == len(starts)
         )  # or the rest may be output
 
 
@@ -90,7 +96,7 @@ def _slash_comment(site: Site) -> Iterator[Proposal]:
     for token in site.line_tokens:
         words = re.findall(r"[A-Za-z]+", site.text[token.stop : site.line[1]])
         if token.text == "//" and token.start <= site.fault.stop and (token.indent >= 0 or len(words) > 1):
-            yield Proposal("Start the comment with `#`", (replacement(token, "#"),), 4.0)
+            yield Proposal("Start the comment with `#`", (replacement(token, "#"),), _SLASH_COMMENT)
 
 
 def _raw_string(site: Site) -> Iterator[Proposal]:
@@ -109,7 +115,7 @@ def _line_joins(site: Site) -> Iterator[Proposal]:
         )
         if is_open and re.fullmatch(r"[ \t]*\n[ \t]*", site.text[left.stop : right.start]):
             edit = Edit(left.stop, site.text.index("\n", left.stop), " \\")
-            yield Proposal("Continue the line with `\\`", (edit,), -9.0)
+            yield Proposal("Continue the line with `\\`", (edit,), _RUN_ON)
 
 
 def _line_splits(site: Site) -> Iterator[Proposal]:
@@ -118,7 +124,7 @@ def _line_splits(site: Site) -> Iterator[Proposal]:
         is_near = site.fault.start <= right.start <= site.fault.stop or left.text == ":"
         if right.kind == "word" and is_near and left.text not in keywords(site.language):
             indent = site.indent_at(left.start) + site.language.indent * (left.text == ":")
-            yield Proposal("Start a new line", (Edit(left.stop, right.start, f"\n{indent}"),), 3.0)
+            yield Proposal("Start a new line", (Edit(left.stop, right.start, f"\n{indent}"),), _TWO_ON_A_LINE)
 
 
 def _bare_generator(site: Site) -> Iterator[Proposal]:
@@ -131,7 +137,9 @@ def _bare_generator(site: Site) -> Iterator[Proposal]:
         before = [token for token in tokens if token.start < fault.start and token.text in ("=", "return")]
         start = site.tokens[site.index_at(before[0].stop)].start if before else tokens[0].start
         yield Proposal(
-            "Make it a list comprehension", (insertion(start, "["), insertion(tokens[-1].stop, "]")), 3.0
+            "Make it a list comprehension",
+            (insertion(start, "["), insertion(tokens[-1].stop, "]")),
+            _BARE_COMPREHENSION,
         )
 
 
@@ -150,14 +158,14 @@ def _bare_items(site: Site) -> Iterator[Proposal]:
     yield Proposal(
         "Put braces round the items",
         (insertion(tokens[at].start, "{"), insertion(tokens[stop - 1].stop, "}")),
-        -4.0,
+        _BARE_ITEMS,
     )
 
 
 def _assert_message(site: Site) -> Iterator[Proposal]:
     """A string that ends an `assert` is its message more often than an argument, which no n-gram can see."""
     tokens = site.line_tokens
-    if len(tokens) > 3 and tokens[0].text == "assert" and site.pairing.unpaired:
+    if tokens and tokens[0].text == "assert" and site.pairing.unpaired:
         for comma, message in itertools.pairwise(tokens):
             if (
                 comma.text == ","
@@ -179,12 +187,12 @@ def _lone_try(site: Site) -> Iterator[Proposal]:
         indent = site.indent_at(word.start)
         inner = site.indent_at(lines_around(site.text, word.start, word.start, 0, 1)[1])
         edit = insertion(line_bounds(site.text, last.stop)[1], f"\n{indent}finally:\n{inner}pass")
-        yield Proposal("Add an empty `finally`", (edit,), -6.0)
+        yield Proposal("Add an empty `finally`", (edit,), _LONE_TRY)
 
 
 def _many_commas(site: Site) -> Iterator[Proposal]:
     """Numbers in a row, as NumPy prints them."""
-    tokens = site.tokens[site.index_at(site.fault.start) :][:400]
+    tokens = site.tokens[site.index_at(site.fault.start) :][:_LONGEST_ROW]
     edits = []
     for left, right in itertools.pairwise(tokens):
         if left.kind in ("word", "string") or right.kind in ("word", "string"):
@@ -192,4 +200,4 @@ def _many_commas(site: Site) -> Iterator[Proposal]:
         if (left.kind == "number" or left.text == "]") and (right.kind == "number" or right.text == "["):
             edits += [insertion(left.stop, ",")] if left.stop < right.start else []
     if len(edits) > 1:
-        yield Proposal("Insert commas", tuple(edits), 2.0)
+        yield Proposal("Insert commas", tuple(edits), _NUMBERS_IN_A_ROW)

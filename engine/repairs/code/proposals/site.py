@@ -14,6 +14,7 @@ from spanfill.engine.text.lines import line_bounds
 from spanfill.engine.text.whitespace import indent_of
 
 _LONGEST_STATEMENT = 400  # tokens
+_LINE_REACH = 80  # tokens either way; neither is fitted
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Site:
         """Of the fault's line; of a very long line, only those near the fault."""
         at = self.index_at(self.fault.start)
         first, last = self.index_at(self.line[0]), bisect.bisect_left(self.tokens, self.line[1], key=_start)
-        return self.tokens[max(first, at - 80) : min(last, at + 80)]
+        return self.tokens[max(first, at - _LINE_REACH) : min(last, at + _LINE_REACH)]
 
     def index_at(self, offset: int) -> int:
         """Of the token that holds `offset`, or else of the next one."""

@@ -8,7 +8,9 @@ from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.text.edits import Edit, insertion
 from spanfill.engine.text.lines import line_bounds
 
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _ADDED_SPACE_COST = 2.0  # a token that is lost usually leaves its spaces behind
+_KEEPS_ITS_SPACE = 1.5
 
 
 class Spacer:
@@ -28,9 +30,9 @@ class Spacer:
         if tokens[index].indent >= 0:
             spare = tokens[index].indent % 2 if source[start - 1 : start] == " " else 0
             width = min((0, 1), key=lambda w: self._after(text, symbol, index, w) + 2 * (w != spare))
-            return Edit(start - spare, start - min(spare, width), text + " " * (width > spare)), 2.0 * (
-                width != spare
-            )
+            return Edit(
+                start - spare, start - min(spare, width), text + " " * (width > spare)
+            ), _ADDED_SPACE_COST * (width != spare)
         gap = source[tokens[index - 1].stop : start]
         if gap.strip(" "):  # a comment or a tab
             return insertion(start, f"{text} "), _ADDED_SPACE_COST
@@ -73,7 +75,7 @@ class Spacer:
         tight, spaced = (self._after(left.text, symbol, index + 1, width) for width in (0, 1))
         if start == token.start and stop == token.stop:
             return Edit(start, stop, " " if tight == math.inf else "")
-        if tight + 1.5 < spaced:
+        if tight + _KEEPS_ITS_SPACE < spaced:
             return Edit(start, stop, "")
         return Edit(token.start, stop, "") if start < token.start else Edit(start, token.stop, "")
 

@@ -25,6 +25,7 @@ from spanfill.engine.syntax.brackets import BRACKETS, CLOSER_OF, OPENER_OF, susp
 from spanfill.engine.syntax.lexer import Token, grammar_tokens, keywords, lex
 from spanfill.engine.text.edits import Edit
 
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _REACH = 30  # tokens before the parser stuck in which any edit is tried
 _BRACKET_REACH = 200  # the same, either way, for edits that pair a lone bracket
 _MAX_PAIR_COST = 14.0  # a token that fits its two neighbours worse than this is not tried
@@ -33,6 +34,10 @@ _IMBALANCE_COST = 5.0
 _ANY_NAME = "x"
 _STRING_PREFIXES = ("f", "r", "b", "rb", "br", "rf", "fr")
 _BLOCK_WORDS = ("end", "then", "do", "fi", "done", "esac", "in", "of")
+_DISTANCE_WEIGHT, _MAKES_A_CALL, _OPENS_A_BLOCK = 0.8, 2.5, 5.0
+_BESIDE_A_GAP, _LONG_MARK, _BESIDE_A_STRING = 2.5, 3.0, 6.0  # against deleting a token
+_FUSED, _STRANGE_HALF, _FAMILIAR_SPELLING, _STRANGE_SPELLING = 3.0, 4.0, 1.5, 6.0
+_LONGEST_FUSED, _LONGEST_FAMILIAR_VALUE, _LONGEST_IN_TITLE = 40, 3, 24  # characters
 
 
 class _Sketch(NamedTuple):
@@ -84,7 +89,7 @@ class _Editor:
             is_near = self._stuck - _REACH <= index <= last
             if is_near or distance <= _BRACKET_REACH:
                 is_lone = index < self._last and self._imbalance(site.tokens[index].text, "") < 0
-                far = 0.8 * math.log1p(distance)
+                far = _DISTANCE_WEIGHT * math.log1p(distance)
                 found = itertools.chain(
                     self._insertions(index, self._vocabulary if is_near else wanted),
                     self._replacements(index, self._vocabulary if is_near or is_lone else wanted),
@@ -131,9 +136,9 @@ class _Editor:
                 cost = prior.lost(text, "" if ends_line else tokens[index].text)
                 if text == "(" and index < len(tokens) and tokens[index].text == ")":
                     is_method = index > 1 and tokens[index - 2].text == "."
-                    cost += 2.5 * (not is_method)  # it would turn a variable into a call
+                    cost += _MAKES_A_CALL * (not is_method)
                 if ends_line and text in OPENER_OF and self._table.is_borrowed:  # as in Lisp
-                    cost += 5.0 * (self._symbols[at] == INDENT)
+                    cost += _OPENS_A_BLOCK * (self._symbols[at] == INDENT)
                 make = partial(self._insert, index, ends_line, text, symbol, cost)
                 yield _Sketch(cost + self._imbalance("", text), at, at, symbol, make)
 
@@ -157,12 +162,12 @@ class _Editor:
         cost = prior.stray(token, self._is_familiar(token), is_doubled, ends_line or token.indent >= 0)
         text = self._site.text
         if token.indent < 0 and not ends_line:  # a wide gap beside it is more likely a lost token's
-            cost += 2.5 * (text.endswith("  ", 0, token.start) or text.startswith("  ", token.stop))
-        cost += 3.0 * (token.kind == "mark" and len(token.text) > 1 and token.text in ("..", "->", "//"))
+            cost += _BESIDE_A_GAP * (text.endswith("  ", 0, token.start) or text.startswith("  ", token.stop))
+        cost += _LONG_MARK * (token.text in ("..", "->", "//"))
         if token.kind != "mark" and any(
             near.kind == "string" for near in tokens[max(0, index - 1) : index + 1]
         ):
-            cost += 6.0  # beside a quote, it is far more often a comma or a `+` that is missing
+            cost += _BESIDE_A_STRING  # it is far more often a comma or a `+` that is missing
         if is_doubled:
             is_harmless = token.text in (*prior.STRUCTURAL, ".") or token.text in keywords(
                 self._site.language
@@ -189,7 +194,7 @@ class _Editor:
         token, at = site.tokens[index], self._places[index - self._first]
         if (
             token.kind == "string"
-            or len(token.text) > 40
+            or len(token.text) > _LONGEST_FUSED
             or (token.kind == "word" and self._is_familiar(token))
         ):
             return
@@ -203,7 +208,7 @@ class _Editor:
             left, right = (
                 self._table.alphabet.symbol(half, not self._is_familiar(half, 0)) for half in halves
             )
-            cost, offset = 3.0 + 4.0 * strange, token.start + cut
+            cost, offset = _FUSED + _STRANGE_HALF * strange, token.start + cut
             for text, symbol in [
                 (" ", ""),
                 *(pair for pair in vocabulary if not strange or pair[0] in "(.,"),
@@ -224,7 +229,7 @@ class _Editor:
     def _replace(self, index: int, text: str, cost: float) -> Proposal:
         token = self._site.tokens[index]
         edit = self._spacer.replace(index, text)
-        is_typo = token.kind == "word" and text in keywords(self._site.language) and cost <= 5
+        is_typo = token.kind == "word" and text in keywords(self._site.language) and cost <= prior.SLIP
         is_harmless = is_typo or self._only_delimits(token.text, text)
         title = f"Replace `{_short(token.text)}` with `{text}`"
         dropped = int(token.kind != "mark" and not is_typo)
@@ -256,14 +261,15 @@ class _Editor:
 
     def _is_familiar(self, token: Token, own_uses: int = 1) -> bool:
         if token.kind != "word":
-            return token.kind == "mark" or len(token.text) <= 3
+            return token.kind == "mark" or len(token.text) <= _LONGEST_FAMILIAR_VALUE
         alphabet = self._table.alphabet
         is_common = token.text in alphabet.symbols or token.text in alphabet.keywords
         return is_common or self._site.word_counts[token.text] > own_uses
 
     def _spelling(self, token: Token) -> float:
         """What the symbols leave out of a token's cost."""
-        return 0.0 if token.text in self._table.alphabet.symbols else 1.5 if self._is_familiar(token) else 6.0
+        cost = _FAMILIAR_SPELLING if self._is_familiar(token) else _STRANGE_SPELLING
+        return cost * (token.text not in self._table.alphabet.symbols)
 
 
 def _guess(edit: Edit, text: str) -> tuple[int, int] | None:
@@ -272,4 +278,5 @@ def _guess(edit: Edit, text: str) -> tuple[int, int] | None:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 24 and "\n" not in text else text.partition("\n")[0][:21] + "..."
+    is_short = len(text) <= _LONGEST_IN_TITLE and "\n" not in text
+    return text if is_short else text.partition("\n")[0][: _LONGEST_IN_TITLE - len("...")] + "..."

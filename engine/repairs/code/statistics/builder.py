@@ -27,6 +27,7 @@ from spanfill.engine.repairs.code.statistics.table import (
 from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
 from spanfill.engine.syntax.lexer import Token, grammar_tokens, keywords, lex
 
+# Chosen, not fitted.
 _LANGUAGES = ("python", "javascript", "typescript", "java", "go", "rust", "c", "cpp")
 _CHARACTERS = 5_000_000  # read for each language
 _FILE_CHARACTERS = 20_000
@@ -34,6 +35,7 @@ _LIBRARY_NAMES = 150
 _DISCOUNT = 0.8
 _MIN_COUNTS = {1: 1, 2: 1, 3: 2, 4: 3, 5: 4}
 _LEFT_OUT = re.compile(r"\.min\.|\.d\.ts$|/(?:dist|testdata|deps|third_party|extern)/")
+_MOST_FROM_A_FILE, _LEAST_SPREAD, _LIBRARY_SHARE, _LONGEST_LINE = 12, 10, 0.7, 300
 
 
 def main(folders: Sequence[Path]) -> None:
@@ -56,7 +58,7 @@ def count(files: list[list[Token]], language: Language) -> dict[str, object]:
         symbols, places = alphabet.spell(tokens)
         # Capped within a file, so that one long table of numbers does not count as a habit.
         in_file = Counter(symbols[at : at + ORDER] for at in range(len(symbols) - ORDER + 1))
-        longest.update({ngram: min(times, 12) for ngram, times in in_file.items()})
+        longest.update({ngram: min(times, _MOST_FROM_A_FILE) for ngram, times in in_file.items()})
         for (left, right), place in zip(itertools.pairwise(tokens), places, strict=False):
             if right.indent < 0:
                 pair = symbols[place : place + 2]
@@ -115,9 +117,13 @@ def _vocabulary(files: list[list[Token]], language: Language) -> list[str]:
             library_uses[token.text] += before.text in (".", "::") or after.text in ("(", "!", "::")
     common = [text for text, _ in sorted(spread.items(), key=lambda item: (-item[1], item[0]))]
     fixed = grammar_tokens(language) | keywords(language)
-    own = [text for text in common if text in fixed or (not text.isidentifier() and spread[text] > 10)]
+    own = [
+        text for text in common if text in fixed or (not text.isidentifier() and spread[text] > _LEAST_SPREAD)
+    ]
     names = (text for text in common if len(text) > 2 and text not in own)
-    library = (text for text in names if text[0].isupper() or library_uses[text] > 0.7 * uses[text])
+    library = (
+        text for text in names if text[0].isupper() or library_uses[text] > _LIBRARY_SHARE * uses[text]
+    )
     return ["0", "1", *own, *itertools.islice(library, _LIBRARY_NAMES)]
 
 
@@ -132,7 +138,7 @@ def _sample(folders: Sequence[Path], language: Language) -> list[str]:
     texts, room = [], _CHARACTERS
     for path in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*queues))):
         text = path.read_text(encoding="utf-8", errors="replace")[:_FILE_CHARACTERS]
-        if room > 0 and text and max(map(len, text.split("\n"))) < 300:
+        if room > 0 and text and max(map(len, text.split("\n"))) < _LONGEST_LINE:
             texts.append(text)
             room -= len(text)
         elif room <= 0:

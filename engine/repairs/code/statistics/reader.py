@@ -14,12 +14,14 @@ from spanfill.engine.repairs.code.statistics.table import (
     UNKNOWN,
     Table,
     line_break,
+    never_certain,
 )
 from spanfill.engine.syntax.lexer import Token
 
 # The chance of one spelling, given its kind.
 SPELLING = {NEW_NAME: math.exp(-7), NUMBER: math.exp(-2.5), STRING: math.exp(-5), UNKNOWN: 1.0}
 _USED_ELSEWHERE = math.exp(-5)  # the same, of a new name that the file has in other places
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _RECENCY = 1.015  # a name's weight grows by this with each token that it is nearer
 _PRIOR_COUNTS = (
     8.0,
@@ -28,6 +30,9 @@ _PRIOR_COUNTS = (
 )  # how slowly what followed the last 1, 2 and 3 tokens here outweighs the table
 _WIDE_GAP = 0.004  # the chance of two spaces or more between tokens
 _TRAILING_SPACE_COST = 2.0
+_ODD_INDENT_COST = 3.0
+_MOSTLY, _SELDOM = 0.7, 0.3
+_GROUP_PRIOR, _PAIR_PRIOR = 6, 2  # how slowly a file's own spacing outweighs the table
 
 
 class Reader:
@@ -52,7 +57,7 @@ class Reader:
             symbol = self._table.alphabet.symbol(token, token.text not in self._names)
             if token.indent >= 0:
                 self._end_line(text, line_break(self._indent, token.indent))
-                self.cost += 3.0 * (abs(token.indent - self._indent) % 2)
+                self.cost += _ODD_INDENT_COST * (abs(token.indent - self._indent) % 2)
                 self._indent = token.indent
             elif self._stop >= 0:
                 self._read_gap(self._symbols[-1] + symbol, token.start - self._stop)
@@ -93,10 +98,10 @@ class Reader:
     def _read_gap(self, pair: str, width: int) -> None:
         usual = self._table.space_chance(pair[0], pair[1])
         # Authors who set operators tight do so throughout, so pairs that are usually spaced learn together.
-        group = "spaced" if usual > 0.7 else "tight" if usual < 0.3 else "either"
-        for key, prior in ((group, 6), (pair, 2)):
+        group = "spaced" if usual > _MOSTLY else "tight" if usual < _SELDOM else "either"
+        for key, prior in ((group, _GROUP_PRIOR), (pair, _PAIR_PRIOR)):
             seen, spaced = self._gaps.get(key, (0, 0))
             usual = (spaced + prior * usual) / (seen + prior)
             self._gaps[key] = (seen + 1, spaced + (width > 0))
-        usual = min(0.98, max(0.01, usual))
+        usual = never_certain(usual)
         self.cost -= math.log(1 - usual if width == 0 else usual if width == 1 else _WIDE_GAP)

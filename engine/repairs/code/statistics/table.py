@@ -20,11 +20,12 @@ NAME, NEW_NAME, NUMBER, STRING, BREAK, INDENT, DEDENT, UNKNOWN = "nNds;><?"
 FIRST_SYMBOL = 0x100
 START = BREAK * (ORDER - 1)
 MEMORY = 400  # tokens after which a name counts as new again
-_UNSEEN_COST, _FOREIGN_COST = 9.0, 3.5
+_UNSEEN_COST, _FOREIGN_COST = 9.0, 3.5  # chosen, not fitted, as are the limits here
 _MAX_REMEMBERED = 20_000
 _BUCKET = 3  # symbols
 _ZERO = 0x1000
 _RELATIVES = {"typescriptreact": "typescript", "objective-c": "c", "php": "javascript", "css": "javascript"}
+_LEAST_CHANCE, _MOST_CHANCE = 0.01, 0.98
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,16 @@ class Table:
         if percent is None:
             before, after = self._spaces.get(left + " ", 50), self._spaces.get(" " + right, 50)
             percent = round(math.sqrt(before * after))
-        return min(0.98, max(0.01, percent / 100))
+        return never_certain(percent / 100)
 
 
 @functools.lru_cache(maxsize=2)  # each takes some 6 MB, in a language server that has to stay small
 def table_for(language: Language) -> Table:
     return Table(language)
+
+
+def never_certain(chance: float) -> float:
+    return min(_MOST_CHANCE, max(_LEAST_CHANCE, chance))
 
 
 def line_break(old_indent: int, new_indent: int) -> str:
