@@ -54,7 +54,9 @@ def quantized(weight: Tensor) -> tuple[numpy.ndarray, numpy.ndarray]:
     """
     values = weight.float().numpy()
     # Mapped, so that the system gets it back once the kernels have their own copy. malloc would keep it.
-    levels = numpy.ndarray(values.shape[::-1], numpy.int8, mmap.mmap(-1, values.size))
+    levels = numpy.ndarray(
+        values.shape[::-1], numpy.int8, mmap.mmap(-1, values.size, access=mmap.ACCESS_COPY)
+    )
     scales = numpy.empty(len(values), numpy.float32)
     # Without VNNI the products of two neighbouring weights are summed in 16 bits, which saturate.
     sums_pairs = not _has_vnni()

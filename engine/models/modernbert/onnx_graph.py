@@ -1,11 +1,12 @@
 """ModernBERT's two passes as ONNX graphs with int8 products. They mirror `ModernBert.transform`."""
 
+import importlib.util
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy
-from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 
 from spanfill.engine.models.devices.linear import LARGEST_LEVEL, LEAST_MAGNITUDE, quantized
@@ -17,6 +18,22 @@ PARTS = ("left", "right", "kept")  # of what a span has cached
 
 _RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "RotaryEmbedding", "MultiHeadAttention", "Gelu")
 _INLINE_BYTES = 1024
+_TENSOR_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}  # TensorProto.DataType, in onnx.proto
+_ATTRIBUTE_FIELDS = {float: ("FLOAT", "f"), int: ("INT", "i"), list: ("INTS", "ints")}
+
+
+def _onnx_schema() -> Any:
+    """The one module of onnx that is needed. The package takes 0.75 s to import, nearly all for ml_dtypes."""
+    package = importlib.util.find_spec("onnx")
+    assert package and package.origin
+    file = Path(package.origin).with_name("onnx_ml_pb2.py")
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    assert spec and spec.loader
+    spec.loader.exec_module(schema := importlib.util.module_from_spec(spec))
+    return schema
+
+
+_SCHEMA = _onnx_schema()
 
 
 class OnnxSession:
@@ -33,16 +50,21 @@ class OnnxSession:
         options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU use between passes
         weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in graph.weights.values()]
         options.add_external_initializers(list(graph.weights), weights)
-        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-        model = helper.make_model(
-            helper.make_graph(graph.nodes, "modernbert", graph.inputs, results, graph.constants),
-            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
+        results = [_declared(name, "float32") for name in outputs]
+        model = _SCHEMA.ModelProto(
+            graph={
+                "node": graph.nodes,
+                "input": graph.inputs,
+                "output": results,
+                "initializer": graph.constants,
+            },
+            opset_import=[{"domain": "", "version": 17}, {"domain": "com.microsoft", "version": 1}],
             ir_version=8,
         )
         self._session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, ["CPUExecutionProvider"]
         )
-        self._names = [value.name for value in graph.inputs]
+        self._names = [value["name"] for value in graph.inputs]
         graph.weights.clear()  # the runtime has its own copy
 
     def run(self, inputs: Sequence[Tensor]) -> list[numpy.ndarray]:
@@ -65,7 +87,7 @@ def span_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
     """(as above, rows to keep, masked rows, each layer's parts of keys and of values) ->
     each layer's kept keys and values, then the masked rows' features and logits."""
     graph, outputs = _Graph(shape, read), []
-    keep, masked = (graph.input(name, TensorProto.INT64) for name in ("keep", "masked"))
+    keep, masked = (graph.input(name, "int64") for name in ("keep", "masked"))
     for layer in range(len(shape.is_local)):
         query, *own = graph.heads(layer)
         seen = []
@@ -141,29 +163,37 @@ class _Graph:
     def read(self, name: str) -> str:
         return self.constant(self._read(name).float().clone().numpy())
 
-    def input(self, name: str, kind: int = TensorProto.FLOAT) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, kind, None))
+    def input(self, name: str, kind: str = "float32") -> str:
+        self.inputs.append(_declared(name, kind))
         return name
 
     def constant(self, value: Any) -> str:
         array, name = numpy.asarray(value), f"constant {len(self.constants)}"
+        tensor = {"name": name, "dims": array.shape, "data_type": _TENSOR_TYPES[array.dtype.name]}
         if array.nbytes <= _INLINE_BYTES:
-            self.constants.append(numpy_helper.from_array(array, name))
-            return name
-        # Handed over apart from the graph, which would otherwise be copied whole several times.
-        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-        tensor = TensorProto(name=name, dims=array.shape, data_type=kind, data_location=TensorProto.EXTERNAL)
-        tensor.external_data.add(key="location", value="memory")
+            tensor["raw_data"] = array.tobytes()
+        else:  # handed over apart from the graph, which would otherwise be copied whole several times
+            tensor.update(data_location="EXTERNAL", external_data=[{"key": "location", "value": "memory"}])
+            self.weights[name] = array
         self.constants.append(tensor)
-        self.weights[name] = array
         return name
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        name, domain = f"value {len(self.nodes)}", "com.microsoft" * (kind in _RUNTIME_OPERATORS)
-        self.nodes.append(helper.make_node(kind, inputs, [name], domain=domain, **attributes))
-        return name
+        return self._node(kind, inputs, attributes, 1)[0]
 
     def _split(self, value: str, count: int) -> list[str]:
+        return self._node("Split", [value], {"axis": -1}, count)
+
+    def _node(self, kind: str, inputs: Sequence[str], attributes: dict[str, Any], count: int) -> list[str]:
         names = [f"value {len(self.nodes)}.{part}" for part in range(count)]
-        self.nodes.append(helper.make_node("Split", [value], names, axis=-1))
+        domain = "com.microsoft" * (kind in _RUNTIME_OPERATORS)
+        node = _SCHEMA.NodeProto(op_type=kind, domain=domain, input=inputs, output=names)
+        for name, value in attributes.items():
+            attribute_type, field = _ATTRIBUTE_FIELDS[type(value)]
+            node.attribute.add(name=name, type=attribute_type, **{field: value})
+        self.nodes.append(node)
         return names
+
+
+def _declared(name: str, kind: str) -> dict[str, Any]:
+    return {"name": name, "type": {"tensor_type": {"elem_type": _TENSOR_TYPES[kind]}}}

@@ -2,6 +2,8 @@
 
 import inspect
 import shlex
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -113,3 +115,13 @@ def test_the_int8_graphs_follow_float32_while_the_suffix_moves(checkpoint, base,
         scores(int8), scores(plain), reduction="batchmean", log_target=True
     )
     assert divergence < 0.05
+
+
+@pytest.mark.skipif(not prefers_int8(torch.device("cpu")), reason="needs ONNX Runtime")
+def test_building_graphs_does_not_import_the_onnx_package_and_does_not_keep_it_from_loading():
+    program = (
+        "import sys, torch; from spanfill.engine.models.supply.probe import random_large_model\n"
+        "random_large_model(torch.device('cpu'), 1, int8=True)\n"
+        "assert not {'onnx', 'ml_dtypes', 'transformers'} & set(sys.modules); import onnx"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
