@@ -2,7 +2,7 @@
 
 import functools
 
-from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import Canvas
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows, outer_rows_by_indentation

@@ -11,9 +11,9 @@ from typing import Any
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.context import build_canvas
 from spanfill.engine.infill.fit import Rejected, fitted
-from spanfill.engine.models.canvas import Canvas
 from spanfill.engine.models.interface import (
     Candidate,
+    Canvas,
     Denoiser,
     FillRequest,
     IsCancelled,

@@ -8,8 +8,7 @@ from pathlib import Path
 from spanfill.cli import fill
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import load_settings
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import FillRequest, ModelChoice
+from spanfill.engine.models.interface import Canvas, FillRequest, ModelChoice
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.calls import Call, Reply
 

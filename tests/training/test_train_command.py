@@ -9,8 +9,7 @@ from safetensors.torch import load_file
 from transformers import ModernBertConfig, ModernBertForMaskedLM
 
 from spanfill.cli.main import main
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import FillRequest
+from spanfill.engine.models.interface import Canvas, FillRequest
 from spanfill.engine.models.modernbert.adapter import Adapter
 from spanfill.engine.models.modernbert.loader import load_modernbert
 from spanfill.engine.models.modernbert.network import Shape

@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.canvas import CANVAS_VERSION
+from spanfill.engine.models.interface import CANVAS_VERSION
 from spanfill.engine.models.modernbert.network import Shape
 from spanfill.engine.models.supply.records import write_atomically
 

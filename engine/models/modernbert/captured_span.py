@@ -16,8 +16,7 @@ from torch.nn import functional
 from spanfill.engine.models.devices.graphs import LEAST_COLUMNS, LEAST_ROWS, CapturedStep, Signature, bucket
 from spanfill.engine.models.modernbert.layout import Block
 from spanfill.engine.models.modernbert.network import ModernBert, rotate
-from spanfill.engine.models.modernbert.placement import PassPlan
-from spanfill.engine.models.modernbert.span import Span, SpanModel
+from spanfill.engine.models.modernbert.span import PassPlan, Span, SpanModel
 
 
 class _Lane:

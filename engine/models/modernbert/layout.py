@@ -8,7 +8,7 @@ A change to this file changes CANVAS_VERSION.
 
 from dataclasses import dataclass
 
-from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import Canvas
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 
 GAP_MASKS = 8

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import Canvas
 from spanfill.engine.models.modernbert.layout import GAP_MASKS, fit, split_typed
 from spanfill.engine.models.qwen2.jobs import Frame
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary

@@ -4,8 +4,7 @@ import time
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import Denoiser, FillRequest
+from spanfill.engine.models.interface import Canvas, Denoiser, FillRequest
 from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.records import recall, remember
 

@@ -10,8 +10,7 @@ import torch
 from transformers import Qwen2ForCausalLM
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import ChatMessage, FillRequest, ModelChoice, never
+from spanfill.engine.models.interface import Canvas, ChatMessage, FillRequest, ModelChoice, never
 from spanfill.engine.models.qwen2.chat import prompt_tokens
 from spanfill.engine.models.qwen2.holes import HoleLayout
 from spanfill.engine.models.qwen2.jobs import Frame, Query, QueryResult

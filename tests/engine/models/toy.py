@@ -13,7 +13,7 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import Qwen2Config, Qwen2ForCausalLM
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
-from spanfill.engine.models.canvas import Canvas
+from spanfill.engine.models.interface import Canvas
 
 LINES = {
     "a": "x=f(1)",

@@ -2,8 +2,7 @@ import os
 import time
 from pathlib import Path
 
-from spanfill.engine.models.canvas import Canvas
-from spanfill.engine.models.interface import FillRequest, ModelChoice, never, no_progress
+from spanfill.engine.models.interface import Canvas, FillRequest, ModelChoice, never, no_progress
 from spanfill.engine.resident.address import current_address
 from spanfill.engine.resident.calls import Call, HostedDenoiser
 from spanfill.engine.resident.client import EngineClient

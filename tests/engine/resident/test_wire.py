@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanfill.engine.errors import InputError
-from spanfill.engine.models.canvas import Canvas
 from spanfill.engine.models.interface import (
     Candidate,
+    Canvas,
     Denoiser,
     FillRequest,
     FillResult,
