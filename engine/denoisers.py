@@ -4,21 +4,67 @@ import atexit
 import functools
 import os
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.interface import Denoiser, ModelChoice, Progress, no_progress
+from spanfill.engine.models.interface import (
+    Denoiser,
+    IsCancelled,
+    ModelChoice,
+    ModelInfo,
+    Progress,
+    never,
+    no_progress,
+)
 from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.consent import settle_offer
+from spanfill.engine.models.wrapper import DenoiserWrapper, Method, Request, Result
 from spanfill.engine.resident.address import Address, NoTransport, current_address, has_transport
-from spanfill.engine.resident.calls import Call, HostedDenoiser
 from spanfill.engine.resident.client import EngineClient
-from spanfill.engine.resident.host import Host
-from spanfill.engine.resident.runtime import Runtime
+from spanfill.engine.resident.host import Host, Runtime
+from spanfill.engine.resident.wire import Call, Reply
 
 _lock = threading.Lock()
+
+
+class Service(Protocol):
+    """The host itself, or the way to it in another process."""
+
+    def answer(self, call: Call, progress: Progress, cancelled: IsCancelled) -> Reply: ...
+
+
+class HostedDenoiser(DenoiserWrapper):
+    """Holds no model, so the host is free to drop one and load it again."""
+
+    def __init__(self, service: Service, blank: Call, progress: Progress = no_progress) -> None:
+        """Blocks until the model is ready. `blank` is the call that all of this denoiser's work goes in."""
+        self._service, self._blank, self._progress = service, blank, progress
+        self._lock = threading.Lock()
+        self._heard_until = time.time()
+        self._take_news(service.answer(blank, progress, never))
+
+    def forward(
+        self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
+    ) -> list[Result]:
+        call = replace(self._blank, method=method.name, requests=tuple(requests))
+        return list(self._take_news(self._service.answer(call, self._only_notices, cancelled)).results)
+
+    def _only_notices(self, stage: str, message: str, fraction: float | None) -> None:
+        if stage == "notice":  # nothing would tell the listener that a later load has ended
+            self._progress(stage, message, fraction)
+
+    def _take_news(self, reply: Reply) -> Reply:
+        with self._lock:
+            self.info: ModelInfo = reply.info
+            news = [notice for notice in reply.notices if notice.time > self._heard_until]
+            self._heard_until = news[-1].time if news else self._heard_until
+        for notice in news:
+            self._progress("notice", notice.message, None)
+        return reply
 
 
 def open_denoiser(

@@ -11,8 +11,8 @@ from spanfill.engine.models.interface import IsCancelled, Progress, never, no_pr
 from spanfill.engine.models.wrapper import METHODS
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, current_address
-from spanfill.engine.resident.calls import Call, Reply
 from spanfill.engine.resident.process import ENGINE_COMMAND, find_engine, start_engine
+from spanfill.engine.resident.wire import Call, Reply
 
 SILENCE_SECONDS = 30.0  # a working engine speaks twice a second, but a load can starve it for a while
 _POLL_SECONDS = 0.02

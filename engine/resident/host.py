@@ -1,18 +1,222 @@
-"""Answers calls from a pool of models. The resident process is a socket in front of one host."""
+"""Holds the models that clients name, and answers calls. The resident process is a socket before one host."""
 
+import contextlib
 import functools
+import gc
 import logging
-from collections.abc import Sequence
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import psutil
 
 from spanfill.engine.errors import ModelError, SpanfillError
-from spanfill.engine.models.interface import Denoiser, IsCancelled, OutOfMemory, Progress
+from spanfill.engine.models.interface import (
+    Denoiser,
+    IsCancelled,
+    ModelChoice,
+    OutOfMemory,
+    Progress,
+    stop_if,
+)
+from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.wrapper import METHODS, Method, Request, Result
-from spanfill.engine.resident.calls import Call, Reply
-from spanfill.engine.resident.pool import Pool
-from spanfill.engine.resident.runtime import Runtime
 from spanfill.engine.resident.scheduler import Scheduler
+from spanfill.engine.resident.wire import Call, Notice, Reply
 
+_RESERVE_BYTES = 3 << 30  # the largest model that a CPU runs well, and room for the user's own programs
+_SILENT_LOAD_SECONDS = 900  # a load that reports nothing for this long has hung
+_RECENT_DOWNLOAD_SECONDS = 120  # a download that reports nothing for this long does not keep the engine
+_KEPT_NOTICES = 8
+_POLL_SECONDS = 0.05
 _log = logging.getLogger(__name__)
+
+
+def limit_spinning() -> None:
+    """Call it before torch is imported. Its threads otherwise spin for milliseconds after each kernel.
+
+    That takes the cores from ONNX Runtime's threads, and on a busy machine from the thread that they await.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+
+def import_for_good() -> None:
+    """For a process of our own. Looking for garbage in what torch defines is a fifth of its import."""
+    gc.disable()
+    try:
+        import spanfill.engine.models.supply.loader  # noqa: F401
+
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+class Runtime:
+    """All that the host needs of torch. It is imported on first use, so that the engine answers at once."""
+
+    def __init__(self) -> None:
+        limit_spinning()
+
+    def load(self, choice: ModelChoice, progress: Progress) -> Denoiser:
+        from spanfill.engine.models.supply.loader import load_denoiser
+
+        return load_denoiser(choice, progress)
+
+    def use_threads(self, count: int) -> None:
+        from spanfill.engine.models.devices.hardware import use_threads
+
+        use_threads(count)
+
+    def release_memory(self) -> None:
+        from spanfill.engine.models.devices.hardware import release_memory
+
+        release_memory()
+
+    def memory_is_short(self) -> bool:
+        """Main memory has to be watched: when it runs out the system kills a process, and raises nothing."""
+        return psutil.virtual_memory().available < _RESERVE_BYTES
+
+
+@dataclass(eq=False)
+class HeldModel:
+    choice: ModelChoice
+    stamp: object  # of the files that it was loaded from
+    denoiser: Denoiser | None = None
+    error: SpanfillError | None = None
+    settled: threading.Event = field(default_factory=threading.Event)
+    users: int = 0
+    last_used: float = field(default_factory=time.monotonic)
+    activity: "_Activity" = field(default_factory=lambda: _Activity())
+
+
+class _Activity:
+    """A model's `progress`. It is apart from the entry so that model and entry form no cycle."""
+
+    def __init__(self) -> None:
+        self.latest: tuple[str, str, float | None] = ("loading", "loading the model", None)
+        self.time = time.monotonic()
+        self.notices: deque[Notice] = deque(maxlen=_KEPT_NOTICES)
+
+    def __call__(self, stage: str, message: str, fraction: float | None) -> None:
+        if stage == "notice":
+            _log.info("%s", message)
+            self.notices.append(Notice(time.time(), message))
+        else:
+            self.latest, self.time = (stage, message, fraction), time.monotonic()
+
+    @property
+    def is_downloading(self) -> bool:
+        stage, _, fraction = self.latest
+        recent = time.monotonic() - self.time < _RECENT_DOWNLOAD_SECONDS
+        return stage == "downloading" and fraction != 1 and recent
+
+
+class Pool:
+    """Drops the least recently used model when memory is short."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._lock = threading.Lock()
+        self._entries: dict[ModelChoice, HeldModel] = {}
+
+    @property
+    def entries(self) -> list[HeldModel]:
+        """The most recently used first."""
+        with self._lock:
+            return sorted(self._entries.values(), key=lambda entry: -entry.last_used)
+
+    @contextlib.contextmanager
+    def borrow(self, choice: ModelChoice, progress: Progress, cancelled: IsCancelled) -> Iterator[HeldModel]:
+        """Waits for the model, which is not dropped while it is borrowed. A load outlives its callers."""
+        entry = self._reserve(choice)
+        try:
+            self._wait(entry, progress, cancelled)
+            yield entry
+        finally:
+            with self._lock:
+                entry.users -= 1
+                entry.last_used = time.monotonic()
+
+    def drop_least_used(self) -> bool:
+        """False if every model is in use."""
+        with self._lock:
+            unused = [e for e in self._entries.values() if e.settled.is_set() and not e.users]
+            if not unused:
+                return False
+            oldest = min(unused, key=lambda entry: entry.last_used)
+            del self._entries[_key(oldest.choice)]
+            oldest.denoiser = None
+        _log.info("dropped %s to free memory", oldest.choice.model)
+        self._runtime.release_memory()
+        return True
+
+    def _reserve(self, choice: ModelChoice) -> HeldModel:
+        stamp = _stamp(choice)
+        with self._lock:
+            entry = self._entries.get(_key(choice))
+            if entry is None or entry.stamp != stamp:
+                entry = self._entries[_key(choice)] = HeldModel(choice, stamp)
+                threading.Thread(target=self._load, args=(entry,), name="spanfill-load", daemon=True).start()
+            entry.users += 1
+            return entry
+
+    def _wait(self, entry: HeldModel, progress: Progress, cancelled: IsCancelled) -> None:
+        reported = None
+        while not entry.settled.wait(_POLL_SECONDS):
+            stop_if(cancelled)
+            if time.monotonic() - entry.activity.time > _SILENT_LOAD_SECONDS:
+                raise ModelError(f"loading {entry.choice.model} has made no progress; run `spanfill stop`")
+            if reported != entry.activity.latest:
+                reported = entry.activity.latest
+                progress(*reported)
+        if entry.error:
+            raise entry.error
+
+    def _load(self, entry: HeldModel) -> None:
+        try:
+            entry.denoiser = self._load_making_room(entry)
+            _log.info("loaded %s on %s", entry.denoiser.info.name, entry.denoiser.info.device)
+        except SpanfillError as error:
+            entry.error = error
+        except Exception as error:
+            _log.exception("loading %s failed", entry.choice.model)
+            entry.error = ModelError(f"cannot load {entry.choice.model}: {type(error).__name__}: {error}")
+        with self._lock:
+            if entry.error and self._entries.get(_key(entry.choice)) is entry:
+                del self._entries[_key(entry.choice)]  # the next call tries again
+        entry.settled.set()
+
+    def _load_making_room(self, entry: HeldModel) -> Denoiser:
+        while self._runtime.memory_is_short() and self.drop_least_used():
+            pass
+        while True:
+            try:
+                return self._runtime.load(entry.choice, entry.activity)
+            except OutOfMemory:
+                if not self.drop_least_used():
+                    raise
+
+
+def _key(choice: ModelChoice) -> ModelChoice:
+    return replace(choice, threads=0)  # the threads are set for each batch
+
+
+def _stamp(choice: ModelChoice) -> object:
+    """Changes when the adapter, or a file in the model's folder, is rewritten."""
+    paths = [Path(choice.adapter)] if choice.adapter else []
+    if not known_model(choice.model) and Path(choice.model).is_absolute():
+        with contextlib.suppress(OSError, ValueError):
+            paths += sorted(p for p in Path(choice.model).iterdir() if p.suffix in (".json", ".safetensors"))
+    stamps = []
+    for path in paths:
+        with contextlib.suppress(OSError, ValueError):  # the loader says what is wrong with it
+            found = path.stat()
+            stamps.append((path, found.st_ino, found.st_size, found.st_mtime_ns))
+    return stamps
 
 
 class Host:

@@ -17,10 +17,8 @@ from typing import Any, NoReturn
 from spanfill.engine.errors import InputError, ModelError, SpanfillError
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, code_hash
-from spanfill.engine.resident.calls import Call
-from spanfill.engine.resident.host import Host
-from spanfill.engine.resident.pool import HeldModel
-from spanfill.engine.resident.runtime import Runtime, import_for_good, limit_spinning
+from spanfill.engine.resident.host import HeldModel, Host, Runtime, import_for_good, limit_spinning
+from spanfill.engine.resident.wire import Call
 
 _TICK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.5

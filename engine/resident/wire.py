@@ -1,6 +1,7 @@
-"""Frames on the engine's socket: four bytes of length, big-endian, then a JSON object of one key.
+"""What a client and the models' host say to each other, and its frames on the engine's socket.
 
-The key is the frame's kind. A connection carries one exchange, and closing it cancels the work:
+A frame is four bytes of length, big-endian, then a JSON object whose one key is the frame's kind.
+A connection carries one exchange, and closing it cancels the work:
 
     engine  hello     the protocol's version
     client  call      a Call;  or  status
@@ -12,14 +13,17 @@ import functools
 import json
 import socket
 import struct
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import cattrs
 
 from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError
-from spanfill.engine.models.wrapper import METHODS
-from spanfill.engine.resident.calls import Call, Reply
+from spanfill.engine.models.interface import (
+    ModelChoice,
+    ModelInfo,
+)
+from spanfill.engine.models.wrapper import FILL, METHODS
 
 PROTOCOL_VERSION = 2  # of calls and replies; `status` is the same in every release
 MAX_FRAME_BYTES = 64 << 20
@@ -27,6 +31,30 @@ _LENGTH = struct.Struct(">I")
 _ERRORS: dict[str, type[SpanfillError]] = {"input": InputError, "cancelled": Cancelled}
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call:
+    """With no requests in it, a call only waits until its model is loaded."""
+
+    choice: ModelChoice
+    background: bool = False
+    idle_minutes: float = 30
+    method: str = FILL.name
+    requests: tuple[Any, ...] = ()  # of the method's type
+
+
+@dataclass(frozen=True)
+class Notice:
+    time: float  # seconds since the epoch
+    message: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    info: ModelInfo
+    results: tuple[Any, ...] = ()  # of the type of the call's method
+    notices: tuple[Notice, ...] = ()  # the model's latest, whether or not this client has heard them
 
 
 class WireError(SpanfillError):

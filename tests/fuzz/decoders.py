@@ -10,7 +10,7 @@ from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import load_settings
 from spanfill.engine.models.interface import Canvas, FillRequest, ModelChoice
 from spanfill.engine.resident import wire
-from spanfill.engine.resident.calls import Call, Reply
+from spanfill.engine.resident.wire import Call, Reply
 
 
 def jsonl(data):

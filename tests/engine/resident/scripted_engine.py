@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[3]))
 
 from spanfill.engine.errors import Cancelled, InputError, ModelError
-from spanfill.engine.resident.runtime import Runtime
+from spanfill.engine.resident.host import Runtime
 from spanfill.engine.resident.server import main
 from tests.scripted import ScriptedDenoiser
 

@@ -2,11 +2,12 @@ import os
 import time
 from pathlib import Path
 
+from spanfill.engine.denoisers import HostedDenoiser
 from spanfill.engine.models.interface import Canvas, FillRequest, ModelChoice, never, no_progress
 from spanfill.engine.resident.address import current_address
-from spanfill.engine.resident.calls import Call, HostedDenoiser
 from spanfill.engine.resident.client import EngineClient
 from spanfill.engine.resident.process import find_engine
+from spanfill.engine.resident.wire import Call
 from tests.engine.resident.scripted_engine import COMMAND
 
 

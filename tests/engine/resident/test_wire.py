@@ -19,7 +19,7 @@ from spanfill.engine.models.interface import (
 )
 from spanfill.engine.models.wrapper import METHODS, DenoiserWrapper
 from spanfill.engine.resident import wire
-from spanfill.engine.resident.calls import Call, Reply
+from spanfill.engine.resident.wire import Call, Reply
 
 FIELDS = st.sampled_from(
     ["choice", "model", "requests", "method", "canvas", "prefix", "max_tokens", "info", "results", "x"]
