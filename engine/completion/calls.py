@@ -4,39 +4,35 @@ A small model copies an unfamiliar name badly and confuses one signature's param
 people often name a variable after the parameter that it is meant for.
 """
 
-import itertools
-import math
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from spanfill.engine.completion.gate import candidate_with
 from spanfill.engine.index.cues import KEYWORDS, read_typed
-from spanfill.engine.index.definition import NAME, words_of
-from spanfill.engine.index.signatures import required_parameters
+from spanfill.engine.index.definition import BRACKETED, NAME, without, words_of
+from spanfill.engine.index.relevance import MIN_TYPED
 from spanfill.engine.models.interface import Candidate
+from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.lines import line_end, line_start, lines_before
+from spanfill.engine.text.whitespace import indent_of, to_plain
 
 # On the training packages a guess is exactly the rest of the line 32% of the time where the model wrote
-# something else, and 74% where it wrote the same (of 50 guesses, so that one is rounded down). With nothing
-# of the name typed it is 4% (of 105), which wins only where the model has no idea.
-ALONE, AGREED, UNTYPED = 0.32, 0.6, 0.04
+# something else, and 74% where it wrote the same (of 50 guesses, so that one is rounded down).
+ALONE, AGREED = 0.32, 0.6
 _CALLABLE = re.compile(
     r"^(?:class (\w+).*\n(?=.*\b(?:__init__|constructor|initialize)\())?(?:func \(.*?\))?.*?"
     r"\b(?!function\b|async\b)([^\W\d]\w*+)(?:<[^(]*>)?(?: ?[=:] (?:async )?(?:function)?)? ?\(.*",
     re.MULTILINE,
 )
-_NOT_CODE = re.compile(r'''"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?:#|//) .*''')
 _VARIABLE = re.compile(r"(?<![\w.>])(?<!struct )(?:(?:self|this)\.)?[^\W\dA-Z]\w*+(?!\()")
 _BLOCK = re.compile(r"\s*(?:\} *)?(?:if|else|elif|for|while|switch|try|catch|except|with|do|match|case)\b")
-_BEFORE_A_VALUE = re.compile(r"\s+(?:\w[\w ]* :?= |return )(?:await )?$")
-_HEADER = re.compile(r".*\(.*\).*[:{]$", re.MULTILINE)
-_RECEIVER = re.compile(r"^func \(|^\w+\(|\((?:&?(?:mut )?self|cls)\b")
+_NESTED = re.compile(rf"{BRACKETED}|<[^()]*?>+|\([^()]*\)")
+_OPTIONAL = re.compile(r"^(?:&?(?:mut )?self|cls|void|/)?$|^\*|[=?]|\.\.\.")
 _TYPE_FIRST = ("java", "c", "cpp", "csharp")
-_SCOPE_CHARACTERS = 3_000
-_MIN_TYPED = 3
-_MIN_IDLE = 2
+_LITERALS = ("comment", "string")
+_SCOPE_CHARACTERS, _LINE_CHARACTERS = 3_000, 300  # bounds on the work; chosen, not fitted
 
 
 class _Guess(NamedTuple):
@@ -45,30 +41,33 @@ class _Guess(NamedTuple):
     arguments: list[str]
 
 
-def call_candidates(text: str, prefix: str, from_model: Sequence[Candidate]) -> list[Candidate]:
+def call_candidates(
+    text: str, from_model: Sequence[Candidate], calibration: Mapping[str, float]
+) -> list[Candidate]:
     """What `guess_call` gave, if anything, to be ranked with the model's candidates (the likeliest first)."""
     agreed = bool(from_model) and from_model[0].text.partition("\n")[0] == text
-    chance = UNTYPED if _BEFORE_A_VALUE.match(_typed(prefix)) else AGREED if agreed else ALONE
-    return [Candidate(text, math.log(chance))] if text else []
+    return [candidate_with(AGREED if agreed else ALONE, text, calibration)] if text else []
 
 
 def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -> str:
     """The rest of the call, if one signature fits what is typed and a variable fits each parameter."""
-    typed, tail = _typed(prefix), suffix[: line_end(suffix[:80])].strip()
+    typed, tail = (
+        prefix[line_start(prefix) :][-_LINE_CHARACTERS:],
+        suffix[: line_end(suffix[:_LINE_CHARACTERS])].strip(),
+    )
     if not definitions or tail[:1] not in ("", ")", ";"):
         return ""
-    above = _NOT_CODE.sub("", lines_before(prefix, line_start(prefix), _SCOPE_CHARACTERS))
+    above = without(
+        _LITERALS, to_plain(lines_before(prefix, line_start(prefix), _SCOPE_CHARACTERS)), language
+    )
     scope = _scope(above, typed)
-    if _BEFORE_A_VALUE.match(typed):
-        guess = _for_idle_variables(definitions, scope, typed + _rest_of_function(suffix, scope), language)
-    else:
-        guess = _for_typed_name(definitions, scope, typed, language)
+    guess = _for_typed_name(definitions, scope, typed, language)
     if guess is None or f"{guess.name}(" in scope.partition("\n")[0]:
         return ""  # a function that calls itself passes other values than it got
     call, is_open = f"{guess.name}({', '.join(guess.arguments)})", "(" in guess.typed
     if not guess.arguments or not call.startswith(guess.typed):
         return ""
-    if typed.count("(") - typed.count(")") - tail.count(")") > is_open:  # more of the line has to follow
+    if nesting_of(typed + tail, language).closers().count(")") > is_open:  # more of the line has to follow
         return ""
     if is_open and tail.startswith(")"):
         call = call[:-1]
@@ -77,19 +76,15 @@ def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -
     return call[len(guess.typed) :]
 
 
-def _typed(prefix: str) -> str:
-    return prefix[max(line_start(prefix), len(prefix) - 300) :]
-
-
 def _for_typed_name(definitions: str, scope: str, typed: str, language: Language) -> _Guess | None:
-    variables = list(_variables(scope))
+    variables = [name for name in dict.fromkeys(_VARIABLE.findall(scope)) if name not in KEYWORDS]
     callee, started = read_typed("", typed, language)
     guesses = []
     for found in _CALLABLE.finditer(definitions):
         name = found[1] or found[2]
         if callee and callee.name == name:
             so_far = typed[typed.rfind(f"{name}(") :]
-        elif started and len(started.name) >= _MIN_TYPED and name.startswith(started.name):
+        elif started and len(started.name) >= MIN_TYPED and name.startswith(started.name):
             so_far = started.name
         else:
             continue
@@ -99,43 +94,21 @@ def _for_typed_name(definitions: str, scope: str, typed: str, language: Language
     return guesses[0]
 
 
-def _for_idle_variables(definitions: str, scope: str, rest: str, language: Language) -> _Guess | None:
-    """Variables that nothing reads yet are waiting for a call. The function that takes the most is it."""
-    if not _HEADER.match(scope):
-        return None
-    mentions = _variables(f"{scope}\n{rest}")
-    idle = [name for name in _variables(scope) if mentions[name] == 1]
-    guesses = [
-        _Guess(found[1] or found[2], "", _arguments(found, idle, language))
-        for found in _CALLABLE.finditer(definitions)
-        if found[1] or not _RECEIVER.search(found[0])
-    ]
-    best = max(guesses, key=lambda guess: len(guess.arguments), default=None)
-    return best if best and len(best.arguments) >= _MIN_IDLE else None
-
-
-def _variables(code: str) -> Counter[str]:
-    return Counter(name for name in _VARIABLE.findall(code) if name not in KEYWORDS)
-
-
-def _rest_of_function(suffix: str, scope: str) -> str:
-    depth = len(scope) - len(scope.lstrip())
-    first, *lines = _NOT_CODE.sub("", suffix[:_SCOPE_CHARACTERS]).splitlines() or [""]
-    return "\n".join([first, *itertools.takewhile(lambda line: not line[: depth + 1].strip(), lines)])
-
-
 def _arguments(found: re.Match[str], variables: list[str], language: Language) -> list[str]:
     """Empty unless each required parameter of a `_CALLABLE` has a variable of its own."""
-    signature, name = found[0].rpartition("\n")[2], found[2]
-    parameters = [_parameter_name(text, language) for text in required_parameters(signature, name)]
+    signature = without(_LITERALS, found[0].rpartition("\n")[2].partition(found[2])[2], language)
+    listed = _NESTED.sub("", signature.partition("(")[2]).partition(")")[0].split(",")
+    parameters = [
+        _parameter_name(text, language) for text in map(str.strip, listed) if not _OPTIONAL.search(text)
+    ]
     arguments = [_variable_for(parameter, parameters, variables) for parameter in parameters]
     return arguments if all(arguments) and len(set(arguments)) == len(arguments) else []
 
 
 def _scope(above: str, typed: str) -> str:
     """From the first line of the enclosing function, as far as indentation shows it."""
-    lines = above.splitlines()
-    depth = len(typed) - len(typed.lstrip())
+    lines = above.split("\n")
+    depth = len(indent_of(typed))
     for row in reversed(range(len(lines))):
         code = lines[row].lstrip()
         if code[:1].isalpha() and len(lines[row]) - len(code) < depth:

@@ -110,11 +110,10 @@ class Completer:
         return _Attempt(hole, request, ranking, call, repeat, self._silence(region))
 
     def _rank(self, job: _Attempt, from_model: Sequence[Candidate]) -> None:
+        calibration = self._denoiser.info.calibration
         job.ranking.add(from_model)
-        job.ranking.add(call_candidates(job.call, job.hole.prefix, from_model))
-        job.ranking.add(
-            repeat_candidates(job.repeat, job.request, from_model, self._denoiser.info.calibration)
-        )
+        job.ranking.add(call_candidates(job.call, from_model, calibration))
+        job.ranking.add(repeat_candidates(job.repeat, job.request, from_model, calibration))
 
     def _silence(self, region: Region) -> str:
         if region.kind == "comment" and not self._settings.in_comments:

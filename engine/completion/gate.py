@@ -3,6 +3,9 @@
 import math
 from collections.abc import Mapping
 
+from spanfill.engine.models.interface import Candidate
+
+# Chosen, not fitted. The slope and the intercept are fitted, and come with the adapter.
 SHOW_FROM = 0.4  # of matching the author's text exactly; an equivalent line counts as a miss there
 LEAST_USEFUL_PROBABILITY = 0.05  # no calibration lifts anything less likely over SHOW_FROM
 _LEAST_SLOPE = 0.2  # a fit on very few holes can come out flat
@@ -25,6 +28,11 @@ def probability_for(confidence: float, calibration: Mapping[str, float]) -> floa
     slope = max(calibration.get("slope", 1.0), _LEAST_SLOPE)
     score = (log_odds(math.log(confidence)) - calibration.get("intercept", 0.0)) / slope
     return (1 + math.tanh(score / 2)) / 2
+
+
+def candidate_with(confidence: float, text: str, calibration: Mapping[str, float]) -> Candidate:
+    """For a guess of ours, whose chance is already known and must not be calibrated again."""
+    return Candidate(text, math.log(probability_for(confidence, calibration)))
 
 
 def least_shown_probability(calibration: Mapping[str, float]) -> float:

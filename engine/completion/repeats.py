@@ -12,11 +12,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from spanfill.engine.completion.gate import SHOW_FROM, confidence_of, probability_for
+from spanfill.engine.completion.gate import SHOW_FROM, candidate_with, confidence_of
 from spanfill.engine.models.interface import Candidate, FillRequest
-from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
+from spanfill.engine.text.lines import LINE_BREAK, line_end, line_start, lines_after, lines_before
 from spanfill.engine.text.whitespace import indent_of, to_canvas_whitespace
 
+# These five are chosen, not fitted.
 _ABOVE, _BELOW = 20_000, 6_000  # characters
 _LONGEST_LINE = 200
 _ANCHOR = 6  # characters that must match, for a line that starts differently
@@ -92,7 +93,7 @@ def repeat_candidates(
     confidence = confidence_of(math.log(repeat.chance or 1e-9), _PASSED_OVER if is_near else _FAR_OFF)
     if confidence < SHOW_FROM or len(repeat.text.encode()) > request.max_tokens:
         return []
-    return [Candidate(repeat.text, math.log(probability_for(confidence, calibration)))]
+    return [candidate_with(confidence, repeat.text, calibration)]
 
 
 def sources(prefix: str, suffix: str) -> Iterator[tuple[str, Evidence]]:
@@ -141,7 +142,7 @@ def sources(prefix: str, suffix: str) -> Iterator[tuple[str, Evidence]]:
 @functools.lru_cache(maxsize=4)
 def _lines_around(above: str, below: str) -> _Lines:
     def usable(text: str) -> list[str]:
-        short = (line for line in re.split("[\r\n]", text) if 0 < len(line.strip()) <= _LONGEST_LINE)
+        short = (line for line in LINE_BREAK.split(text) if 0 < len(line.strip()) <= _LONGEST_LINE)
         return [line for line in short if line.expandtabs().isprintable()]  # never copy a BOM or a bad byte
 
     before = ["", "", *usable(above)]

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from spanfill.engine.index.definition import NAME, Definition, DefinitionKind
-from spanfill.engine.index.signatures import one_line, summary_above
+from spanfill.engine.index.definition import NAME, Definition, DefinitionKind, one_line
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language
 
@@ -30,11 +29,11 @@ _STATEMENT_END = re.compile(rb"[{};=()\"']|,\s*$")
 _PROTOTYPE = re.compile(r"signature|declarator|elem|(?:method|function)_declaration")
 _GENERICS = re.compile(r"<.*>|\[.*\]")
 _NO_OWNER = ("exports", "module", "prototype", "self")
-_MAX_NAME = 100
+_MAX_NAME, _MAX_SIGNATURE = 100, 2_000  # bounds on the work for generated code; chosen, not fitted
 
 
-def extract(text: str, language: Language) -> Iterator[tuple[Definition, str]]:
-    """Each definition that is not local to a function, with the start of its documentation.
+def extract(text: str, language: Language) -> Iterator[Definition]:
+    """Each definition that is not local to a function.
 
     `text` has LF line ends. Raises InputError if it is nested too deeply to parse safely.
     """
@@ -42,7 +41,6 @@ def extract(text: str, language: Language) -> Iterator[tuple[Definition, str]]:
     tree = parse(source, language)
     if tree is None:
         return
-    lines = text.split("\n")
     pending = [(node, "") for node in reversed(tree.root_node.named_children)]
     while pending:
         node, owner = pending.pop()
@@ -57,11 +55,10 @@ def extract(text: str, language: Language) -> Iterator[tuple[Definition, str]]:
             inside = value or node
             if len(name) <= _MAX_NAME and (kind := _kind(node, role, name, inside)):
                 within = _owner(node, qualifiers) or owner
-                signature = _signature(source, node, named, value, kind)
+                signature = _signature(source, node, named, value, kind, language)
                 if name in _CONSTRUCTORS and within:
                     name, signature = within, f"{_class_line(within, language)}\n{signature}"
-                summary = _docstring(inside) or summary_above(lines, named.start_point.row)
-                yield Definition(name, "" if name == within else within, kind, signature), summary
+                yield Definition(name, "" if name == within else within, kind, signature)
             owner = owner if name in _NO_OWNER else name
         if _role(inside.type) not in ("function", "opaque"):
             pending += [(child, owner) for child in reversed(inside.named_children)]
@@ -117,7 +114,9 @@ def _class_line(name: str, language: Language) -> str:
     return f"class {name}" + {"python": ":", "ruby": ""}.get(language.id, " {")
 
 
-def _signature(source: bytes, node: Node, named: Node, value: Node | None, kind: DefinitionKind) -> str:
+def _signature(
+    source: bytes, node: Node, named: Node, value: Node | None, kind: DefinitionKind, language: Language
+) -> str:
     """From the start of the name's line to the start of the body."""
     start = named.start_byte - named.start_point.column
     if start < node.start_byte:  # the line may hold other code before the definition's modifiers
@@ -125,7 +124,7 @@ def _signature(source: bytes, node: Node, named: Node, value: Node | None, kind:
     ending = ""
     if kind == "constant":  # any value but a short number could be a key or a password
         stop = named.end_byte
-        number = value and value.end_byte - value.start_byte < 16 and _NUMBER.fullmatch(_text(value).strip())
+        number = value and _NUMBER.fullmatch(_text(value).strip())
         ending = f"{' ' if node.type == 'preproc_def' else ' = '}{number[0]}" if number else ""
     elif body := _field(value or node, "body"):
         before = (child for child in (value or node).children if not child.is_extra)
@@ -138,12 +137,7 @@ def _signature(source: bytes, node: Node, named: Node, value: Node | None, kind:
         if parameters and not _PROTOTYPE.search(node.type):
             stop = parameters.end_byte
         ending = ";" if source.startswith(b";", stop) else ""
-    return one_line(source[start : min(stop, start + 2000)].decode(errors="replace")) + ending
-
-
-def _docstring(definition: Node) -> str:
-    body = _field(definition, "body")
-    first = body.named_child(0) if body and body.named_child_count else None
-    if first and first.type == "expression_statement" and first.named_child_count:
-        first = first.named_child(0)
-    return _text(first)[:200].split("\n\n")[0] if first and first.type == "string" else ""
+    return (
+        one_line(source[start : min(stop, start + _MAX_SIGNATURE)].decode(errors="replace"), language)
+        + ending
+    )

@@ -4,7 +4,8 @@ import functools
 import re
 from typing import NamedTuple
 
-from spanfill.engine.index.definition import NAME
+from spanfill.engine.index.definition import NAME, without
+from spanfill.engine.syntax.languages import Language
 
 _STATEMENT = re.compile(
     r"""^[ \t]*(?:
@@ -16,7 +17,6 @@ _STATEMENT = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _PATH = re.compile(r"""["'<]([^"'<>\n]+)["'>]|^\s*from +([\w.]+)""")
 _EXTENSION = re.compile(r"\.(?:[mc]?[jt]sx?|h|hh|hpp|hxx|rb|lua|php|sh)$")
 _BOUND = re.compile(r"(?<![\w.:\\])((?:\w++(?:\.|::|\\))*+)(\w++|\*)(?:(?: as |: )(\w++))?(?![.:\\])")
@@ -38,9 +38,9 @@ class Import(NamedTuple):
 
 
 @functools.lru_cache(maxsize=8)
-def read_imports(text: str) -> tuple[tuple[Import, ...], str]:
+def read_imports(text: str, language: Language) -> tuple[tuple[Import, ...], str]:
     """The imports, and the text without them."""
-    statements = [_COMMENT.sub("", statement) for statement in _STATEMENT.findall(text)]
+    statements = [without(("comment",), statement, language) for statement in _STATEMENT.findall(text)]
     # Go lists several modules in one statement, a line each.
     parts = [p for s in statements for p in (s.split("\n") if re.match(r"\s*import \(", s) else [s])]
     return tuple(found for part in parts for found in _imports(part)), _STATEMENT.sub("", text)

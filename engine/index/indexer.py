@@ -21,15 +21,17 @@ from spanfill.engine.index.extractor import extract
 from spanfill.engine.index.imports import read_imports
 from spanfill.engine.index.pieces import parsable, pieces
 from spanfill.engine.index.store import File, Store, family_of
-from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
+from spanfill.engine.syntax.languages import PLAIN_TEXT, Language, language_for_id, language_for_path
 
 log = logging.getLogger(__name__)
 
 Steps = Iterator[None]  # work that can be paused or dropped wherever it yields
 
+# Chosen, not fitted.
 HEAD_CHARACTERS = 6_000  # the part of a file in which imports are looked for
 _MAX_LISTED = 200_000  # a root may be a whole home folder
 _FILES_PER_MB = 500
+_LATEST_BUFFERS = 4  # that decide which files are near
 _NO_DEFINITIONS = frozenset(
     {"json", "jsonl", "yaml", "toml", "html", "css", "sql", "dot", "hcl", "dockerfile", "gomod", "makefile"}
 )
@@ -182,7 +184,7 @@ class Indexer:
 
     def _forget(self, path: Path) -> Steps:
         if file := self._store.files.get(path):
-            for digest in list(file.groups):
+            for digest in list(file.groups):  # one at a time, so that a lookup need not wait for all
                 with self._lock:
                     self._store.remove(file, digest)
             with self._lock:
@@ -191,8 +193,12 @@ class Indexer:
 
     def _by_distance(self, paths: list[Path], limit: int = _MAX_LISTED) -> list[Path]:
         """What the latest buffers import comes first, then what shares the most folders with one of them."""
-        latest = list(self.heads.items())[-4:]
-        imports = (found for _, head in latest for found in read_imports(head)[0])
+        latest = list(self.heads.items())[-_LATEST_BUFFERS:]
+        imports = (
+            found
+            for path, head in latest
+            for found in read_imports(head, language_for_path(path) or PLAIN_TEXT)[0]
+        )
         modules = {folded(name) for found in imports for name in found.modules}
         depths = {str(folder): len(folder.parts) for path, _ in latest for folder in path.parents}
 

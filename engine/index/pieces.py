@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.text.whitespace import to_canvas_whitespace
+from spanfill.engine.text.lines import LINE_BREAK
+from spanfill.engine.text.whitespace import indent_of, to_canvas_whitespace
 
+# The sizes here are chosen, not fitted.
 _PIECE = 12_000  # characters; a piece ends at the first good place after this many
 _REACH = 24_000  # how far that place is looked for
 _OPENERS = (
     r"(?:def|class|async|function|func|fn|fun|pub|impl|export|const|local|static|public|private|protected"
     r"|void|int)\b|@\w|/\*\*|//"
 )
-_BREAK = r"(?>\r\n?|\n)"
+_BREAK = f"(?>{LINE_BREAK.pattern})"
 # From best to worst: an outermost definition, a member, any line after a blank one, any line.
 _BOUNDARIES = (
     re.compile(rf"\n\r?\n(?={_OPENERS})"),
@@ -59,7 +61,7 @@ def _end_of_piece(text: str, start: int) -> int:
 
 
 def _opening(piece: str, following: str, language: Language) -> str:
-    depth = len(following) - len(following.lstrip(" \t"))
+    depth = len(indent_of(following))
     outer = [found for found in _CONTAINER.finditer(piece) if len(found[1]) < depth]
     if not outer:
         return ""

@@ -1,43 +1,27 @@
-"""Ranks the workspace's definitions by how likely one line is to use them."""
+"""Finds the definitions that a call, or a half-typed name, is likely to mean."""
 
 from collections.abc import Collection, Iterable
 
-from spanfill.engine.index.cues import (
-    KEYWORDS,
-    SELF,
-    Reference,
-    Surroundings,
-    declared_types,
-    type_names,
-)
+from spanfill.engine.index.cues import KEYWORDS, SELF, TYPE_NAME, Reference, Surroundings, declared_types
 from spanfill.engine.index.definition import folded, words_of
-from spanfill.engine.index.signatures import required_parameters
 from spanfill.engine.index.store import Entry, File, View
 
-# What each piece of evidence adds to a definition's score. They were fitted to calls in the training
-# packages, then raised for the cues that finished code seldom or never shows: the last four.
-WEIGHTS = {
-    "in_reach": 0.01,
-    "called": 0.25,
-    "echo": 1.5,
-    "imported": 0.04,
-    "unused": 0.4,
-    "own_class": 0.02,
-    "topic": 0.2,
-    "unused_module": 0.15,
-    "recent": 0.2,
-    "comment": 0.6,
-    "variables": 0.45,
-}
-WEAK = 0.07  # a definition takes room from the nearby code and may mislead: below this, it is worse than none
-_LEXICAL = ("comment", "topic", "variables")
+# What each piece of evidence adds to a definition's score, as fitted to calls in the training packages.
+_IN_REACH, _CALLED, _IS_IMPORTED, _UNUSED_IMPORT, _OWN_CLASS = 0.01, 0.25, 0.04, 0.4, 0.02
+# The numbers from here on are chosen, not fitted.
+_WEAK = (
+    0.07  # a definition takes room from the nearby code and may mislead: below this, it is worse than none
+)
 _KIND_WEIGHTS = {"function": 1.0, "type": 0.6, "constant": 0.3}
-_FAR, _SIBLING, _IMPORTED, _OWN = 0.15, 0.5, 0.8, 1.0  # how easily the file can reach a definition
+# How easily the file can reach a definition.
+_PRIVATE, _FAR, _SIBLING, _EXPORTED_AGAIN, _IMPORTED, _OWN = 0.05, 0.15, 0.5, 0.65, 0.8, 1.0
+_UNNAMED_OWNER = 0.6  # what is left of that for a member of a class that the file does not mention
 _PACKAGE_FAMILIES = ("go", "java", "csharp")  # a folder's files see each other with no import
 _IMPLICIT_SELF_FAMILIES = ("java", "csharp", "c", "ruby")
-_MIN_TYPED = 3  # characters of a name, before it says enough to be worth a new context pass
+MIN_TYPED = 3  # characters of a name, before it says enough to be worth a new context pass
 _MAX_GUESSES = 6  # with more names to choose from, the next key is worth waiting for
-_MAX_IMPORTS = 80
+_MAX_IMPORTS, _MAX_NAMESAKES = 80, 20
+_GENERATIONS, _MAX_BASES = 3, 6
 
 
 class Relevance:
@@ -49,39 +33,9 @@ class Relevance:
         self._reaches = {f: _IMPORTED if f.family in _PACKAGE_FAMILIES else _SIBLING for f in view.siblings()}
         modules = self._modules({name for found in cues.imports for name in found.modules})
         self._reaches |= dict.fromkeys(modules, _IMPORTED)
-        unused = {folded(name) for alias in cues.unused & self._imports.keys() for name in self._whole(alias)}
-        self._unused_modules = [file for file in modules if file.module in unused]
         if view.own:
             self._reaches[view.own] = _OWN
         self._classes = self._with_bases(cues.classes)
-        in_scope = set(cues.variables)
-        fitting = {
-            entry: score * _supplied(entry, in_scope) ** 2
-            for entry, score in view.search("parameters", cues.variables).items()
-            if not self._encloses(entry)  # it fits its own parameters best, and would dwarf the others
-        }
-        self._matches = {
-            "comment": _relative(view.search("name summary", cues.comment)),
-            "topic": _relative(view.search("name summary", cues.topic)),
-            "variables": _relative(fitting),
-        }
-        called = (call.lstrip(".") for call in (*cues.calls, *cues.echoes))
-        self._pool = dict.fromkeys(
-            [
-                *view.named(dict.fromkeys([*called, *self._imported, *cues.recent]), self._reaches),
-                *view.within(self._unused_modules),
-                *view.within(modules, limit=30),
-                *view.members(self._classes, limit=40),
-                *(entry for matches in self._matches.values() for entry in matches),
-            ]
-        )
-
-    def for_line(self) -> list[tuple[Entry, float]]:
-        """Before anything is typed. The best comes first, and stands for all that share its name."""
-        scored = ((entry, self.score(entry)) for entry in self._pool if not self._encloses(entry))
-        ranked = sorted(scored, key=lambda pair: -pair[1])
-        homes = {entry.definition.name: _home(entry) for entry, _ in reversed(ranked)}
-        return [(entry, score) for entry, score in ranked if homes[entry.definition.name] == _home(entry)]
 
     def for_call(self, callee: Reference) -> list[Entry]:
         """The definition that is being called, and its overloads."""
@@ -90,65 +44,53 @@ class Relevance:
         name = callee.name
         if not callee.is_member and name in self._imports:
             name = self._imports[name].name or name
-        named = self._view.named([name], self._reaches, 20)
+        named = self._view.named([name], self._reaches, _MAX_NAMESAKES)
         found, known = self._referred_to(callee, named)
         if not found and len(words_of(name)) > 1:  # we cannot follow the receiver, but the name is telling
             found = [e for e in named if callee.is_member or e.file.family in _IMPLICIT_SELF_FAMILIES]
         if callee.is_member and not known and len(words_of(name)) < 2:  # `x.get(` could be anybody's
             found = [entry for entry in found if self._reach(entry) > _SIBLING]
-        found.sort(key=lambda entry: (-self._reach(entry), -self.score(entry)))
+        found.sort(key=lambda entry: (-self._reach(entry), -self._score(entry)))
         same = [entry for entry in found if _home(entry) == _home(found[0])]
         return [entry for entry in same if entry.definition.kind == "function"] or same
 
     def for_start(self, typed: Reference) -> list[Entry]:
         """The definitions that a half-typed name, or a receiver and its dot, is likely to go on to."""
         start = typed.name
-        if not typed.is_member and (len(start) < _MIN_TYPED or any(k.startswith(start) for k in KEYWORDS)):
+        if not typed.is_member and (len(start) < MIN_TYPED or any(k.startswith(start) for k in KEYWORDS)):
             return []
-        named = [entry for entry in self._pool if entry.definition.name.startswith(start)]
+        used = (name.lstrip(".") for name in (*self._cues.calls, *self._imported))
+        named = self._view.named(dict.fromkeys(n for n in used if n.startswith(start)), self._reaches)
         named += self._view.starting(start, self._reaches) if start else []
         found, known = self._referred_to(typed, named)
-        if len(start.lstrip("_")) < _MIN_TYPED and (not known or typed.receiver in SELF):
+        if len(start.lstrip("_")) < MIN_TYPED and (not known or typed.receiver in SELF):
             return []
         best: dict[str, Entry] = {}
-        for entry in sorted(found, key=lambda entry: (-self.score(entry), entry.definition.kind == "type")):
+        for entry in sorted(found, key=lambda entry: (-self._score(entry), entry.definition.kind == "type")):
             if not self._encloses(entry) and not entry.definition.name.startswith("__"):
                 best.setdefault(entry.definition.name, entry)
         others = self._cues.near_names if known else self._cues.names
         if start and any(name.startswith(start) and name not in best for name in others):  # likely a variable
             return [entry for name, entry in best.items() if self._is_named_here(name)]
-        if typed.is_member and not known and len(start) < 2 * _MIN_TYPED:  # likely a library's method
-            return [entry for entry in best.values() if self.score(entry) >= WEAK]
+        if typed.is_member and not known and len(start) < 2 * MIN_TYPED:  # likely a library's method
+            return [entry for entry in best.values() if self._score(entry) >= _WEAK]
         if len(best) > _MAX_GUESSES and not (known and typed.receiver in self._imports):
-            return [e for name, e in best.items() if self.score(e) >= WEAK or name in self._imported]
+            return [e for name, e in best.items() if self._score(e) >= _WEAK or name in self._imported]
         return list(best.values())
 
-    def score(self, entry: Entry) -> float:
-        return sum(WEIGHTS[name] * value for name, value in self.evidence(entry).items())
-
-    def evidence(self, entry: Entry) -> dict[str, float]:
+    def _score(self, entry: Entry) -> float:
         cues, (name, owner, kind, _) = self._cues, entry.definition
         imported = None if owner and entry.file.family != "java" else self._imported.get(name)
         spellings = [imported.alias if imported else name] if self._needs_no_receiver(entry) else []
         spellings += [f".{name}"] if owner or entry.file is not self._view.own else []
         calls = sum(cues.calls.get(spelling, 0.0) for spelling in spellings)
-        reach, weight = self._reach(entry), _KIND_WEIGHTS[kind]
-        facts = {
-            "in_reach": 1.0,
-            "called": calls / (1 + calls),
-            "echo": max(cues.echoes.get(spelling, 0.0) for spelling in spellings),
-            "imported": imported is not None,
-            "unused": imported is not None and imported.alias in cues.unused,
-            "unused_module": entry.file in self._unused_modules,
-            "own_class": owner in self._classes,
-            "recent": 1 / (1 + cues.recent.index(name) / 3) if name in cues.recent else 0.0,
-        }
-        evidence = {fact: weight * reach * value for fact, value in facts.items()}
-        # Matching words are the only sign of a definition that is not imported yet, so reach matters less.
-        return evidence | {k: weight * (0.5 + reach / 2) * self._matches[k].get(entry, 0.0) for k in _LEXICAL}
+        evidence = _IN_REACH + _CALLED * calls / (1 + calls) + _OWN_CLASS * (owner in self._classes)
+        if imported:
+            evidence += _IS_IMPORTED + _UNUSED_IMPORT * (imported.alias in cues.unused)
+        return _KIND_WEIGHTS[kind] * self._reach(entry) * evidence
 
     def _reach(self, entry: Entry) -> float:
-        name, owner = entry.definition[:2]
+        name, owner, _, signature = entry.definition
         reach = self._reaches.get(entry.file, _SIBLING if entry.file.stamp is None else _FAR)
         if entry.file is self._view.own:
             return reach
@@ -156,16 +98,11 @@ class Relevance:
             return max(reach, _IMPORTED)
         if (owner or name) in self._imported:  # perhaps through a module that exports it again
             through = self._path_words.intersection(map(folded, entry.file.path.parts[-4:-1]))
-            return max(reach, (_IMPORTED + _SIBLING) / 2 if through else _SIBLING)
-        if name.startswith("_") or entry.definition.signature.startswith("private "):
-            return _FAR / 3
-        if entry.definition.signature.startswith("static ") and entry.file.path.suffix in (
-            ".c",
-            ".cc",
-            ".cpp",
-        ):
-            return _FAR / 3
-        return reach * 0.6 if owner and owner not in self._cues.names else reach
+            return max(reach, _EXPORTED_AGAIN if through else _SIBLING)
+        is_static = signature.startswith("static ") and entry.file.path.suffix in (".c", ".cc", ".cpp")
+        if is_static or name.startswith("_") or signature.startswith("private "):
+            return _PRIVATE
+        return reach * _UNNAMED_OWNER if owner and owner not in self._cues.names else reach
 
     def _referred_to(self, reference: Reference, named: list[Entry]) -> tuple[list[Entry], bool]:
         """Those of `named` that fit the receiver, or else its members; and whether it is known."""
@@ -179,9 +116,8 @@ class Relevance:
         owners = self._classes if receiver in SELF else self._with_bases(types)
         found = self._view.members(owners, start)
         if not found and receiver not in SELF and (imported or not declared):
-            modules = self._modules(self._whole(receiver)) or self._modules(
-                imported.modules if imported else ()
-            )
+            module = [imported.name or imported.path[-1]] if imported else [receiver] * bool(receiver)
+            modules = self._modules(module) or self._modules(imported.modules if imported else ())
             found = [*self._view.within(modules, start), *(e for e in named if e.file in modules)]
             found = [entry for entry in found if not entry.definition.owner] or (found if imported else [])
         if found:
@@ -208,24 +144,17 @@ class Relevance:
         best = {file.module: fits[file] for file in sorted(files, key=fits.__getitem__)}
         return [file for file in files if fits[file] == best[file.module]]
 
-    def _whole(self, alias: str) -> list[str]:
-        """The module that `alias` stands for, if it stands for a whole one."""
-        found = self._imports.get(alias)
-        if found is None:
-            return [alias] if alias else []
-        return [found.name] if found.name else list(found.path[-1:])
-
     def _with_bases(self, names: Iterable[str]) -> list[str]:
         """Adds the classes that these extend, and the types that these functions return."""
         found = fresh = [name for name in names if name]
-        for _ in range(3):
-            entries = self._view.named(fresh[:6], self._reaches)
+        for _ in range(_GENERATIONS):
+            entries = self._view.named(fresh[:_MAX_BASES], self._reaches)
             texts = [
                 d.signature.partition(d.name)[2] if d.kind == "type" else d.signature.rpartition(")")[2]
                 for _, d in entries
                 if "\n" not in d.signature
             ]
-            fresh = [name for name in dict.fromkeys(type_names(" ".join(texts))) if name not in found]
+            fresh = [name for name in dict.fromkeys(TYPE_NAME.findall(" ".join(texts))) if name not in found]
             found = found + fresh
         return found
 
@@ -239,17 +168,5 @@ class Relevance:
         return entry.file is self._view.own and (name in self._cues.scopes or name in self._cues.classes[:1])
 
 
-def _supplied(entry: Entry, in_scope: set[str]) -> float:
-    """The share of the required parameters that have a word in common with a name in scope."""
-    parameters = required_parameters(entry.definition.signature, entry.definition.name)
-    return sum(not in_scope.isdisjoint(words_of(text)) for text in parameters) / max(1, len(parameters))
-
-
 def _home(entry: Entry) -> tuple[File, str]:
     return entry.file, entry.definition.owner
-
-
-def _relative(scores: dict[Entry, float]) -> dict[Entry, float]:
-    """From 0 to 1: high for a match that is strong, and close to the best one."""
-    best = max(scores.values(), default=0.0)
-    return {entry: (score / best) ** 2 * best / (1 + best) for entry, score in scores.items() if score > 0}

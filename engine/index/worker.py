@@ -9,13 +9,14 @@ log = logging.getLogger(__name__)
 
 Chore = Callable[[], Iterator[None]]  # it can be paused or dropped wherever it yields
 
+# Chosen, not fitted.
 SETTLE_SECONDS = 0.25  # a job waits this long, so that a burst of keys is read once
 RESCAN_SECONDS = 1.0
 ACTIVE_SECONDS = 60.0  # after the last sign of the user; from then on the thread sleeps
 _TYPING_SECONDS = 0.5
 _REST_WHILE_TYPING = 3  # times the work just done
 _REST_BETWEEN_SCANS = 50  # times a scan's CPU time: 2% of a core, however large the workspace
-_SLICE_SECONDS = 0.005
+_SLICE_SECONDS, _LONGEST_REST_SECONDS = 0.005, 0.1
 
 
 class IndexThread:
@@ -122,6 +123,6 @@ class IndexThread:
             now = time.monotonic()
             if now - started > _SLICE_SECONDS:
                 if now - self._active_at < _TYPING_SECONDS:
-                    time.sleep(min(0.1, (now - started) * _REST_WHILE_TYPING))
+                    time.sleep(min(_LONGEST_REST_SECONDS, (now - started) * _REST_WHILE_TYPING))
                 return True
         return False

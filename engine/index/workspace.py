@@ -1,39 +1,34 @@
 """The workspace index: retrieves, for a hole, signatures from the rest of the project."""
 
 import functools
-import logging
 import os
-import sqlite3
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.index.cues import called_names, read_surroundings, read_typed
+from spanfill.engine.index.cues import read_surroundings, read_typed
 from spanfill.engine.index.indexer import HEAD_CHARACTERS, Indexer, Steps
 from spanfill.engine.index.slot import DefinitionSlot
 from spanfill.engine.index.store import Store, View
 from spanfill.engine.index.worker import IndexThread
 from spanfill.engine.syntax.languages import Language, language_for_path
-from spanfill.engine.syntax.outline import outer_rows_by_indentation
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
 from spanfill.engine.text.whitespace import to_canvas_whitespace
 
-log = logging.getLogger(__name__)
-
 _UNNAMED = Path("<unnamed>")
-_ABOVE, _BELOW, _LINE = 12_000, 4_000, 300  # characters that cues are read from
-_MAX_RECENT = 12
+# In characters. Chosen, not fitted.
+_ABOVE, _BELOW, _LINE = 12_000, 4_000, 300  # that cues are read from
+_SAME_ABOVE, _SAME_BELOW = 2_000, 500  # that have to be unchanged for the slot to be kept
 
 
 class WorkspaceIndex:
     """Thread-safe. It lives in memory only, and reads no file that the privacy gate hides."""
 
     def __init__(self, roots: Sequence[Path], settings: Settings) -> None:
-        self._enabled = settings.index and settings.enabled
         self._context_tokens = settings.context_tokens
         self._lock = threading.Lock()
-        self._store = Store() if self._enabled and _has_full_text_search() else None
+        self._store = Store() if settings.index and settings.enabled else None
         if self._store is None:
             return
         roots = [Path(os.path.abspath(root)) for root in roots]
@@ -41,7 +36,6 @@ class WorkspaceIndex:
         self._worker = IndexThread(self._indexer.scan)
         self._open: set[Path] = set()
         self._borrowed: Path | None = None
-        self._recent: list[str] = []
         self._slot: tuple[object, DefinitionSlot | None] = None, None
 
     def start(self) -> None:
@@ -66,7 +60,7 @@ class WorkspaceIndex:
         *,
         language: Language | None = None,
     ) -> None:
-        """An open buffer was edited at the offset `near`; with no `get_text`, the disk has the file's text.
+        """A buffer was opened, or edited at the offset `near`. With no `get_text`, the disk has the text.
 
         Returns at once: `get_text` is called later, on the index's thread. A buffer with no file goes by a
         relative path.
@@ -79,9 +73,7 @@ class WorkspaceIndex:
             self._worker.submit(path, lambda: self._indexer.reread(_real(path)))
         else:
             self._open.add(path)
-            job = functools.partial(
-                self._read_buffer, path, get_text, near, language or language_for_path(path)
-            )
+            job = functools.partial(self._read_buffer, path, get_text, language or language_for_path(path))
             self._worker.submit(path, job, settle=near is not None)
 
     def definitions_for(self, path: Path | None, prefix: str, suffix: str, language: Language) -> str:
@@ -96,14 +88,20 @@ class WorkspaceIndex:
         real = _real(path)
         head = _plain(self._indexer.heads.get(real) or prefix[:HEAD_CHARACTERS]) if start > _ABOVE else ""
         # A caller's window of the file may slide as the line grows, so its far ends are no part of this.
-        line = path, language, head[: line_start(head)], above[:HEAD_CHARACTERS], above[-2_000:], below[:500]
+        line = (
+            path,
+            language,
+            head[: line_start(head)],
+            above[:HEAD_CHARACTERS],
+            above[-_SAME_ABOVE:],
+            below[:_SAME_BELOW],
+        )
         with self._lock:
             known, slot = self._slot
             if known != line:
                 slot = None
                 if not self._indexer.gate.hides(path):
-                    text = typed + _plain(suffix[: min(end, _LINE)])
-                    cues = read_surroundings(head, above, text, below, language, self._recent)
+                    cues = read_surroundings(head, above, typed, below, language)
                     tokens = self._context_tokens
                     slot = DefinitionSlot(cues, above[-tokens:] + below[: tokens // 3], tokens // 4)
                     if path not in self._open:
@@ -111,17 +109,11 @@ class WorkspaceIndex:
                 self._slot = line, slot
             if slot is None:
                 return ""
-            return slot.text(View(store, real, language), store.revision, *read_typed(above, typed, language))
+            return slot.text(View(store, real, language), *read_typed(above, typed, language))
 
-    def _read_buffer(
-        self, path: Path, get_text: Callable[[], str], near: int | None, language: Language | None
-    ) -> Steps:
-        if language is None or not self._indexer.takes(language) or self._indexer.gate.hides(path):
-            return
-        text = get_text()
-        yield from self._indexer.read_buffer(_real(path), text, language, shared=True)
-        if near is not None and self._indexer.is_shared(_real(path)):
-            self._recent = list(dict.fromkeys([*_edited_names(text, near), *self._recent]))[:_MAX_RECENT]
+    def _read_buffer(self, path: Path, get_text: Callable[[], str], language: Language | None) -> Steps:
+        if language and self._indexer.takes(language) and not self._indexer.gate.hides(path):
+            yield from self._indexer.read_buffer(_real(path), get_text(), language, shared=True)
 
     def _borrow(self, path: Path, text: str, language: Language) -> Steps:
         """Indexes a request's own text if no open buffer or listed file has it. No other file sees it."""
@@ -136,27 +128,9 @@ class WorkspaceIndex:
             yield from self._indexer.read_buffer(_real(path), text, language, shared=False)
 
 
-def _edited_names(text: str, near: int) -> list[str]:
-    """What the edited line calls or defines, and the definitions around it."""
-    near = min(max(0, near), len(text))
-    stop = min(line_end(text, near), near + _LINE)
-    lines = _plain(lines_before(text, stop, 4_000)).split("\n")
-    return [name for row in outer_rows_by_indentation(lines) for name in called_names(lines[row][:_LINE])]
-
-
 def _plain(text: str) -> str:
     return to_canvas_whitespace(text.removeprefix("\ufeff"))
 
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path)) if path.is_absolute() and "\0" not in str(path) else path
-
-
-@functools.cache
-def _has_full_text_search() -> bool:
-    try:
-        sqlite3.connect(":memory:").executescript("CREATE VIRTUAL TABLE t USING fts5(c); SELECT json('1')")
-    except sqlite3.Error as error:
-        log.warning("there is no workspace index, as this Python's SQLite lacks FTS5 or JSON: %s", error)
-        return False
-    return True

@@ -1,9 +1,7 @@
-import math
-
 import pytest
 
 from spanfill.engine.completion.calls import call_candidates, guess_call
-from spanfill.engine.completion.gate import LEAST_USEFUL_PROBABILITY, SHOW_FROM
+from spanfill.engine.completion.gate import SHOW_FROM, confidence_of
 from spanfill.engine.models.interface import Candidate
 from spanfill.engine.syntax.languages import language_for_id
 
@@ -45,31 +43,17 @@ def test_guesses(line, wanted, ending):
     assert guess(text.replace("\n", ending)) == wanted
 
 
+@pytest.mark.parametrize("calibration", [{}, {"slope": 1.1, "intercept": 0.7}, {"intercept": -1.0}])
 @pytest.mark.parametrize(("from_model", "shown"), [("rate", True), ("1", False)])
-def test_a_guess_is_sure_enough_to_show_only_if_the_model_agrees(from_model, shown):
-    (candidate,) = call_candidates("rate", "def f(rate):\n    zorbak(", [Candidate(from_model, -3.0)])
-    assert (candidate.text, math.exp(candidate.log_probability) >= SHOW_FROM) == ("rate", shown)
+def test_with_any_calibration_a_guess_is_shown_only_if_the_model_agrees(from_model, shown, calibration):
+    (candidate,) = call_candidates("rate", [Candidate(from_model, -3.0)], calibration)
+    assert (confidence_of(candidate.log_probability, calibration) >= SHOW_FROM) == shown
 
 
-@pytest.mark.parametrize(
-    ("body", "wanted"),
-    [
-        ("x = ‸\n    return x\ndef g(rate):", "zorvel(old_ledger, rate)"),
-        ("return ‸", "zorvel(old_ledger, rate)"),
-        ("x = ‸\n    return rate", ""),
-        ("print(old_ledger)\n    x = ‸", ""),
-        ("‸", ""),
-        ("if size == ‸", ""),
-    ],
-)
-def test_with_no_name_typed_only_variables_that_nothing_reads_are_passed(body, wanted):
-    assert guess(f"def f(rate, size, old_ledger):\n    {body}\n") == wanted
-
-
-def test_a_guess_with_no_name_typed_is_never_sure():
-    call = "zorvel(ledger, rate)"
-    (candidate,) = call_candidates(call, "def f(rate, ledger):\n    x = ", [Candidate(call, -9.0)])
-    assert math.exp(candidate.log_probability) < LEAST_USEFUL_PROBABILITY
+def test_strings_and_comments_hold_no_variables_parameters_or_brackets():
+    assert guess("def f():\n    '''\n    the rate\n    '''  #rate\n    zorbak(‸)") == ""
+    assert guess("def f(rate):\n    join(‸)", 'def join(rate, sep=", x"):') == "rate"
+    assert guess("def f(rate):\n    x = '(' + zorbak(‸)") == "rate"
 
 
 def test_no_guess_between_two_variables_or_for_recursion():

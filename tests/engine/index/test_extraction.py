@@ -10,7 +10,7 @@ from spanfill.engine.syntax.languages import language_for_id
 
 def found(text, language_id):
     language = language_for_id(language_id)
-    return [d for piece in pieces(text, language) for d, _ in extract(parsable(piece, language), language)]
+    return [d for piece in pieces(text, language) for d in extract(parsable(piece, language), language)]
 
 
 @pytest.mark.parametrize(

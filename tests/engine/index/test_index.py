@@ -93,8 +93,8 @@ def test_far_above_in_an_unsaved_file_and_an_edit_parses_one_piece(project, monk
 
 def test_imports_count_when_the_window_does_not_reach_them(project):
     shop = project({"a.py": body(OLD)})
-    shop.edit("app.py", "from a import zorvel\n" + "x = 1\n" * 9_000)
-    assert shop.ask("x = 1\n" * 4_000 + "‸") == OLD
+    shop.edit("app.py", "from a import zorvel as zv\n" + "x = 1\n" * 9_000)
+    assert shop.ask("x = 1\n" * 4_000 + "zv(‸") == OLD
 
 
 def test_a_request_with_no_path_is_indexed_for_itself_alone(project):
@@ -191,7 +191,7 @@ def test_a_lookup_does_not_wait_for_indexing(project, tmp_path):
 
 def test_the_memory_cap_keeps_the_files_nearest_to_the_user(project):
     part = FILLER[:20_000]
-    files = {f"far/m{n}.py": part for n in range(8)} | {"near/a.py": body(OLD) + part}
+    files = {f"far/m{n}.py": part for n in range(12)} | {"near/a.py": body(OLD) + part}
     shop = project(files, index_memory_mb=1)
     assert shop.ask(CALL) == ""
     shop.edit("near/app.py", "")
