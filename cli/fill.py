@@ -1,9 +1,12 @@
 """`spanfill fill`: fills one hole in a file, or holes given as JSON lines."""
 
 import argparse
+import contextlib
 import json
+import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +19,17 @@ from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.privacy import PrivacyGate
-from spanfill.engine.files.settings import Settings
+from spanfill.engine.files.settings import PROJECT_FILES, Settings
 from spanfill.engine.files.source import read_source
+from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_id, language_for_path
 from spanfill.engine.syntax.validity import is_checked
+from spanfill.engine.text.lines import LINE_BREAK, LineIndex
 
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LINES_AROUND = 4
 _WIDEST_LINE = 200
+_INDEX_SECONDS = 10  # then the answer comes from the nearest files, which are read first; chosen, not fitted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,10 +58,29 @@ def _fill_file(arguments: argparse.Namespace) -> int:
     offset = _offset(text, line, column, path)
     language = arguments.language or (language_for_path(path) or PLAIN_TEXT).id
     _warn_if_unchecked(language)
-    hole = Hole(text[:offset], text[offset:], language, explicit=True)
-    completion = _completer(settings).complete(hole)
+    prefix, suffix, path = text[:offset], text[offset:], path.resolve()
+    # The index reads each settings file's `exclude` itself, from that file's own folder.
+    with contextlib.closing(WorkspaceIndex([_project_of(path)], replace(settings, exclude=()))) as index:
+        index.update(path, lambda: text, language=language_for_id(language))
+        index.start()
+        completer = _completer(settings)
+        index.wait(_INDEX_SECONDS)
+        definitions = index.definitions_for(path, prefix, suffix, language_for_id(language))
+    hole = Hole(prefix, suffix, language, explicit=True, definitions=definitions)
+    completion = completer.complete(hole)
     _show(hole, completion, line)
     return 0
+
+
+def _project_of(path: Path) -> Path:
+    """The folder that an editor would have open: the repository, else the nearest with settings."""
+    marked = (
+        folder
+        for name in (".git", *PROJECT_FILES)
+        for folder in path.parents
+        if os.path.exists(folder / name)
+    )
+    return next(marked, path.parent)
 
 
 def _fill_lines(settings: Settings) -> int:
@@ -121,21 +145,20 @@ def _position(text: str) -> tuple[int, int]:
 
 
 def _offset(text: str, line: int, column: int, path: Path) -> int:
-    breaks = list(_LINE_BREAK.finditer(text))
-    if line > len(breaks) + 1:
-        raise InputError(f"line {line} is past the end of {path}, whose last line is {len(breaks) + 1}")
-    start = breaks[line - 2].end() if line > 1 else 0
-    last = (breaks[line - 1].start() if line <= len(breaks) else len(text)) - start + 1
+    lines = LineIndex(text)
+    if line > len(lines):
+        raise InputError(f"line {line} is past the end of {path}, whose last line is {len(lines)}")
+    last = len(lines.line(line - 1)) + 1
     if column > last:
         raise InputError(f"column {column} is past the end of line {line} of {path}, which is column {last}")
-    return start + column - 1
+    return lines.offset(line - 1, column - 1)
 
 
 def _show(hole: Hole, completion: Completion, line: int) -> None:
     """The lines with the suggestion are marked by `>`, and on a terminal the suggestion is coloured."""
-    above = [row[-_WIDEST_LINE:] for row in _LINE_BREAK.split(hole.prefix)[-_LINES_AROUND - 1 :]]
-    below = [row[:_WIDEST_LINE] for row in _LINE_BREAK.split(hole.suffix)[: _LINES_AROUND + 1]]
-    parts = ((above, ""), (_LINE_BREAK.split(completion.text), "bold green"), (below, ""))
+    above = [row[-_WIDEST_LINE:] for row in LINE_BREAK.split(hole.prefix)[-_LINES_AROUND - 1 :]]
+    below = [row[:_WIDEST_LINE] for row in LINE_BREAK.split(hole.suffix)[: _LINES_AROUND + 1]]
+    parts = ((above, ""), (LINE_BREAK.split(completion.text), "bold green"), (below, ""))
     whole = Text.assemble(*((_UNPRINTABLE.sub("\ufffd", "\n".join(rows)), style) for rows, style in parts))
     filled = range(line, line + len(parts[1][0]))
     console = Console(soft_wrap=True, highlight=False)

@@ -69,3 +69,18 @@ def test_bad_input_names_its_cause(scripted, tmp_path, monkeypatch, capsys, argu
         (tmp_path / name).write_text("x = \n")
     assert main(["fill", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("settings", "wanted"),
+    [("", "def settle(ledger):"), ("index = false", ""), ("exclude = ['/lib']", "")],
+)
+def test_a_file_gets_its_projects_definitions_as_in_an_editor(tmp_path, monkeypatch, settings, wanted):
+    denoiser = ScriptedDenoiser("1")
+    monkeypatch.setattr(fill, "open_denoiser", lambda *_: denoiser)
+    files = {"spanfill.toml": settings, "lib/bills.py": "def settle(ledger): pass", "app/a.py": "settle()"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert main(["fill", str(tmp_path / "app/a.py"), "--at", "1:8"]) == 0
+    assert denoiser.requests[0].canvas.definitions == wanted
