@@ -19,7 +19,7 @@ from spanfill.engine.completion.hole import Hole
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.outline import definitions, is_function, last_row, signature_rows
-from spanfill.training.corpus import SourceFile, SourcePackage, read_package
+from spanfill.training.corpus import CorpusFile, SourcePackage, read_package
 from spanfill.training.packages import fetch, public_packages
 
 CUTS = ("before the name", "after the bracket")
@@ -29,7 +29,7 @@ _MAX_LINE = 100
 
 @dataclass(frozen=True)
 class CallSite:
-    file: SourceFile
+    file: CorpusFile
     name: str
     column: int
     row: int
@@ -83,9 +83,9 @@ def main() -> None:
 
 def call_sites(package: SourcePackage) -> Iterator[CallSite]:
     """One-line calls, inside functions, of names that the package defines once and in another file."""
-    homes: dict[str, SourceFile] = {}
+    homes: dict[str, CorpusFile] = {}
     counts: Counter[str] = Counter()
-    bodies: list[tuple[SourceFile, range]] = []
+    bodies: list[tuple[CorpusFile, range]] = []
     for file in package.files:
         tree = parse(to_source(file.text), file.language) if file.language.line_comment else None
         for name, node in definitions(tree.root_node) if tree else ():
@@ -115,7 +115,7 @@ def call_sites(package: SourcePackage) -> Iterator[CallSite]:
                     break
 
 
-def _may_call(file: SourceFile, home: SourceFile, is_member: bool) -> bool:
+def _may_call(file: CorpusFile, home: CorpusFile, is_member: bool) -> bool:
     """Keeps out `items.append(`, where the package happens to define an `append` too."""
     same_family = (
         file.language.id[0] == home.language.id[0] or "script" in file.language.id + home.language.id

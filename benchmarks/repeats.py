@@ -10,10 +10,9 @@ import torch
 from spanfill.engine.completion.gate import SHOW_FROM
 from spanfill.engine.completion.repeats import WEIGHTS, Evidence, likeliest_repeat, sources
 from spanfill.engine.text.whitespace import indent_of
-from spanfill.training.corpus import Corpus
+from spanfill.training.corpus import Corpus, gather
 from spanfill.training.examples import draw_row
 from spanfill.training.holes import ParsedFile
-from spanfill.training.sources import gather
 
 _PLACES_IN_A_FILE = 6
 

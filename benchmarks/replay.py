@@ -15,10 +15,9 @@ from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.supply.loader import load_denoiser
 from spanfill.engine.text.whitespace import indent_of
-from spanfill.training.corpus import Corpus
+from spanfill.training.corpus import Corpus, gather
 from spanfill.training.examples import draw_row
 from spanfill.training.holes import ParsedFile
-from spanfill.training.sources import gather
 
 LANGUAGES = ("python", "javascript", "typescript", "java", "go", "rust", "c", "cpp")
 _LINES_IN_A_ROW = 3

@@ -38,7 +38,7 @@ class _Request:
     witness: int | None = None
 
 
-class _Typist:
+class _RestlessEditor:
     """Types the answers of holes, with slips, in an editor of its own."""
 
     def __init__(self, number: int, root: Path, flags: list[str], cases: list[Case]) -> None:
@@ -141,7 +141,7 @@ def _repair_until(done: threading.Event, root: Path, flags: list[str]) -> Counte
     return counts
 
 
-def _kill_until(done: threading.Event, typists: list[_Typist], seconds: float) -> list[float]:
+def _kill_until(done: threading.Event, typists: list[_RestlessEditor], seconds: float) -> list[float]:
     """The memory of each engine just before it was killed, in MB."""
     sizes: list[float] = []
     awaited = [0] * len(typists)
@@ -162,7 +162,7 @@ def _soak(arguments: argparse.Namespace, root: Path) -> bool:
     for number, case in enumerate(cases[: arguments.broken_files]):
         broken = case.hole.prefix + case.answer + " (" + case.hole.suffix
         (root / f"broken_{number}.py").write_text(broken, encoding="utf-8")
-    typists = [_Typist(number, root, flags, cases) for number in range(_CLIENTS)]
+    typists = [_RestlessEditor(number, root, flags, cases) for number in range(_CLIENTS)]
     done, began = threading.Event(), time.monotonic()
     with ThreadPoolExecutor(_CLIENTS + 2) as threads:
         repairs = threads.submit(_repair_until, done, root, flags)

@@ -29,7 +29,7 @@ from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.text.whitespace import indent_of
 
-Method = Callable[[Case], tuple[float, float]]  # milliseconds for the new hole, and for the next key
+Contender = Callable[[Case], tuple[float, float]]  # milliseconds for the new hole, and for the next key
 _PLAIN = "plain loop"
 _REST_SECONDS = 0.05  # lets the last method's threads stop spinning
 
@@ -60,7 +60,7 @@ def main() -> None:
     _print_table({name: rows[1:] for name, rows in times.items()})  # the first hole warms each one up
 
 
-def _methods(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> dict[str, Method]:
+def _methods(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> dict[str, Contender]:
     checkpoint, device = Checkpoint(arguments.model), choose_device(arguments.device)
     threads, vocabulary = torch.get_num_threads(), Vocabulary(checkpoint.folder / "tokenizer.json")
     settings = {"model": arguments.model, "device": arguments.device, "threads": threads, "time_limit_ms": 0}
@@ -85,7 +85,7 @@ def _first_key(case: Case) -> str:
     return case.answer[: len(indent_of(case.answer)) + 1]
 
 
-def _direct(fill: Callable[[Case], object]) -> Method:
+def _direct(fill: Callable[[Case], object]) -> Contender:
     def method(case: Case) -> tuple[float, float]:
         key = _first_key(case)
         typed = Case(replace(case.hole, prefix=case.hole.prefix + key), case.answer[len(key) :] or " ")
@@ -94,11 +94,11 @@ def _direct(fill: Callable[[Case], object]) -> Method:
     return method
 
 
-def _completing(completer: Completer) -> Method:
+def _completing(completer: Completer) -> Contender:
     return _direct(lambda case: completer.complete(case.hole))
 
 
-def _through(editor: Window) -> Method:
+def _through(editor: Window) -> Contender:
     """As an editor asks unprompted. The key is never one that the suggestion has, which a cache answers."""
 
     def method(case: Case) -> tuple[float, float]:

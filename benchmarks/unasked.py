@@ -14,12 +14,11 @@ from spanfill.cli.options import add_model_arguments, settings_from
 from spanfill.engine.completion import completer, gate
 from spanfill.engine.models.supply.loader import load_denoiser
 from spanfill.training.calibration import held_out_holes, is_start_of
-from spanfill.training.sources import gather
+from spanfill.training.corpus import gather
 
 _VARIANTS: dict[str, Callable[[], Any]] = {
     "as shipped": contextlib.nullcontext,
     "without repeats": lambda: mock.patch.object(completer, "repeat_candidates", return_value=[]),
-    "without drafts": lambda: mock.patch.object(completer, "_WORTH_CHECKING", 1.0),
     "without giving up early": lambda: mock.patch.object(
         completer, "least_shown_probability", return_value=gate.LEAST_USEFUL_PROBABILITY
     ),

@@ -45,8 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
     from spanfill.engine.models.modernbert.vocabulary import Vocabulary
     from spanfill.engine.models.supply.checkpoint import Checkpoint
     from spanfill.training.calibration import calibrate
-    from spanfill.training.sources import gather
-    from spanfill.training.trainer import Plan, Trainer
+    from spanfill.training.corpus import gather
+    from spanfill.training.trainer import Trainer, TrainingPlan
 
     sources = gather(arguments.folders, arguments.public_corpus, _report)
     with terminal_progress() as progress:
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
         "hardware": f"{device.type}, {base.precision}, {torch.get_num_threads()} thread(s)",
     }
     options = ("out", "steps", "minutes", "seed", "learning_rate", "validate_every", "validation_examples")
-    plan = Plan(**{name: getattr(arguments, name) for name in options}, card=card)
+    plan = TrainingPlan(**{name: getattr(arguments, name) for name in options}, card=card)
     vocabulary = Vocabulary(checkpoint.folder / "tokenizer.json")
     trainer = Trainer(checkpoint, base, vocabulary, plan, _starting_adapter(arguments, checkpoint.name))
     _report(f"training on {len(sources.training)} files, validating on {len(sources.validation)}")

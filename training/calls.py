@@ -8,7 +8,7 @@ from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import Corpus, SourcePackage
 from spanfill.training.examples import Example, are_apart, example_of, window_around
-from spanfill.training.holes import Hole, ParsedFile, between_brackets
+from spanfill.training.holes import CutHole, ParsedFile, between_brackets
 
 _CALL = re.compile(r"\b([A-Za-z_]\w{3,})\(")
 _CONTEXT_SIZES = (96, 128, 192, 256)
@@ -57,14 +57,14 @@ def _calls(file: ParsedFile, package: SourcePackage) -> dict[int, str]:
     return {row: name for row, name in found if file.appeal(row) == 1}
 
 
-def _cut_at_call(file: ParsedFile, row: int, name: str, rng: random.Random) -> Hole:
+def _cut_at_call(file: ParsedFile, row: int, name: str, rng: random.Random) -> CutHole:
     line = file.lines[row]
     start = line.index(f"{name}(")
     if rng.random() < 0.25 and (hole := between_brackets(file, row, rng)):
         return hole
     places = (len(indent_of(line)), start, start + rng.randint(2, len(name)), start + len(name) + 1)
     column = rng.choices(places, (1, 3, 3, 2))[0]
-    return Hole(range(row, row + 1), line[:column], line[column:])
+    return CutHole(range(row, row + 1), line[:column], line[column:])
 
 
 def _made_up(rng: random.Random) -> str:

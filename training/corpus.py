@@ -5,9 +5,11 @@ import hashlib
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import platformdirs
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.privacy import Locked, PrivacyGate
@@ -17,6 +19,7 @@ from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language, language_for_path
 from spanfill.engine.syntax.outline import definitions, signature_rows
 from spanfill.engine.text.whitespace import to_canvas_whitespace
+from spanfill.training.packages import fetch, public_packages
 
 LANGUAGE_SHARES = {
     "python": 38, "javascript": 16, "java": 16, "typescript": 6, "go": 5, "rust": 5, "c": 4.5, "cpp": 4.5,
@@ -35,10 +38,11 @@ _SKIPPED_FILE = re.compile(
 )
 _GENERATED = re.compile(r"do not edit|@generated|auto-?generated|generated (?:by|from|with)", re.I)
 _BUILT = re.compile(r"sourceMappingURL=|\b__esModule\b")
+_HELD_OUT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class SourceFile:
+class CorpusFile:
     name: str  # relative to its package
     language: Language
     text: str  # with the canvas's whitespace
@@ -47,7 +51,7 @@ class SourceFile:
 @dataclass(eq=False)
 class SourcePackage:
     name: str
-    files: list[SourceFile]
+    files: list[CorpusFile]
     weight: float = 1.0
 
     @functools.cached_property
@@ -66,7 +70,7 @@ class SourcePackage:
 @dataclass
 class Corpus:
     packages: list[SourcePackage]
-    _entries: list[tuple[SourcePackage, SourceFile]] = field(default_factory=list)
+    _entries: list[tuple[SourcePackage, CorpusFile]] = field(default_factory=list)
     _cumulative_weights: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -91,7 +95,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def draw(self, rng: random.Random) -> tuple[SourcePackage, SourceFile]:
+    def draw(self, rng: random.Random) -> tuple[SourcePackage, CorpusFile]:
         return rng.choices(self._entries, cum_weights=self._cumulative_weights)[0]
 
 
@@ -103,7 +107,7 @@ def read_package(folder: Path, seen: set[bytes], weight: float = 1.0) -> SourceP
         digest = hashlib.sha256("".join(text.split()).encode()).digest()
         if text and digest not in seen:
             seen.add(digest)
-            files.append(SourceFile(path.relative_to(folder).as_posix(), language, text))
+            files.append(CorpusFile(path.relative_to(folder).as_posix(), language, text))
     return SourcePackage(folder.resolve().name, files, weight)
 
 
@@ -136,3 +140,39 @@ def _usable_text(path: Path) -> str:
     if len(lines) < _MIN_LINES or max(map(len, lines)) > _MAX_LINE_LENGTH:
         return ""
     return "" if _GENERATED.search(text[:600]) or _BUILT.search(text) else "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Sources:
+    training: Corpus
+    validation: Corpus
+    credits: list[dict[str, object]]  # for the adapter's card
+
+
+def gather(folders: Sequence[Path], public: bool, report: Callable[[str], None]) -> Sources:
+    """Whole public packages are held out for validation; from a user's folder, a tenth of the files."""
+    seen: set[bytes] = set()
+    training: list[SourcePackage] = []
+    validation: list[SourcePackage] = []
+    credits: list[dict[str, object]] = []
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder")
+        package = read_package(folder, seen)
+        if len(package.files) < 2:
+            raise InputError(
+                f"{folder} needs two source files or more (tests, generated and hidden files do not count)"
+            )
+        files = random.Random(0).sample(package.files, len(package.files))
+        held_out = max(1, round(len(files) * _HELD_OUT_SHARE))
+        validation.append(SourcePackage(package.name, files[:held_out]))
+        training.append(SourcePackage(package.name, files[held_out:]))
+        credits.append({"source": "folder", "name": package.name, "files": len(files)})
+    cache = platformdirs.user_cache_path("spanfill") / "corpus"
+    for row in public_packages() if public else ():
+        if not (cache / row.folder_name).is_dir():
+            report(f"fetching {row.name}")
+        package = read_package(fetch(row, cache), seen, row.weight)
+        (validation if row.validation else training).append(package)
+        credits.append({**vars(row), "files": len(package.files)})
+    return Sources(Corpus(training), Corpus(validation), credits)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,19 +15,22 @@ from spanfill.engine.models.modernbert.layout import (
 )
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows, last_row
-from spanfill.training.corpus import Corpus
-from spanfill.training.holes import Hole, ParsedFile, cut_hole
-from spanfill.training.slots import SlotFiller, needed_definitions
+from spanfill.training.corpus import Corpus, SourcePackage
+from spanfill.training.holes import CutHole, ParsedFile, cut_hole
 
 _CONTEXT_SIZES = (128, 192, 256, 256, 320, 384, 384, 512)
 _TOKENS_PER_HOLE = 70  # the context pass is half the cost, so holes share one
 _SLOT_COUNTS = (4, 4, 4, 5, 6, 8)
 _COMMIT_SIZES = {1: 60, 2: 20, 3: 9, 4: 5, 6: 3, 8: 3}  # tokens settled in one step, and how often
 _EARLY_COMMIT_CHANCE = 0.06
+# (package, file, holes, the code that is visible, rng) -> the slot's text
+SlotFiller = Callable[[SourcePackage, ParsedFile, list[CutHole], str, random.Random], str]
+
+_NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
 @dataclass(frozen=True)
-class Step:
+class ReplayStep:
     block: Block
     targets: tuple[int, ...]  # one for each masked slot
     weights: tuple[float, ...]
@@ -35,7 +39,7 @@ class Step:
 @dataclass(frozen=True)
 class Example:
     context: ContextTokens
-    replays: list[list[Step]]  # one for each gap
+    replays: list[list[ReplayStep]]  # one for each gap
 
 
 def draw_example(
@@ -62,7 +66,7 @@ def draw_example(
 def example_of(
     file: ParsedFile,
     window: range,
-    holes: list[Hole],
+    holes: list[CutHole],
     definitions: Callable[[str], str],
     vocabulary: Vocabulary,
     rng: random.Random,
@@ -99,7 +103,7 @@ def window_around(
     return range(start, stop), spent
 
 
-def _holes(file: ParsedFile, row: int, window: range, count: int, rng: random.Random) -> list[Hole]:
+def _holes(file: ParsedFile, row: int, window: range, count: int, rng: random.Random) -> list[CutHole]:
     holes = [cut_hole(file, row, rng)]
     for other in rng.sample(window, len(window)):
         if len(holes) < count and other > window.start + 2 and rng.random() < file.appeal(other):
@@ -115,7 +119,7 @@ def are_apart(file: ParsedFile, one: range, other: range) -> bool:
     return len(between) > 1 and any(between)
 
 
-def _pieces(file: ParsedFile, window: range, holes: list[Hole], rng: random.Random) -> list[str]:
+def _pieces(file: ParsedFile, window: range, holes: list[CutHole], rng: random.Random) -> list[str]:
     pinned = enclosing_signature_rows(file.first_node(holes[0].rows.start))
     if file.tree and rng.random() < 0.5:
         pinned += import_rows(file.tree.root_node)[: rng.randint(1, 5)]
@@ -131,13 +135,13 @@ def _pieces(file: ParsedFile, window: range, holes: list[Hole], rng: random.Rand
 
 
 def _replay(
-    context: ContextTokens, gap: int, hole: Hole, vocabulary: Vocabulary, rng: random.Random
-) -> list[Step]:
+    context: ContextTokens, gap: int, hole: CutHole, vocabulary: Vocabulary, rng: random.Random
+) -> list[ReplayStep]:
     typed, rewritten = split_typed(vocabulary, hole.typed)
     answer = [*vocabulary.encode(rewritten.decode() + hole.answer), vocabulary.end_of_span]
     slot_count = rng.choice(_SLOT_COUNTS)
     horizon = 160 if rng.random() < 0.25 else 28  # most long answers are followed only at their start
-    steps: list[Step] = []
+    steps: list[ReplayStep] = []
     settled = done = 0
     while done < min(len(answer), horizon):
         ahead = answer[done : done + slot_count]
@@ -153,6 +157,32 @@ def _replay(
         targets = tuple(ahead[min(slot, len(ahead) - 1)] for slot in masked)
         # Far slots are mostly guesswork, and those past the end are never read.
         weights = tuple(max(0.4**rank, 0.08) * (slot < len(ahead)) for rank, slot in enumerate(masked))
-        steps.append(Step(block, targets, weights))
+        steps.append(ReplayStep(block, targets, weights))
         settled, done = done, done + rng.choices(list(_COMMIT_SIZES), list(_COMMIT_SIZES.values()))[0]
     return steps
+
+
+def needed_definitions(
+    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
+) -> str:
+    """Mostly nothing. Otherwise the names that the answers use and the context lacks, among decoys."""
+    if rng.random() >= 0.25:
+        return ""
+    signatures = package.signatures
+    names = dict.fromkeys(name for hole in holes for name in _NAME.findall(hole.answer))
+    needed = [name for name in names if name in signatures and name not in visible][:3]
+    decoys = rng.sample(list(signatures), min(len(signatures), rng.randint(1, 3)))
+    chosen = list(dict.fromkeys(needed + decoys)) if needed or rng.random() < 0.3 else []
+    rng.shuffle(chosen)
+    return "\n".join(signatures[name] for name in chosen)
+
+
+def likely_definitions(
+    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
+) -> str:
+    """Names that the rest of the file uses. Like the index, it is blind to the answers."""
+    cut = {row for hole in holes for row in hole.rows}
+    names = (name for row, line in enumerate(file.lines) if row not in cut for name in _NAME.findall(line))
+    known = (package.signatures[name] for name in dict.fromkeys(names) if name in package.signatures)
+    unseen = [signature for signature in known if signature not in visible]
+    return "\n".join(rng.sample(unseen, min(len(unseen), rng.randint(2, 5))))

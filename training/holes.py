@@ -10,7 +10,7 @@ from tree_sitter import Node
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.outline import ancestors, is_function, last_row
 from spanfill.engine.text.whitespace import indent_of
-from spanfill.training.corpus import SourceFile
+from spanfill.training.corpus import CorpusFile
 
 _MAX_HOLE_LINES = 14
 _CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
@@ -18,7 +18,7 @@ _BLOCK = re.compile(r"block|body|compound_statement|statement_list|^module$|^pro
 
 
 @dataclass(frozen=True)
-class Hole:
+class CutHole:
     """The file's `rows` give way to `typed + HOLE + tail`. The range is empty for a newly opened line."""
 
     rows: range
@@ -28,7 +28,7 @@ class Hole:
 
 
 class ParsedFile:
-    def __init__(self, file: SourceFile) -> None:
+    def __init__(self, file: CorpusFile) -> None:
         self.language = file.language
         self.lines = file.text.split("\n")
         self.tree = parse(to_source(file.text), file.language)
@@ -54,25 +54,25 @@ class ParsedFile:
         return (1.0 if in_body else 0.15) * (0.5 if len(line) < 3 else 1.0)
 
 
-def cut_hole(file: ParsedFile, row: int, rng: random.Random) -> Hole:
+def cut_hole(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
     (cut,) = rng.choices(list(_KINDS), list(_KINDS.values()))
     return cut(file, row, rng) or whole_line(file, row, rng)
 
 
-def whole_line(file: ParsedFile, row: int, rng: random.Random) -> Hole:
+def whole_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
     return _lines(file, row, row, rng)
 
 
-def rest_of_line(file: ParsedFile, row: int, rng: random.Random) -> Hole | None:
+def rest_of_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole | None:
     line = file.lines[row]
     columns = range(len(indent_of(line)) + 1, len(line))
     if not columns:
         return None
     column = rng.choice(columns)
-    return Hole(range(row, row + 1), line[:column], line[column:])
+    return CutHole(range(row, row + 1), line[:column], line[column:])
 
 
-def between_brackets(file: ParsedFile, row: int, rng: random.Random) -> Hole | None:
+def between_brackets(file: ParsedFile, row: int, rng: random.Random) -> CutHole | None:
     """Either in a finished line, or in a new one where the editor has closed each open bracket."""
     line = file.lines[row]
     pairs = _bracket_pairs(file, row) if line.isascii() else []
@@ -82,44 +82,44 @@ def between_brackets(file: ParsedFile, row: int, rng: random.Random) -> Hole | N
     column = opener + 1 if rng.random() < 0.5 else rng.randint(opener + 1, closer)
     closers = sorted(right for left, right in pairs if left < column <= right)
     tail = line[closers[0] :] if rng.random() < 0.4 else "".join(line[right] for right in closers)
-    return Hole(range(row, row + 1), line[:column], line[column : closers[0]], tail)
+    return CutHole(range(row, row + 1), line[:column], line[column : closers[0]], tail)
 
 
-def statements(file: ParsedFile, row: int, rng: random.Random) -> Hole | None:
+def statements(file: ParsedFile, row: int, rng: random.Random) -> CutHole | None:
     """A few whole statements from this line on."""
     ends = _statement_ends(file, row)
     return _lines(file, row, rng.choice(ends[:3]), rng) if ends else None
 
 
-def rest_of_body(file: ParsedFile, row: int, rng: random.Random) -> Hole | None:
+def rest_of_body(file: ParsedFile, row: int, rng: random.Random) -> CutHole | None:
     """To the end of the block. From its first line, that is an empty body."""
     ends = _statement_ends(file, row)
     return _lines(file, row, ends[-1], rng) if ends else None
 
 
-def any_lines(file: ParsedFile, row: int, rng: random.Random) -> Hole:
+def any_lines(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
     return _lines(file, row, min(row + rng.randint(1, 4), len(file.lines) - 1), rng)
 
 
-def any_span(file: ParsedFile, row: int, rng: random.Random) -> Hole:
+def any_span(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
     last = min(row + rng.choice((0, 0, 0, 1, 2)), len(file.lines) - 1)
     text = "\n".join(file.lines[row : last + 1])
     start = rng.randint(0, len(file.lines[row]))
     stop = rng.randint(max(start, len(text) - len(file.lines[last])), len(text))
-    return Hole(range(row, last + 1), text[:start], text[start:stop], text[stop:])
+    return CutHole(range(row, last + 1), text[:start], text[start:stop], text[stop:])
 
 
-def finished_line(file: ParsedFile, row: int, rng: random.Random) -> Hole:
+def finished_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
     line = file.lines[row]
     column = len(line) if rng.random() < 0.8 else rng.randint(0, len(line))
-    return Hole(range(row, row + 1), line[:column], "", line[column:])
+    return CutHole(range(row, row + 1), line[:column], "", line[column:])
 
 
-def needless_line(file: ParsedFile, row: int, rng: random.Random) -> Hole:
-    return Hole(range(row, row), indent_of(file.lines[row]) if rng.random() < 0.7 else "", "")
+def needless_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
+    return CutHole(range(row, row), indent_of(file.lines[row]) if rng.random() < 0.7 else "", "")
 
 
-_KINDS: dict[Callable[[ParsedFile, int, random.Random], Hole | None], int] = {
+_KINDS: dict[Callable[[ParsedFile, int, random.Random], CutHole | None], int] = {
     whole_line: 38,
     rest_of_line: 14,
     between_brackets: 12,
@@ -132,11 +132,11 @@ _KINDS: dict[Callable[[ParsedFile, int, random.Random], Hole | None], int] = {
 }
 
 
-def _lines(file: ParsedFile, first: int, last: int, rng: random.Random) -> Hole:
+def _lines(file: ParsedFile, first: int, last: int, rng: random.Random) -> CutHole:
     text = "\n".join(file.lines[first : last + 1])
     indent = len(indent_of(text))
     column = rng.choices((0, indent, rng.randint(indent, len(file.lines[first]))), (5, 4, last > first))[0]
-    return Hole(range(first, last + 1), text[:column], text[column:])
+    return CutHole(range(first, last + 1), text[:column], text[column:])
 
 
 def _statement_ends(file: ParsedFile, row: int) -> list[int]:

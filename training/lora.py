@@ -14,7 +14,7 @@ from spanfill.engine.models.modernbert.layout import room_for
 from spanfill.engine.models.modernbert.network import ModernBert
 from spanfill.engine.models.modernbert.span import Span, SpanModel
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
-from spanfill.training.examples import Example, Step
+from spanfill.training.examples import Example, ReplayStep
 
 RANK = 16
 
@@ -60,7 +60,7 @@ def loss_of(model: SpanModel, example: Example) -> Loss:
         encoded, _ = model.base.encode(example.context.tokens)
     spans = [Span(model.base, example.context, gap, encoded) for gap in example.context.gaps]
     logits: list[Tensor] = []
-    steps: list[Step] = []
+    steps: list[ReplayStep] = []
     for stage in itertools.zip_longest(*map(_stages, example.replays)):
         work = [(span, group) for span, group in zip(spans, stage, strict=True) if group]
         logits.append(model.logits([(span, [step.block for step in group]) for span, group in work]))
@@ -75,7 +75,7 @@ def loss_of(model: SpanModel, example: Example) -> Loss:
     return Loss(losses @ weights, float(losses.detach()[first].sum()), correct, len(steps))
 
 
-def _stages(steps: list[Step]) -> list[list[Step]]:
+def _stages(steps: list[ReplayStep]) -> list[list[ReplayStep]]:
     """Blocks can share a pass while the suffix stays where it is."""
     closing = len(steps[0].block.closing)
     return [list(group) for _, group in itertools.groupby(steps, lambda s: room_for(s.block.length, closing))]

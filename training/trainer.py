@@ -20,10 +20,9 @@ from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.records import write_atomically
 from spanfill.training.calls import draw_call_example
 from spanfill.training.corpus import Corpus
-from spanfill.training.examples import draw_example
+from spanfill.training.examples import draw_example, likely_definitions, needed_definitions
 from spanfill.training.lora import initial_tensors, loss_of, trainable_model
 from spanfill.training.optimizer import Optimizer
-from spanfill.training.slots import likely_definitions, needed_definitions
 
 RESUME_VERSION = 1
 # Chosen, not fitted.
@@ -39,7 +38,7 @@ _SAVE_EVERY = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     out: Path
     steps: int  # the number to reach, counting those of earlier runs
     minutes: float  # of this run
@@ -56,7 +55,12 @@ class Plan:
 
 class Trainer:
     def __init__(
-        self, checkpoint: Checkpoint, base: ModernBert, vocabulary: Vocabulary, plan: Plan, start: Path | None
+        self,
+        checkpoint: Checkpoint,
+        base: ModernBert,
+        vocabulary: Vocabulary,
+        plan: TrainingPlan,
+        start: Path | None,
     ) -> None:
         """Goes on from `plan.out` if that exists, else from the adapter `start`, else from nothing."""
         self._plan, self._vocabulary = plan, vocabulary

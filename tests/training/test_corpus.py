@@ -8,10 +8,10 @@ import pytest
 from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.training.calibration import fit_logistic
-from spanfill.training.corpus import SourceFile, SourcePackage, read_package
-from spanfill.training.holes import Hole, ParsedFile, cut_hole
+from spanfill.training.corpus import CorpusFile, SourcePackage, read_package
+from spanfill.training.examples import likely_definitions
+from spanfill.training.holes import CutHole, ParsedFile, cut_hole
 from spanfill.training.packages import public_packages
-from spanfill.training.slots import likely_definitions
 
 CODE = "".join(f"a{n} = {n}\n" for n in range(6))
 
@@ -41,7 +41,7 @@ def test_a_subprojects_settings_keep_files_out_of_training(tmp_path):
 
 def test_a_hole_and_its_answer_give_the_code_back():
     file, rng = (
-        ParsedFile(SourceFile("a.py", language_for_id("python"), inspect.getsource(shlex))),
+        ParsedFile(CorpusFile("a.py", language_for_id("python"), inspect.getsource(shlex))),
         random.Random(0),
     )
     for _ in range(500):
@@ -53,9 +53,9 @@ def test_a_hole_and_its_answer_give_the_code_back():
 
 def test_a_likely_slot_holds_what_the_file_uses_and_never_what_only_the_answer_does():
     python = language_for_id("python")
-    library = SourceFile("lib.py", python, "def early(a):\n    pass\ndef hidden(b):\n    pass\n")
-    user = SourceFile("use.py", python, "early(1)\nhidden(2)\n")
-    package, hole = SourcePackage("p", [library, user]), Hole(range(1, 2), "", "hidden(2)")
+    library = CorpusFile("lib.py", python, "def early(a):\n    pass\ndef hidden(b):\n    pass\n")
+    user = CorpusFile("use.py", python, "early(1)\nhidden(2)\n")
+    package, hole = SourcePackage("p", [library, user]), CutHole(range(1, 2), "", "hidden(2)")
     assert likely_definitions(package, ParsedFile(user), [hole], "", random.Random(0)) == "def early(a):"
 
 

@@ -19,7 +19,7 @@ from spanfill.engine.models.modernbert.network import ModernBert, rotate
 from spanfill.engine.models.modernbert.span import PassPlan, Span, SpanModel
 
 
-class _Lane:
+class _SpanCache:
     """A span's context as it was encoded, followed by its kept rows."""
 
     def __init__(self, span: Span) -> None:
@@ -62,12 +62,12 @@ class CapturedSpanModel:
     def __init__(self, model: SpanModel) -> None:
         self.base, self._mask = model.base, model.mask
         self.step = CapturedStep(functools.partial(span_step, model), model.base.device)
-        self._lanes: weakref.WeakKeyDictionary[Span, _Lane] = weakref.WeakKeyDictionary()
+        self._lanes: weakref.WeakKeyDictionary[Span, _SpanCache] = weakref.WeakKeyDictionary()
         self.step.warm(step_signature(self.base, lanes, rows) for lanes in (1, 2, 4) for rows in (32, 64))
 
     def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor:
         """As `SpanModel.logits`."""
-        lanes = [self._lanes.get(span) or self._lanes.setdefault(span, _Lane(span)) for span, _ in work]
+        lanes = [self._lanes.get(span) or self._lanes.setdefault(span, _SpanCache(span)) for span, _ in work]
         plans = [span.placement.plan(blocks) for span, blocks in work]
         tokens = [[token for block in blocks for token in block.tokens] for _, blocks in work]
         rows = bucket(max(map(len, tokens)), LEAST_ROWS)

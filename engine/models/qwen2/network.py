@@ -68,7 +68,7 @@ class Qwen2Shape:
         return sum(torch.Size(size).numel() for size in self.tensors.values())
 
 
-class _Layer:
+class _LayerWeights:
     def __init__(self, load: Callable[..., Tensor], name: str) -> None:
         self.attention_norm = load(f"{name}.input_layernorm.weight")
         self.mlp_norm = load(f"{name}.post_attention_layernorm.weight")
@@ -90,7 +90,7 @@ class Qwen2:
             return torch.cat([read(name) for name in names]).to(device, dtype)
 
         self._embeddings = load("model.embed_tokens.weight")
-        self._layers = [_Layer(load, f"model.layers.{layer}") for layer in range(shape.layers)]
+        self._layers = [_LayerWeights(load, f"model.layers.{layer}") for layer in range(shape.layers)]
         self._final_norm = load("model.norm.weight")
         self._head = frozen_linear(self._embeddings if shape.tied_head else load("lm_head.weight"))
         exponents = torch.arange(0, shape.head_size, 2, device=device) / shape.head_size
