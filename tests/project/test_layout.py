@@ -10,30 +10,91 @@ from spanfill.engine.files.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = ("cli", "engine", "http_server", "lsp_server", "training")
-NEVER_IMPORTS = {
-    "engine": ("pygls", "lsprotocol", "spanfill.lsp_server", "spanfill.cli", "spanfill.training"),
-    "lsp_server": ("spanfill.cli", "spanfill.training", "torch", "transformers"),
-    "training": ("spanfill.cli", "spanfill.lsp_server"),
+_BELOW_INFILL = {"text", "syntax", "files", "models", "resident", "index"}
+_ENGINE = {*_BELOW_INFILL, "infill", "completion", "edits", "repairs", "denoisers", "api"}
+# What each room may import of ours, besides itself and `errors`.
+MAY_IMPORT = {
+    "errors": set(),
+    "text": set(),
+    "syntax": {"text"},
+    "files": {"text", "syntax", "models.interface"},  # for the types of two settings
+    "models": {"text", "syntax"},
+    "resident": {"models"},
+    "denoisers": {"files", "models", "resident"},
+    "index": {"text", "syntax", "files"},
+    "infill": _BELOW_INFILL,
+    "completion": {"infill", *_BELOW_INFILL},
+    "edits": {"infill", *_BELOW_INFILL},
+    "repairs": {"infill", *_BELOW_INFILL},
+    "api": _ENGINE,
+    "lsp_server": _ENGINE,
+    "http_server": _ENGINE,
+    "training": _ENGINE,
+    "cli": {*_ENGINE, "lsp_server", "http_server", "training"},
 }
+# The only rooms that may import each library.
+CONFINED = {
+    "torch": {"models", "training"},
+    "onnxruntime": {"models"},
+    "pygls": {"lsp_server"},
+    "lsprotocol": {"lsp_server"},
+    "fastapi": {"http_server"},
+    "transformers": set(),  # it would add seconds to every start
+}
+# Imports that break the rules above. The list may only get shorter.
+EXCEPTIONS = {
+    "engine/edits/refill.py": "spanfill.engine.repairs.result",
+    "engine/repairs/repairer.py": "spanfill.engine.edits.refill",
+    "cli/doctor.py": "torch",
+    "cli/train.py": "torch",
+}
+SOURCES = sorted(path.relative_to(ROOT) for folder in FOLDERS for path in (ROOT / folder).rglob("*.py"))
 
 
 def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in ast.walk(ast.parse((ROOT / path).read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", NEVER_IMPORTS)
-def test_imports_point_one_way(folder):
-    found = [(path.name, name) for path in (ROOT / folder).rglob("*.py") for name in imports_of(path)]
-    assert [pair for pair in found if pair[1].startswith(NEVER_IMPORTS[folder])] == []
+def room_of(path):
+    room = path.with_suffix("").parts[path.parts[0] == "engine"]
+    return "api" if room == "__init__" else room
+
+
+def is_allowed(room, name):
+    top, _, inner = name.partition(".")
+    if top != "spanfill":
+        return room in CONFINED.get(top, {room})
+    inner = inner.removeprefix("engine.") + "."
+    return any(inner.startswith(f"{other}.") for other in (room, "errors", *MAY_IMPORT[room]))
+
+
+def test_the_table_has_every_room():
+    assert {room_of(path) for path in SOURCES} == set(MAY_IMPORT)
+
+
+@pytest.mark.parametrize("room", MAY_IMPORT)
+def test_imports_point_one_way(room):
+    found = [
+        (path.as_posix(), name) for path in SOURCES if room_of(path) == room for name in imports_of(path)
+    ]
+    wrong = [(path, name) for path, name in found if not is_allowed(room, name)]
+    assert [(path, name) for path, name in wrong if not name.startswith(EXCEPTIONS.get(path, ()))] == []
+
+
+@pytest.mark.parametrize(("folder", "inner"), [("lsp_server", "features"), ("http_server", "routes")])
+def test_one_module_puts_a_server_together(folder, inner):
+    plumbing = [path for path in SOURCES if path.parent == Path(folder)]
+    users = {path for path in plumbing for name in imports_of(path) if f".{inner}." in name}
+    assert len(users) == 1
 
 
 def test_the_wheel_lists_every_package():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = {path.parent.relative_to(ROOT) for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")}
+    folders = {path.parent for path in SOURCES}
     assert set(listed) == {".".join(("spanfill", *folder.parts)) for folder in folders}
 
 
@@ -49,9 +110,3 @@ def test_links_in_the_docs_lead_somewhere():
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_product_never_imports_transformers():
-    """It would add seconds to every start. The tests use it, as the reference for our forward passes."""
-    sources = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")]
-    assert [path for path in sources if any(n.startswith("transformers") for n in imports_of(path))] == []
