@@ -5,12 +5,12 @@ import asyncio
 import gc
 import logging
 
+from spanfill.cli.main import EXIT_FAILURE
 from spanfill.cli.options import add_model_arguments, flag_settings
 from spanfill.engine.resident import usage
 from spanfill.lsp_server.process import StandardStreams, in_background
 
-_EXIT_FAILURE = 2
-_USAGE_WAIT_SECONDS = 1
+_USAGE_WAIT_SECONDS = 1  # chosen, not fitted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     streams = StandardStreams()
-    code = _EXIT_FAILURE
+    code = EXIT_FAILURE
     try:
         gc.disable()  # the protocol's thousands of classes set off collections: a seventh of the start-up
         from spanfill.lsp_server.server import serve

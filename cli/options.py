@@ -5,10 +5,13 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from spanfill.engine.files.settings import Settings, load_settings
 from spanfill.engine.models.interface import Effort, Progress
+
+if TYPE_CHECKING:
+    import rich.progress
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,12 +38,9 @@ def settings_from(arguments: argparse.Namespace, folder: Path | None = None) -> 
 @contextlib.contextmanager
 def terminal_progress() -> Iterator[Progress]:
     """A bar on a terminal. Elsewhere, one line for each download or notice."""
-    from rich import console, progress
+    from rich.progress import TaskProgressColumn
 
-    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn())
-    bar = progress.Progress(
-        *columns, progress.TaskProgressColumn(), console=console.Console(stderr=True), transient=True
-    )
+    bar = progress_bar(TaskProgressColumn(), redirect=True)
     task = bar.add_task("", total=None)
     said: set[str] = set()
 
@@ -57,3 +57,18 @@ def terminal_progress() -> Iterator[Progress]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def progress_bar(*figures: "rich.progress.ProgressColumn", redirect: bool) -> "rich.progress.Progress":
+    """On standard error, and gone once it stops. With `redirect`, what is printed meanwhile goes above it."""
+    from rich.console import Console  # rich is slow to import, and the language server has no use for it
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), *figures
+    return Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=redirect,
+        redirect_stderr=redirect,
+    )

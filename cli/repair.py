@@ -8,17 +8,17 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from spanfill.cli.batch import delivery
-from spanfill.cli.batch.machine_reports import GithubReport, JsonReport, SarifReport
+from spanfill.cli.batch.machine_reports import MACHINE_REPORTS, Report
 from spanfill.cli.batch.outcome import Outcome, Tally
 from spanfill.cli.batch.patch import patch_folder
-from spanfill.cli.batch.pipeline import Scanner, failed, repair_all
+from spanfill.cli.batch.pipeline import Scanned, Scanner, failed, repair_all
 from spanfill.cli.batch.targets import Target, Targets
-from spanfill.cli.batch.terminal import Screen, Stream, printable
+from spanfill.cli.batch.terminal import Screen, printable
 from spanfill.cli.batch.text_report import TextReport, summary
 from spanfill.cli.batch.worker import LocalWorker, RepairWorker, RunOptions, Task
 from spanfill.cli.options import add_model_arguments, flag_settings
@@ -28,7 +28,6 @@ from spanfill.engine.files.settings import load_settings
 from spanfill.engine.files.source import UnusableFile, check_size, read_source
 
 STDIN = "-"
-Scanned = Iterable[tuple[Outcome, Task | None]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -116,19 +115,6 @@ def _seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above zero")
-
-
-class Report(Protocol):
-    def add(self, outcome: Outcome) -> None: ...
-
-    def finish(self, tally: Tally, complete: bool) -> None: ...
-
-
-MACHINE_REPORTS: dict[str, Callable[[Stream], Report]] = {
-    "json": JsonReport,
-    "github": GithubReport,
-    "sarif": SarifReport,
-}
 
 
 class Batch:

@@ -14,6 +14,7 @@ from spanfill.http_server.guard import is_loopback
 from spanfill.http_server.models import ServedModels
 
 KEY_VARIABLE = "SPANFILL_API_KEY"
+_SHUTDOWN_SECONDS = 3  # for requests in flight; chosen, not fitted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
             lifespan="off",
             ws="none",
             proxy_headers=False,
-            timeout_graceful_shutdown=3,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         listener.listen(config.backlog)
         host, port = listener.getsockname()[:2]

@@ -2,24 +2,27 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from spanfill.engine.errors import Cancelled, InputError, SpanfillError
 from spanfill.engine.models.interface import IsCancelled
+from spanfill.http_server.bodies import SomeBody
 from spanfill.http_server.guard import Guard
-from spanfill.http_server.lanes import Lane, SomeBody
+from spanfill.http_server.lanes import Lane
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import Refusal, json_reply
+from spanfill.http_server.routes import catalog
 from spanfill.http_server.routes.chat import ChatBody, chat
 from spanfill.http_server.routes.completions import CompletionBody, FimBody, complete
 from spanfill.http_server.routes.infill import InfillBody, infill
 from spanfill.http_server.routes.repair import RepairBody, repair
 
-COMPLETION_CAPACITY = 32
-BATCH_CAPACITY = 16
+# How many requests of each kind run at once, and how many are held in all. Chosen, not fitted.
+_COMPLETION_THREADS, COMPLETION_CAPACITY = 16, 32
+_BATCH_THREADS, _BATCH_CAPACITY = 4, 16
 
 
 def create_app(models: ServedModels, key: str = "") -> FastAPI:
@@ -28,7 +31,7 @@ def create_app(models: ServedModels, key: str = "") -> FastAPI:
     for kind in (Refusal, SpanfillError, HTTPException, Exception):
         app.add_exception_handler(kind, _error_response)
     # Two lanes, so that a flood of repairs never turns a keystroke away.
-    keystrokes, batch = Lane(16, COMPLETION_CAPACITY), Lane(4, BATCH_CAPACITY)
+    keystrokes, batch = Lane(_COMPLETION_THREADS, COMPLETION_CAPACITY), Lane(_BATCH_THREADS, _BATCH_CAPACITY)
 
     def post(
         path: str,
@@ -45,15 +48,8 @@ def create_app(models: ServedModels, key: str = "") -> FastAPI:
     post("/infill", keystrokes, InfillBody, infill)
     post("/v1/repair", batch, RepairBody, repair)
     post("/v1/chat/completions", batch, ChatBody, chat)
-
-    @app.get("/v1/models")
-    def list_models() -> Response:
-        return json_reply({"object": "list", "data": [_model(name) for name in models.names()]})
-
-    @app.get("/v1/models/{name:path}")
-    def get_model(name: str) -> Response:
-        models.settings_for(name)
-        return json_reply(_model(name))
+    app.get("/v1/models")(lambda: catalog.list_models(models))
+    app.get("/v1/models/{name:path}")(lambda name: catalog.get_model(models, name))
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> Response:
@@ -62,17 +58,13 @@ def create_app(models: ServedModels, key: str = "") -> FastAPI:
     return app
 
 
-def _model(name: str) -> dict[str, Any]:
-    return {"id": name, "object": "model", "created": 0, "owned_by": "spanfill"}
-
-
 async def _error_response(request: Request, error: Exception) -> Response:
     match error:
         case Refusal():
             refusal = error
         case HTTPException():
             message = f"{request.method} {request.url.path}: {error.detail}"
-            refusal = Refusal(error.status_code, error.detail.lower().replace(" ", "_"), message)
+            refusal = Refusal(error.status_code, HTTPStatus(error.status_code).name.lower(), message)
         case InputError():
             refusal = Refusal(400, "invalid_value", str(error))
         case Cancelled():

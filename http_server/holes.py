@@ -5,16 +5,13 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
-
-import pydantic
 
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole, Suggestion
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
 
-POOL = 5  # guesses to look for
+_POOL = 5  # guesses to draw among; chosen, not fitted
 MAX_TOKENS = 1024  # clients ask for thousands by default, so more is not refused but cut to this
 _CHARACTERS_PER_TOKEN = 8  # generous
 
@@ -39,16 +36,6 @@ class Draw:
         return [one for _, one in sorted(zip(scores, ranked, strict=True), key=lambda pair: -pair[0])]
 
 
-def _as_list(given: object) -> object:
-    return [given] if isinstance(given, str) else given
-
-
-Texts = Annotated[list[str], pydantic.BeforeValidator(_as_list)]
-Stops = Annotated[
-    tuple[str, ...], pydantic.Field(max_length=256, strict=False), pydantic.BeforeValidator(_as_list)
-]
-
-
 @dataclass(frozen=True)
 class Choice:
     text: str
@@ -64,6 +51,14 @@ class Filled:
     checked: bool
 
 
+def hole_for(
+    prefix: str, suffix: str, language: str, stops: Sequence[str], max_tokens: int, n: int = 1
+) -> Hole:
+    max_lines = 1 if "\n" in stops else None  # so that what is verified is what is sent
+    max_tokens = MAX_TOKENS if max_tokens < 0 else min(max_tokens, MAX_TOKENS)
+    return Hole(prefix, suffix, language, max_lines, max_tokens=max_tokens, explicit=True, candidates=n)
+
+
 def fill_holes(
     denoiser: Denoiser,
     settings: Settings,
@@ -74,7 +69,7 @@ def fill_holes(
 ) -> list[Filled]:
     filled = []
     reach = settings.context_tokens * _CHARACTERS_PER_TOKEN
-    asked = [replace(hole, candidates=max(hole.candidates, POOL)) for hole in holes] if draw else holes
+    asked = [replace(hole, candidates=max(hole.candidates, _POOL)) for hole in holes] if draw else holes
     completions = Completer(denoiser, settings).complete_many(asked, cancelled)
     for hole, completion in zip(holes, completions, strict=True):
         best = Suggestion(completion.text, completion.confidence, completion.show)

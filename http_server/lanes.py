@@ -2,32 +2,22 @@
 
 import asyncio
 import contextlib
-import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
-import pydantic
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
 from spanfill.engine.errors import Cancelled
 from spanfill.engine.models.interface import IsCancelled
+from spanfill.http_server.bodies import SomeBody, parse_body
 from spanfill.http_server.replies import Refusal
 
+# Chosen, not fitted.
 MAX_BODY_BYTES = 4 << 20
 _UPLOAD_SECONDS = 30
-
-
-class RequestBody(pydantic.BaseModel):
-    """Unknown fields are ignored, since clients send every sampling option there is. Null means absent."""
-
-    model_config = pydantic.ConfigDict(strict=True, extra="ignore")
-    model: str = ""
-
-
-SomeBody = TypeVar("SomeBody", bound=RequestBody)
 
 
 class Lane:
@@ -47,7 +37,7 @@ class Lane:
             )
         self.held += 1  # before the body is read, so that bodies in memory are bounded too
         try:
-            body = _parse(await _read(request), shape)
+            body = parse_body(await _read(request), shape)
             return await self._run(request, lambda cancelled: work(body, cancelled))
         finally:
             self.held -= 1
@@ -85,19 +75,3 @@ async def _read(request: Request) -> bytearray:
     except ClientDisconnect as error:
         raise Cancelled("the client hung up") from error
     return content
-
-
-def _parse(content: bytearray, shape: type[SomeBody]) -> SomeBody:
-    try:
-        fields = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(400, "invalid_json", f"the body is not JSON in UTF-8: {error}") from error
-    if not isinstance(fields, dict):
-        raise Refusal(400, "invalid_json", "the body must be a JSON object")
-    try:
-        return shape.model_validate({name: value for name, value in fields.items() if value is not None})
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0]) if first["loc"] else None
-        place = ".".join(map(str, first["loc"])) or "the body"
-        raise Refusal(400, "invalid_value", f"`{place}`: {first['msg']}", name) from None

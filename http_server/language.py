@@ -3,8 +3,9 @@
 import re
 
 from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_id, language_for_path
+from spanfill.engine.text.lines import LINE_BREAK, line_end
 
-_REACH = 4000  # characters
+_REACH, _LINE_REACH = 4000, 200  # characters looked at; chosen, not fitted
 _COMMENT = r"^\s*(?:#|//|--|;+|%|/\*|<!--)\s*"
 _NAMED = re.compile(_COMMENT + r"language: *([\w+#-]+)", re.IGNORECASE | re.MULTILINE)  # minuet's header
 _PATH = re.compile(_COMMENT + r"(?:(?:path|file|filename): *)?([\w./\\-]+\.\w+)\s*$", re.IGNORECASE)
@@ -35,14 +36,14 @@ def language_of(prefix: str, suffix: str, language: str = "", filename: str = ""
         return language
     if filename and (found := language_for_path(filename)):
         return found.id
-    head = prefix[:200]
+    head = prefix[:_LINE_REACH]
     stated = _NAMED.match(head) or _SHEBANG.match(head)
     if stated and language_for_id(stated[1]).extensions:
         return language_for_id(stated[1]).id
-    if (path := _PATH.match(head.partition("\n")[0])) and (found := language_for_path(path[1])):
+    if (path := _PATH.match(head[: line_end(head)])) and (found := language_for_path(path[1])):
         return found.id
     text = "\n".join([prefix[:_REACH], prefix[-_REACH:], suffix[:_REACH]])
-    lines = [line.strip()[:200] for line in text.splitlines()]
+    lines = [line.strip()[:_LINE_REACH] for line in LINE_BREAK.split(text)]
     if any(line.startswith(("```", "<script", "<template>")) for line in lines):  # code inside something else
         return PLAIN_TEXT.id
     seen = {name for name, pattern in _TELLING_LINES.items() if any(map(re.compile(pattern).match, lines))}

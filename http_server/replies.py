@@ -3,11 +3,12 @@
 import json
 import time
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from fastapi import Response
 
+Json = dict[str, Any]
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -26,24 +27,17 @@ class Refusal(Exception):
         return response
 
 
-def json_reply(body: Mapping[str, Any], status: int = 200) -> Response:
+def json_reply(body: Json, status: int = 200) -> Response:
     return Response(_compact(body), status, media_type="application/json")
 
 
-def event_stream(events: Iterable[Mapping[str, Any]], end: str = "data: [DONE]\n\n") -> Response:
+def event_stream(events: Iterable[Json], end: str = "data: [DONE]\n\n") -> Response:
     """Sent in one piece. No part of an answer is known to be right until the whole has been verified."""
     content = "".join(f"data: {_compact(event)}\n\n" for event in events) + end
     return Response(content, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
 
 
-def choice_stream(
-    head: Mapping[str, Any], choices: Iterable[Mapping[str, Any]], usage: Mapping[str, int] | None
-) -> Response:
-    chunks = [{**head, "choices": [choice]} for choice in choices]
-    return event_stream([*chunks, {**head, "choices": [], "usage": usage}] if usage else chunks)
-
-
-def envelope(id_prefix: str, kind: str, model: str) -> dict[str, Any]:
+def envelope(id_prefix: str, kind: str, model: str) -> Json:
     return {
         "id": f"{id_prefix}-{uuid.uuid4().hex}",
         "object": kind,
@@ -56,5 +50,5 @@ def token_usage(prompt: int, completion: int) -> dict[str, int]:
     return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
 
 
-def _compact(body: Mapping[str, Any]) -> str:
+def _compact(body: Json) -> str:
     return json.dumps(body, separators=(",", ":"))  # llama.vim drops a reply with a space after "content":

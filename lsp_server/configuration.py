@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spanfill.engine.files.privacy import Exclusions, Locked, PrivacyGate
-from spanfill.engine.files.settings import Settings, SettingsProblem, load_settings
+from spanfill.engine.files.privacy import Excluded, Exclusions, Locked, PrivacyGate
+from spanfill.engine.files.settings import Settings, SettingsProblem, Table, load_settings
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.messages import Messages
@@ -17,8 +17,6 @@ SWITCHED_OFF = "spanfill is switched off by the `enabled` setting"
 # Files are looked at again on the first use after this long. Nothing polls, so an idle server sleeps.
 _FRESH_SECONDS = 2.0
 _FOR_THE_EDITOR = ("serverPath", "trace")  # these share our section, but only the client reads them
-
-Table = Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,13 @@ class Configuration:
         main = self.main  # read in any case, so that a change of model in the user's file is noticed
         settings = self.for_folder(document.path.parent) if document.path else main
         if (name := document.name) and (reason := self._gate_for(name).hides(name)):
-            return Policy(settings, f"this file is never read: {reason}", hidden=True)
+            # Editors take a word in backticks for a setting's name, and a glob may be such a word.
+            why = (
+                f'it matches "{reason.glob}" in the `exclude` setting'
+                if isinstance(reason, Excluded)
+                else reason
+            )
+            return Policy(settings, f"this file is never read: {why}", hidden=True)
         if document.language_id == "dotenv":
             return Policy(settings, "this file is never read: dotenv files hold secrets", hidden=True)
         if not settings.enabled:

@@ -20,17 +20,18 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 # VS Code turns `[label](command:...)` into a link that runs a command, and `$(name)` into an icon.
 _MARKUP = re.compile(r"(?<=[\]$])\(")
 _YES, _NO = "Yes", "No"
+_MAX_MESSAGE = 600  # characters; chosen, not fitted
 STATUS = "spanfill/status"
 Phase = Literal["downloading", "loading", "ready", "off", "error"]
 
 
-def printable(text: str, limit: int = 600) -> str:
+def printable(text: str, limit: int = _MAX_MESSAGE) -> str:
     """One line, of about `limit` characters at most."""
     text = text if len(text) <= limit else text[: limit - 1] + "…"
     return _UNPRINTABLE.sub(lambda found: " " if found[0] in "\t\n" else ascii(found[0])[1:-1], text)
 
 
-def plain(text: str, limit: int = 600) -> str:
+def plain(text: str, limit: int = _MAX_MESSAGE) -> str:
     """For places where an editor would act on markup."""
     return _MARKUP.sub(" (", printable(text, limit))
 

@@ -20,6 +20,7 @@ from spanfill.lsp_server.process import in_background
 
 log = logging.getLogger(__name__)
 
+# Chosen, not fitted.
 _LOAD_WAIT_SECONDS = 90  # how long a request waits for a model that is loading
 _RETRY_SECONDS = 15  # after a failed load, so that typing does not start one on every key
 _PROBE_SECONDS = 0.5  # a loaded engine answers a probe in milliseconds, however busy it is

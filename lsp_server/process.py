@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import BinaryIO, NoReturn
 
+# Chosen, not fitted. Up to 4 MiB of the log waits for a reader.
 _LOG_BLOCK_BYTES = 16_384
 _LOG_BLOCKS = 256
 _LAST_WORDS_SECONDS = 0.5

@@ -2,7 +2,7 @@
 
 from typing import BinaryIO
 
-from spanfill.lsp_server.configuration import Table
+from spanfill.engine.files.settings import Table
 from spanfill.lsp_server.features import (
     code_action,
     completion,

@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 from lsprotocol import types
 
 from spanfill.engine.errors import InputError
+from spanfill.engine.files.settings import Table
 from spanfill.engine.models.interface import IsCancelled
-from spanfill.lsp_server.configuration import Configuration, Policy, Table
+from spanfill.lsp_server.configuration import Configuration, Policy
 from spanfill.lsp_server.connection import Connection
 from spanfill.lsp_server.documents import Document, Documents
 from spanfill.lsp_server.messages import Messages, Status
 from spanfill.lsp_server.model import Model
 from spanfill.lsp_server.project import Project
 
+# Chosen, not fitted.
 _THREADS = 6  # a cancelled call keeps its thread to the end of its step
 _REPAIR_THREADS = 2  # apart, so that slow repairs never take the threads of completions
 T = TypeVar("T")

@@ -4,7 +4,6 @@ pygls' own copy ends lines at form feeds and U+2028, which editors do not, and r
 every key.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,13 +13,12 @@ from typing import NamedTuple
 
 from lsprotocol.types import Position, Range, TextEdit
 
-from spanfill.engine.text.lines import line_end
+from spanfill.engine.text.lines import LINE_BREAK, line_end
 
 # Stands for a byte that is not UTF-8. It is one unit wide in every encoding, as such a byte is in Neovim.
 UNDECODABLE = "\x1a"
 _ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), UNDECODABLE)
-_LINE_BREAK = re.compile(r"\r\n?|\n")
-_CHUNK_CHARACTERS = 8192
+_CHUNK_CHARACTERS = 8192  # what one key copies; chosen, not fitted
 # The characters that the engine is given around a cursor: enough for the largest `context_tokens`.
 WINDOW_BEFORE, _WINDOW_AFTER = 40_000, 26_000
 _STRIDE = 4_096  # the window starts on a multiple, so the model's context outlasts a key in a very long line
@@ -170,7 +168,7 @@ class Text:
     def _line_break(self, line: int) -> tuple[int, int]:
         """The offsets of the break that ends `line`."""
         index = bisect_left(self._breaks, line + 1) - 1
-        found = next(islice(_LINE_BREAK.finditer(self._chunks[index].text), line - self._breaks[index], None))
+        found = next(islice(LINE_BREAK.finditer(self._chunks[index].text), line - self._breaks[index], None))
         return self._characters[index] + found.start(), self._characters[index] + found.end()
 
 

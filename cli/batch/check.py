@@ -1,22 +1,19 @@
 """`--check`: the files are repaired together, and the user's command decides which fixes stay."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from spanfill.cli.batch.outcome import Outcome
-from spanfill.cli.batch.worker import LocalWorker, Task
+from spanfill.cli.batch.pipeline import Scanned
+from spanfill.cli.batch.worker import LocalWorker
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.source import SourceText
 from spanfill.engine.repairs.check.search import repair_until_passing
 
 
 def repair_by_check(
-    scanned: Iterable[tuple[Outcome, Task | None]],
-    worker: LocalWorker,
-    command: str,
-    seconds: float,
-    unsafe: bool,
+    scanned: Scanned, worker: LocalWorker, command: str, seconds: float, unsafe: bool
 ) -> Iterator[Outcome]:
     root = Path.cwd()
     outcomes = list(scanned)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import logging
 import os
@@ -21,10 +22,12 @@ from spanfill.engine.repairs.result import Repair
 
 log = logging.getLogger(__name__)
 
+# Chosen, not fitted.
 _CPUS_PER_MODEL = 4
 _ATTEMPTS = 4  # a text that keeps killing its actor is given up, and reported
 _PATIENCE_SECONDS = 300  # for a cluster with no live actor at all
 _POLL_SECONDS = 0.2
+_CONNECT_SECONDS = 10
 
 
 class RepairActor:
@@ -46,7 +49,7 @@ class RayWorker:
 
     def __init__(self, address: str, options: RunOptions, warn: Callable[[str], None]) -> None:
         self._ray = _connect(address)
-        self._warn = warn
+        self._warn, self._warn_once = warn, functools.cache(warn)
         self._count, self._resources = actor_layout(self._ray.nodes(), options)
         # The actor is the model's home, and keeps to the cores that it reserved.
         settings = dataclasses.replace(options.settings, resident=False, threads=self._resources["num_cpus"])
@@ -55,7 +58,6 @@ class RayWorker:
         self._places: queue.Queue[Any] = queue.Queue()
         self._live: set[Any] = set()
         self._admissions: list[threading.Thread] = []
-        self._said: set[str] = set()
         self._started = self._failed_starts = 0
         self._start_error = ""
         self._calls = 0
@@ -76,9 +78,9 @@ class RayWorker:
                 continue
             finally:
                 self._places.put(actor)
-            for warning in warnings:
-                self._warn_once(warning)
-            assert isinstance(repair, Repair)
+            with self._lock:
+                for warning in warnings:
+                    self._warn_once(warning)
             return repair
         raise RuntimeError(f"its Ray worker died {_ATTEMPTS} times")
 
@@ -147,12 +149,6 @@ class RayWorker:
                 self._warn("a Ray worker died; its files go to another")
                 self._start_actor()
 
-    def _warn_once(self, message: str) -> None:
-        with self._lock:
-            if message not in self._said:
-                self._said.add(message)
-                self._warn(message)
-
 
 def actor_layout(nodes: list[dict[str, Any]], options: RunOptions) -> tuple[int, dict[str, int]]:
     """How many actors the cluster has room for, and what each reserves."""
@@ -190,7 +186,7 @@ def _check_reachable(address: str) -> None:
         parts = urlsplit(address if "://" in address else f"//{address}")
         if not parts.hostname or not parts.port:
             raise ValueError
-        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        socket.create_connection((parts.hostname, parts.port), timeout=_CONNECT_SECONDS).close()
     except ValueError:
         raise InputError(f"--ray takes HOST:PORT, ray://HOST:PORT or auto, not {address!r}") from None
     except OSError as error:

@@ -2,16 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Protocol, get_args
 from urllib.parse import quote
 
-from spanfill.cli.batch.outcome import EXIT_FAILURE, FileStatus, Finding, Lines, Outcome, Tally, findings_of
+from spanfill.cli.batch.outcome import EXIT_FAILURE, FileStatus, Finding, Outcome, Tally, findings_of, place
 from spanfill.cli.batch.terminal import Stream, printable
 from spanfill.cli.batch.text_report import UNSURE
 from spanfill.engine.repairs.result import Fix
+from spanfill.engine.text.lines import LineIndex
 
 JSON_VERSION = 1
 _RULES = {
@@ -20,6 +21,12 @@ _RULES = {
     "check": "The check command fails.",
 }
 _LEVELS = ("note", "warning", "error")  # by an outcome's severity
+
+
+class Report(Protocol):
+    def add(self, outcome: Outcome) -> None: ...
+
+    def finish(self, tally: Tally, complete: bool) -> None: ...
 
 
 class _Document:
@@ -41,8 +48,8 @@ class JsonReport(_Document):
         super().__init__(stream, f'{{"version": {JSON_VERSION}, "files": [')
 
     def add(self, outcome: Outcome) -> None:
-        lines = Lines(outcome.text)
-        old = Lines(outcome.source.text) if outcome.source and outcome.written else lines
+        lines = LineIndex(outcome.text)
+        old = LineIndex(outcome.source.text) if outcome.source and outcome.written else lines
         problems = [
             {
                 "code": finding.problem.code,
@@ -72,14 +79,14 @@ class GithubReport:
         self._stream = stream
 
     def add(self, outcome: Outcome) -> None:
-        name, lines = outcome.target.name, Lines(outcome.text)
+        name, lines = outcome.target.name, LineIndex(outcome.text)
         for finding in findings_of(outcome):
             problem = finding.problem
-            (line, column), (end_line, end_column) = map(lines.position, (problem.start, problem.stop))
-            place: dict[str, object] = {"line": line, "endLine": end_line}
+            (line, column), (end_line, end_column) = place(lines, problem.start), place(lines, problem.stop)
+            where = {"line": line, "endLine": end_line}
             if line == end_line:  # GitHub takes columns only within a line
-                place |= {"col": column, "endColumn": end_column}
-            self._annotate("error", problem.code, name, f"{name}:{line}:{column}: {_message(finding)}", place)
+                where |= {"col": column, "endColumn": end_column}
+            self._annotate("error", problem.code, name, f"{name}:{line}:{column}: {_message(finding)}", where)
         if outcome.skipped:
             level = ("notice", "warning", "error")[outcome.severity]
             self._annotate(level, outcome.status, name, f"{name}: {outcome.skipped}", {})
@@ -87,8 +94,8 @@ class GithubReport:
     def finish(self, tally: Tally, complete: bool) -> None:
         pass
 
-    def _annotate(self, level: str, kind: str, name: str, message: str, place: dict[str, object]) -> None:
-        properties = {"title": f"spanfill ({kind})", "file": name, **place}
+    def _annotate(self, level: str, kind: str, name: str, message: str, where: dict[str, int]) -> None:
+        properties = {"title": f"spanfill ({kind})", "file": name, **where}
         listed = ",".join(
             f"{key}={_github_text(str(value)).replace(':', '%3A').replace(',', '%2C')}"
             for key, value in properties.items()
@@ -108,7 +115,7 @@ class SarifReport(_Document):
         self._notifications: list[dict[str, Any]] = []
 
     def add(self, outcome: Outcome) -> None:
-        name, lines = outcome.target.name, Lines(outcome.text)
+        name, lines = outcome.target.name, LineIndex(outcome.text)
         artifact = {"uri": Path(name).as_uri() if os.path.isabs(name) else quote(os.fsencode(name))}
         for finding in findings_of(outcome):
             region = _sarif_region(lines, finding.problem.start, finding.problem.stop)
@@ -138,6 +145,13 @@ class SarifReport(_Document):
         self._close(f'], "invocations": [{json.dumps(invocation)}]}}]}}')
 
 
+MACHINE_REPORTS: dict[str, Callable[[Stream], Report]] = {
+    "json": JsonReport,
+    "github": GithubReport,
+    "sarif": SarifReport,
+}
+
+
 def _reason(outcome: Outcome) -> str:
     return UNSURE if outcome.status == "unsure" else outcome.skipped
 
@@ -147,12 +161,12 @@ def _message(finding: Finding) -> str:
     return "; ".join([finding.problem.message, *fixes])
 
 
-def _json_range(lines: Lines, start: int, stop: int) -> dict[str, Any]:
-    (line, column), (end_line, end_column) = lines.position(start), lines.position(stop)
+def _json_range(lines: LineIndex, start: int, stop: int) -> dict[str, Any]:
+    (line, column), (end_line, end_column) = place(lines, start), place(lines, stop)
     return {"start": {"line": line, "column": column}, "end": {"line": end_line, "column": end_column}}
 
 
-def _json_fix(lines: Lines, fix: Fix) -> dict[str, Any]:
+def _json_fix(lines: LineIndex, fix: Fix) -> dict[str, Any]:
     edits = [{**_json_range(lines, edit.start, edit.stop), "text": edit.text} for edit in fix.edits]
     return {"title": fix.title, "safe": fix.safe, "confidence": round(fix.confidence, 3), "edits": edits}
 
@@ -167,12 +181,12 @@ def _sarif_text(text: str) -> dict[str, str]:
     return {"text": printable(text).translate(str.maketrans(escapes))}
 
 
-def _sarif_region(lines: Lines, start: int, stop: int) -> dict[str, int]:
+def _sarif_region(lines: LineIndex, start: int, stop: int) -> dict[str, int]:
     names = ("startLine", "startColumn", "endLine", "endColumn")
-    return dict(zip(names, (*lines.position(start), *lines.position(stop)), strict=True))
+    return dict(zip(names, (*place(lines, start), *place(lines, stop)), strict=True))
 
 
-def _sarif_fixes(artifact: dict[str, str], lines: Lines, fixes: list[Fix]) -> Iterator[dict[str, Any]]:
+def _sarif_fixes(artifact: dict[str, str], lines: LineIndex, fixes: list[Fix]) -> Iterator[dict[str, Any]]:
     """A result's fixes are alternatives in SARIF, and ours are parts of one repair, so they become one."""
     if not fixes:
         return

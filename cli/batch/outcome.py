@@ -1,30 +1,27 @@
 """What became of one file, with each fix beside its problem, and of all of them."""
 
 import bisect
-import dataclasses
-import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from spanfill.cli.batch.targets import Target
 from spanfill.engine.files.source import SourceText
 from spanfill.engine.repairs.result import Fix, Problem, Repair
-from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.edits import OffsetMap
+from spanfill.engine.text.lines import LineIndex
 
 FileStatus = Literal["clean", "fixed", "broken", "unsure", "skipped", "failed"]
 
 EXIT_CLEAN, EXIT_PROBLEMS, EXIT_FAILURE = 0, 1, 2
-NOTHING = Repair("")
-_LINE_BREAK = re.compile(r"\r\n?|\n")
+_NOTHING = Repair("")
 
 
 @dataclass(frozen=True)
 class Outcome:
     target: Target
     source: SourceText | None = None
-    repair: Repair = NOTHING
+    repair: Repair = _NOTHING
     written: bool = False
     skipped: str = ""  # why it was not checked, or not written
     # What skipping it means for the exit code: 0 if it is not ours to check, 1 if it should have been
@@ -80,26 +77,10 @@ class Tally:
                 self.unsafe += not fix.safe
 
 
-class Lines:
-    """Lines and columns count from 1, and columns count characters."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self._starts = [0, *(match.end() for match in _LINE_BREAK.finditer(text))]
-
-    def __len__(self) -> int:
-        return len(self._starts)
-
-    def position(self, offset: int) -> tuple[int, int]:
-        line = bisect.bisect_right(self._starts, offset)
-        return line, offset - self._starts[line - 1] + 1
-
-    def start(self, line: int) -> int:
-        return self._starts[line - 1]
-
-    def line(self, line: int) -> str:
-        stop = self._starts[line] if line < len(self) else len(self.text)
-        return self.text[self.start(line) : stop].rstrip("\r\n")
+def place(lines: LineIndex, offset: int) -> tuple[int, int]:
+    """As reports give it: the line and the column count from 1."""
+    row, column = lines.position(offset)
+    return row + 1, column + 1
 
 
 @dataclass
@@ -140,21 +121,23 @@ def _nearest(findings: list[Finding], at: int) -> Finding:
 def _on_offer(outcome: Outcome) -> list[Fix]:
     repair = outcome.repair
     if outcome.written:
-        done = [edit for fix in repair.fixes for edit in fix.edits]
+        done = OffsetMap(edit for fix in repair.fixes for edit in fix.edits)
         fixes = [_moved(fix, done) for fix in repair.withheld]
     else:
         fixes = [*repair.fixes, *repair.withheld]
     return sorted((fix for fix in fixes if fix.edits), key=lambda fix: fix.edits[0].start)
 
 
-def _moved(fix: Fix, done: Sequence[Edit]) -> Fix:
+def _moved(fix: Fix, done: OffsetMap) -> Fix:
     """The fix in a text to which `done` has been applied. It has no edits if they are in the way."""
+    if any(done.overlaps(edit.start, edit.stop) for edit in fix.edits):
+        return replace(fix, edits=())
     edits = []
     for edit in fix.edits:
-        if any(other.start < edit.stop and edit.start < other.stop for other in done):
-            return dataclasses.replace(fix, edits=())
-        shift = sum(
-            len(other.text) - (other.stop - other.start) for other in done if other.stop <= edit.start
+        start = done.forward(edit.start)
+        # An insertion stays ahead of a replacement that starts at the same offset.
+        ahead = (
+            at for other, at, _ in done.placed_near(start, start) if other.stop > edit.start >= other.start
         )
-        edits.append(Edit(edit.start + shift, edit.stop + shift, edit.text))
-    return dataclasses.replace(fix, edits=tuple(edits))
+        edits.append(edit.moved(next(ahead, start) - edit.start))
+    return replace(fix, edits=tuple(edits))

@@ -46,8 +46,7 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
 
 
 def _shared_lines(old: list[bytes], new: list[bytes]) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differences, min(len(old), len(new)))
+    return len(os.path.commonprefix([old, new]))  # noqa: RUF071 (it takes any sequences)
 
 
 def _span(start: int, stop: int) -> bytes:

@@ -16,19 +16,17 @@ from spanfill.engine.files.privacy import Locked
 from spanfill.engine.files.source import NotText, SourceText, UnusableFile, decode_source, read_bytes
 from spanfill.engine.repairs.data.documents import is_data
 from spanfill.engine.repairs.diagnosis.problems import diagnose
+from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
 
 # Enough waiting files that one slow repair does not idle the other threads, and few enough to bound memory.
 _WAITING_PER_THREAD = 8
+
+Scanned = Iterable[tuple[Outcome, Task | None]]
 log = logging.getLogger(__name__)
 
-# Skipping a file that is not source code is no failure. Skipping one that should have been checked is.
-_LEFT_UNCHECKED = ("conflict", "too deep", "too large", "too long", "did not load", "could not")
 
-
-def repair_all(
-    scanned: Iterable[tuple[Outcome, Task | None]], worker: RepairWorker
-) -> Generator[Outcome, None, None]:
+def repair_all(scanned: Scanned, worker: RepairWorker) -> Generator[Outcome, None, None]:
     """Clean files come back at once. The rest keep their order, so that a rerun gives the same report."""
     waiting: deque[Future[Outcome]] = deque()
     pool = ThreadPoolExecutor(worker.threads, "repair")
@@ -52,17 +50,16 @@ def repair_all(
 
 def _repaired(outcome: Outcome, task: Task, worker: RepairWorker) -> Outcome:
     try:
-        repair = worker.repair(task)
+        return _with_result(outcome, worker.repair(task), task)
     except (ModelError, Cancelled):
         raise
     except Exception as error:
         return failed(outcome, error)
-    if repair.skipped:
-        return skipped_by_engine(outcome, repair.skipped, task.use_schema)
-    return dataclasses.replace(outcome, repair=repair)
 
 
 class Scanner:
+    """Reads and parses a file. Most are clean, and this is all that happens to them."""
+
     def __init__(self, schema: Any = None, schema_file: str = "") -> None:
         self._schema = schema
         self._schema_file = os.path.realpath(schema_file) if schema_file else ""
@@ -87,9 +84,8 @@ class Scanner:
             if self._is_the_schemas_fault(error):
                 raise InputError(f"--schema: {error}") from None
             return failed(Outcome(target, source), error), None
-        if found.skipped:
-            return skipped_by_engine(Outcome(target, source), found.skipped, use_schema), None
-        return Outcome(target, source, found), Task(target.path, source.text, language, use_schema)
+        task = Task(target.path, source.text, language, use_schema)
+        return _with_result(Outcome(target, source), found, task), None if found.skipped else task
 
     def _is_the_schemas_fault(self, error: Exception) -> bool:
         if self._schema is None:
@@ -103,10 +99,12 @@ class Scanner:
         return language_of_script(source.text) or fallback
 
 
-def skipped_by_engine(outcome: Outcome, reason: str, use_schema: bool) -> Outcome:
+def _with_result(outcome: Outcome, result: Repair, task: Task) -> Outcome:
     """A template is not ours to check, unless the user said that it has to match a schema."""
-    is_failure = use_schema or any(words in reason for words in _LEFT_UNCHECKED)
-    return outcome.skip(reason, EXIT_PROBLEMS if is_failure else EXIT_CLEAN)
+    if not result.skipped:
+        return dataclasses.replace(outcome, repair=result)
+    is_excused = result.skip_cause and not result.skip_cause.fails_a_run and not task.use_schema
+    return outcome.skip(result.skipped, EXIT_CLEAN if is_excused else EXIT_PROBLEMS)
 
 
 def failed(outcome: Outcome, error: Exception) -> Outcome:

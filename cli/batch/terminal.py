@@ -5,12 +5,15 @@ import errno
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import TextIO
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, TextIO
 
-from spanfill.cli.options import terminal_progress
+from spanfill.cli.options import progress_bar, terminal_progress
 from spanfill.engine.errors import SpanfillError
 from spanfill.engine.models.interface import Progress
+
+if TYPE_CHECKING:
+    import rich.progress
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
@@ -52,79 +55,53 @@ class Stream:
 class Screen:
     def __init__(self) -> None:
         self.out, self.err = Stream(sys.stdout, self), Stream(sys.stderr, self)
-        self._bar: Bar | None = None
+        self._bar: rich.progress.Progress | None = None  # with one task, the files
+        self._lock = threading.Lock()
 
     def say(self, message: str) -> None:
         self.err.write(f"spanfill: {printable(message)}\n")
 
     @contextlib.contextmanager
     def bar(self, description: str, total: int) -> Iterator[None]:
-        self._bar = Bar(description, total)
+        from rich.progress import MofNCompleteColumn, TimeElapsedColumn
+
+        self._bar = progress_bar(MofNCompleteColumn(), TimeElapsedColumn(), redirect=False)
+        self._bar.add_task(description, total=total)
+        self._bar.start()
         try:
             yield
         finally:
-            self._bar.close()
+            self._bar.stop()
             self._bar = None
 
     def advance(self) -> None:
         if self._bar:
-            self._bar.advance()
+            self._bar.advance(self._bar.task_ids[0])
 
-    def bar_hidden(self) -> contextlib.AbstractContextManager[None]:
-        return self._bar.hidden() if self._bar else contextlib.nullcontext()
+    @contextlib.contextmanager
+    def bar_hidden(self) -> Iterator[None]:
+        with self._lock, contextlib.ExitStack() as afterwards:
+            if bar := self._bar:
+                bar.stop()
+                afterwards.callback(bar.start)
+            yield
 
     def model_progress(self) -> contextlib.AbstractContextManager[Progress]:
-        return self._bar.model_row(self.say) if self._bar else terminal_progress()
-
-
-class Bar:
-    def __init__(self, description: str, total: int) -> None:
-        from rich import console, progress
-
-        self._lock = threading.Lock()
-        self._rows = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.TextColumn("{task.fields[count]}"),
-            progress.TimeElapsedColumn(),
-            console=console.Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._done, self._total = 0, total
-        self._files = self._rows.add_task(description, total=total, count=f"0/{total}")
-        self._rows.start()
-
-    def advance(self) -> None:
-        self._done += 1
-        self._rows.update(self._files, completed=self._done, count=f"{self._done}/{self._total}")
-
-    def close(self) -> None:
-        self._rows.stop()
+        return self._model_row(self._bar) if self._bar else terminal_progress()
 
     @contextlib.contextmanager
-    def hidden(self) -> Iterator[None]:
-        with self._lock:
-            self._rows.stop()
-            try:
-                yield
-            finally:
-                self._rows.start()
-
-    @contextlib.contextmanager
-    def model_row(self, say: Callable[[str], None]) -> Iterator[Progress]:
+    def _model_row(self, bar: "rich.progress.Progress") -> Iterator[Progress]:
         """The model's download and loading take the place of the description."""
-        description = self._rows.tasks[0].description
+        task, description = bar.tasks[0].id, bar.tasks[0].description
 
         def report(stage: str, message: str, fraction: float | None) -> None:
             if stage == "notice":
-                say(message)
+                self.say(message)
             else:
                 share = "" if fraction is None else f" ({fraction:.0%})"
-                self._rows.update(self._files, description=printable(message) + share)
+                bar.update(task, description=printable(message) + share)
 
         try:
             yield report
         finally:
-            self._rows.update(self._files, description=description)
+            bar.update(task, description=description)

@@ -1,14 +1,17 @@
 """The report for people: each problem in its lines, with its fix."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
+from typing import get_args
 
-from spanfill.cli.batch.outcome import Finding, Lines, Outcome, Tally, findings_of
+from rich.cells import cell_len
+
+from spanfill.cli.batch.outcome import FileStatus, Finding, Outcome, Tally, findings_of, place
 from spanfill.cli.batch.terminal import Stream, printable
 from spanfill.engine.repairs.result import Fix, Problem
-from spanfill.engine.text.edits import Edit, apply_edits
+from spanfill.engine.text.edits import apply_edits
+from spanfill.engine.text.lines import LINE_BREAK, LineIndex
 
+# Chosen to fit a terminal.
 _WIDTH = 120  # characters shown of a line
 _MOST_FIX_LINES = 6  # of each side
 UNSURE = "the parser rejects it, but may be the one that is wrong"
@@ -30,25 +33,25 @@ class TextReport:
     def _rows(self, outcome: Outcome) -> Iterator[str]:
         name = self._styled("bold", printable(outcome.target.name))
         if outcome.source and outcome.applied:
-            old = Lines(outcome.source.text)
+            old = LineIndex(outcome.source.text)
             for fix in outcome.applied:
-                line, column = old.position(fix.edits[0].start)
+                line, column = place(old, fix.edits[0].start)
                 label = self._styled("green", "fixed" if fix.safe else "fixed (unsafe)")
                 yield f"{name}:{line}:{column}: {label}: {printable(fix.title)}"
                 if not self._brief:
                     yield from (*self._change(old, fix), "")
-        lines = Lines(outcome.text)
+        lines = LineIndex(outcome.text)
         for finding in findings_of(outcome):
             yield from self._finding(name, lines, finding)
         if outcome.skipped:
             yield f"{name}: {self._styled('yellow', outcome.status)}: {printable(outcome.skipped)}"
         elif outcome.status == "unsure" and (self._verbose or outcome.target.named):
-            line, _ = lines.position(outcome.repair.problems[0].start)
+            line, _ = place(lines, outcome.repair.problems[0].start)
             yield f"{name}:{line}: {self._styled('yellow', 'unsure')}: {UNSURE}"
 
-    def _finding(self, name: str, lines: Lines, finding: Finding) -> Iterator[str]:
+    def _finding(self, name: str, lines: LineIndex, finding: Finding) -> Iterator[str]:
         problem = finding.problem
-        line, column = lines.position(problem.start)
+        line, column = place(lines, problem.start)
         note = " (no fix found)" if self._brief and not finding.has_a_fix else ""
         code = self._styled("red", problem.code)
         yield f"{name}:{line}:{column}: {code}: {printable(problem.message)}{note}"
@@ -61,24 +64,25 @@ class TextReport:
             yield from self._change(lines, fix)
         yield ""
 
-    def _context(self, lines: Lines, problem: Problem) -> Iterator[str]:
-        line, column = lines.position(problem.start)
+    def _context(self, lines: LineIndex, problem: Problem) -> Iterator[str]:
+        line, column = place(lines, problem.start)
         for number in range(max(1, line - 1), min(len(lines), line + 1) + 1):
-            text = lines.line(number)
+            text = lines.line(number - 1)
             if number == line:
                 before, rest = _around(text, column - 1)
                 yield self._row(f"{number} |", before + rest)
-                marked = min(_width(rest), _width(_shown(text[column - 1 :][: problem.stop - problem.start])))
-                yield self._row("|", " " * _width(before) + self._styled("red", "^" * max(1, marked)))
+                marked = min(
+                    cell_len(rest), cell_len(_shown(text[column - 1 :][: problem.stop - problem.start]))
+                )
+                yield self._row("|", " " * cell_len(before) + self._styled("red", "^" * max(1, marked)))
             elif text.strip():
                 yield self._row(f"{number} |", "".join(_around(text, 0)))
 
-    def _change(self, lines: Lines, fix: Fix) -> Iterator[str]:
-        (first, column), (last, _) = lines.position(fix.edits[0].start), lines.position(fix.edits[-1].stop)
-        start, stop = lines.start(first), lines.start(last) + len(lines.line(last))
+    def _change(self, lines: LineIndex, fix: Fix) -> Iterator[str]:
+        (first, column), (last, _) = place(lines, fix.edits[0].start), place(lines, fix.edits[-1].stop)
+        start, stop = lines.starts[first - 1], lines.bounds(last - 1)[1]
         old = lines.text[start:stop]
-        new = apply_edits(old, [Edit(edit.start - start, edit.stop - start, edit.text) for edit in fix.edits])
-        sides = [re.split(r"\r\n?|\n", text) for text in (old, new)]
+        sides = [LINE_BREAK.split(text) for text in (old, apply_edits(old, fix.moved(-start).edits))]
         while all(sides) and sides[0][-1] == sides[1][-1] and len(sides[0]) + len(sides[1]) > 2:
             sides = [side[:-1] for side in sides]
         while all(sides) and sides[0][0] == sides[1][0] and len(sides[0]) + len(sides[1]) > 2:
@@ -98,8 +102,7 @@ def summary(tally: Tally, *, diff: bool, unsafe: bool) -> str:
     files = tally.files
     if not files:
         return "No files to check.\n"
-    names = ("clean", "fixed", "broken", "unsure", "skipped", "failed")
-    counts = ", ".join(f"{files[name]} {name}" for name in names if files[name])  # type: ignore[index]
+    counts = ", ".join(f"{files[name]} {name}" for name in get_args(FileStatus) if files[name])
     rows = [f"{_count(files.total(), 'file')}: {counts}."]
     if diff and (shown := tally.safe + tally.unsafe * unsafe):
         rows.append(f"The patch holds {_count(shown, 'fix')}.")
@@ -126,7 +129,3 @@ def _around(line: str, at: int) -> tuple[str, str]:
 
 def _shown(code: str) -> str:
     return printable(code.replace("\t", "    "))
-
-
-def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -119,7 +119,7 @@ class PrivacyGate:
             spellings = [os.path.join(spelling, name) for spelling in self._folder_spellings(folder)]
         locks: list[SettingsProblem] = []
         for spelling in spellings:
-            if not is_folder and is_secret(spelling.replace(os.sep, "/")):
+            if not is_folder and _is_secret(spelling.replace(os.sep, "/")):
                 return Secret()
             is_root = is_folder and spelling in self._roots
             rules = self.rules_in(spelling if is_root else os.path.dirname(spelling))
@@ -202,7 +202,7 @@ def _spellings(path: str) -> list[str]:
     return [*dict.fromkeys(spelling for spelling in found if spelling != done), done]
 
 
-def is_secret(path: str) -> bool:
+def _is_secret(path: str) -> bool:
     """`path` is absolute, with forward slashes. Links are not followed."""
     *folders, name = path.lower().split("/")
     name = _BACKUP_SUFFIX.sub("", name)

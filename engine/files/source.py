@@ -12,7 +12,7 @@ import chardet
 
 from spanfill.engine.errors import InputError
 
-MAX_FILE_BYTES = 16 * 2**20
+MAX_FILE_BYTES = 16 * 2**20  # chosen, not fitted
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Source holds too little prose to tell many encodings apart: each one more would garble Latin-1.
 _USUAL = (*UNICODE, "cp1252", "cp932", "euc_jis_2004")
@@ -95,14 +95,12 @@ def decode(content: bytes, name: str, encodings: Sequence[str] | None) -> Source
         compat_names=False,
         prefer_superset=False,
     )
-    if found["encoding"] is None and b"\0" not in content:
-        raise UnusableFile(name, "undecodable: it is not text in any known encoding; save it as UTF-8")
-    encoding = _for_writing(found["encoding"] or "ascii", content)
+    encoding = _for_writing(found["encoding"] or "utf-8", content)
     text = content.decode(encoding, "replace")
     if "\0" in text:
         raise NotText(name, "binary: it holds NUL bytes")
     if text.encode(encoding, "replace") != content:
-        raise UnusableFile(name, f"undecodable: {encoding} would not give the same bytes back")
+        raise UnusableFile(name, f"undecodable: read as {encoding}, it would not give the same bytes back")
     is_a_guess = found["confidence"] < chardet.MINIMUM_THRESHOLD
     if is_a_guess and encodings is None:
         raise UnusableFile(name, "undecodable: it is not in the encoding that its coding comment names")

@@ -12,6 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from spanfill.engine.files.privacy import Locked, PrivacyGate
 from spanfill.engine.files.source import UnusableFile, read_source
+from spanfill.engine.text.lines import LINE_BREAK
 
 _Specs = tuple[GitIgnoreSpec, GitIgnoreSpec]  # for files, and for folders
 # Each ignore file, after the folder that it is relative to (with a final slash). The last has the last word.
@@ -19,7 +20,7 @@ _Rules = tuple[tuple[str, _Specs], ...]
 
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj", ".bzr"})
 _INSTALLED = frozenset({"node_modules", "bower_components", "site-packages", "__pycache__", ".tox", ".nox"})
-_MAX_IGNORE_BYTES = 1 << 20
+_MAX_IGNORE_BYTES, _GIT_SECONDS = 1 << 20, 5  # chosen, not fitted
 # pathspec lets a pattern match a path's folders too, while git judges one entry at a time (`!*/` shows the
 # difference). Ending both pattern and path in this mark leaves only the last name to match.
 _END = "\0"
@@ -138,7 +139,7 @@ def _content(path: str) -> str:
 def _parsed(content: str) -> _Specs:
     for_files: list[Any] = []  # the class of a pattern differs between releases of pathspec
     for_folders: list[Any] = []
-    for line in re.split(r"\r\n?|\n", content):
+    for line in LINE_BREAK.split(content):
         line = re.sub(r"(?<!\\) +$", "", line)
         glob = re.sub(r"/\*\*$", "/**/*", line.removesuffix("/"))
         try:
@@ -160,7 +161,7 @@ def _configured_ignore_file(home: str, config_folder: str) -> str:
     command = ["git", "config", "--global", "--includes", "--path", "core.excludesFile"]
     try:
         answer = subprocess.run(
-            command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, timeout=5
+            command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS
         ).stdout
     except (OSError, subprocess.TimeoutExpired):
         answer = b""

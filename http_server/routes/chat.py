@@ -14,12 +14,14 @@ from spanfill.engine.models.supply.catalog import cannot_chat
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.repairs.schema.validator import checked_validator
 from spanfill.engine.syntax.languages import language_for_id
+from spanfill.http_server.bodies import OpenAiBody
 from spanfill.http_server.holes import MAX_TOKENS, cut_at_stop
 from spanfill.http_server.models import ServedModels
-from spanfill.http_server.replies import Refusal, choice_stream, envelope, json_reply, token_usage
-from spanfill.http_server.routes.completions import OpenAiBody
+from spanfill.http_server.replies import Refusal, envelope, token_usage
 
+# Chosen, not fitted.
 _ATTEMPTS = 3
+_QUOTED_PROBLEMS = 3
 
 
 class TextPart(pydantic.BaseModel):
@@ -79,11 +81,8 @@ def chat(models: ServedModels, body: ChatBody, cancelled: IsCancelled) -> Respon
         message = {"role": "assistant", "content": text}
         choices.append({"index": index, "message": message, "logprobs": None, "finish_reason": reason})
     usage = token_usage(sum(denoiser.count_tokens([message.content for message in messages])), written)
-    if body.stream:
-        head = envelope("chatcmpl", "chat.completion.chunk", denoiser.info.name)
-        return choice_stream(head, _chunks(choices), usage if body.stream_options.include_usage else None)
-    head = envelope("chatcmpl", "chat.completion", denoiser.info.name)
-    return json_reply({**head, "choices": choices, "usage": usage})
+    kind = "chat.completion.chunk" if body.stream else "chat.completion"
+    return body.reply(envelope("chatcmpl", kind, denoiser.info.name), choices, _chunks(choices), usage)
 
 
 def _schema(wanted: ResponseFormat) -> dict[str, Any] | None:
@@ -117,7 +116,9 @@ def _json(
             schema=schema,
             cancelled=cancelled,
         )
-        fault = repaired.skipped or "; ".join(problem.message for problem in repaired.remaining[:3])
+        fault = repaired.skipped or "; ".join(
+            problem.message for problem in repaired.remaining[:_QUOTED_PROBLEMS]
+        )
         if not fault:
             return repaired.text
         messages = (

@@ -6,27 +6,14 @@ from typing import Any
 import pydantic
 from fastapi import Response
 
-from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.interface import IsCancelled
-from spanfill.http_server.holes import MAX_TOKENS, Draw, Stops, Texts, fill_holes
-from spanfill.http_server.lanes import RequestBody
+from spanfill.http_server.bodies import OpenAiBody, Stops, Texts
+from spanfill.http_server.holes import Draw, fill_holes, hole_for
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
-from spanfill.http_server.replies import choice_stream, envelope, json_reply, token_usage
+from spanfill.http_server.replies import envelope, token_usage
 
 _BLANK_SUFFIX = "<|endoftext|>"  # Continue sends this in place of an empty one
-
-
-class StreamOptions(pydantic.BaseModel):
-    include_usage: bool | None = None
-
-
-class OpenAiBody(RequestBody):
-    n: int = pydantic.Field(1, ge=1, le=8)
-    stop: Stops = ()
-    seed: int = 0
-    stream: bool = False
-    stream_options: StreamOptions = StreamOptions()
 
 
 class CompletionBody(OpenAiBody):
@@ -52,18 +39,10 @@ class FimBody(CompletionBody):
 def complete(models: ServedModels, body: CompletionBody, cancelled: IsCancelled) -> Response:
     denoiser = models.denoiser(body.model)
     suffix = "" if body.suffix == _BLANK_SUFFIX else body.suffix
-    holes = [
-        Hole(
-            prompt,
-            suffix,
-            language_of(prompt, suffix, body.language, body.filename),
-            max_lines=1 if "\n" in body.stop else None,  # so that what is verified is what is sent
-            max_tokens=min(body.max_tokens, MAX_TOKENS),
-            explicit=True,
-            candidates=body.n,
-        )
-        for prompt in body.prompt
-    ]
+    holes = []
+    for prompt in body.prompt:
+        language = language_of(prompt, suffix, body.language, body.filename)
+        holes.append(hole_for(prompt, suffix, language, body.stop, body.max_tokens, body.n))
     filled = fill_holes(denoiser, models.settings, holes, body.stop, cancelled, body.draw)
     choices: list[dict[str, Any]] = []
     for hole, result in zip(holes, filled, strict=True):
@@ -79,9 +58,7 @@ def complete(models: ServedModels, body: CompletionBody, cancelled: IsCancelled)
     written = sum(choice.tokens for result in filled for choice in result.choices)
     usage = token_usage(sum(result.prompt_tokens for result in filled), written)
     head = envelope("cmpl", "text_completion", denoiser.info.name)
-    if body.stream:
-        return choice_stream(head, _chunks(choices), usage if body.stream_options.include_usage else None)
-    return json_reply({**head, "choices": choices, "usage": usage})
+    return body.reply(head, choices, _chunks(choices), usage)
 
 
 def _chunks(choices: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

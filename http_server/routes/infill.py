@@ -16,12 +16,13 @@ from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.syntax.languages import language_for_id, language_for_path
-from spanfill.http_server.holes import MAX_TOKENS, Stops, fill_holes
-from spanfill.http_server.lanes import RequestBody
+from spanfill.http_server.bodies import RequestBody, Stops
+from spanfill.http_server.holes import fill_holes, hole_for
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import event_stream, json_reply
 
+# Bounds on the pieces of other files that a client sends. Chosen, not fitted.
 _MOST_CHUNKS = 64
 _CHUNK_CHARACTERS = 8_000
 _WAIT_SECONDS = 2
@@ -33,7 +34,7 @@ class Chunk(pydantic.BaseModel):
     filename: str | None = None
 
 
-def definitions_in(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> str:
+def _definitions_in(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> str:
     """The index has no roots and only relative paths, so it reads no file."""
     if not chunks:
         return ""
@@ -68,15 +69,9 @@ def infill(models: ServedModels, body: InfillBody, cancelled: IsCancelled) -> Re
     text, read, written, stop_type, extras = "", 0, 0, "limit", {}
     if body.n_predict:  # 0 is a warm-up for a cache that we do not have
         prefix = body.input_prefix + body.prompt
-        hole = Hole(
-            prefix,
-            body.input_suffix,
-            language_of(prefix, body.input_suffix, body.language, body.filename),
-            max_lines=1 if "\n" in body.stop else None,
-            max_tokens=MAX_TOKENS if body.n_predict < 0 else min(body.n_predict, MAX_TOKENS),
-            explicit=True,
-        )
-        hole = replace(hole, definitions=definitions_in(body.input_extra, hole, models.settings))
+        language = language_of(prefix, body.input_suffix, body.language, body.filename)
+        hole = hole_for(prefix, body.input_suffix, language, body.stop, body.n_predict)
+        hole = replace(hole, definitions=_definitions_in(body.input_extra, hole, models.settings))
         (filled,) = fill_holes(denoiser, models.settings, [hole], body.stop, cancelled)
         (choice,) = filled.choices
         text, read, written = _within_indent(choice.text, body.n_indent), filled.prompt_tokens, choice.tokens

@@ -9,7 +9,7 @@ from fastapi import Response
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import language_for_id, language_for_path
-from spanfill.http_server.lanes import RequestBody
+from spanfill.http_server.bodies import RequestBody
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import Refusal, json_reply
 

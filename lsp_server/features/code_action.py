@@ -25,7 +25,9 @@ QUICK_FIX = "quickfix"
 FIX_ALL = "source.fixAll.spanfill"
 REFILL = "refactor.rewrite.spanfill"
 APPLY = "spanfill.apply"
+# The limits are chosen, not fitted.
 _MAX_QUICK_FIXES = 5
+_REACH = 1_000  # characters looked at, to find a word's end or to tell that a selection is blank
 _MAX_QUOTED = 100  # characters of a diagnostic, or of an edit's name, in an action's title
 _UNSAFE = "unsafe"  # the id of a change annotation
 _WORD = re.compile(r"\w*")
@@ -97,7 +99,7 @@ async def _list(
     if has_errors or (context.only and document.language.grammar):
         plan = ActionPlan("all", document.uri, document.snapshot, quiet=unprompted)
         actions.append(_action("Fix all syntax errors", FIX_ALL, plan))
-    if start < stop and document.text.between(start, min(stop, start + 1000)).strip():
+    if start < stop and document.text.between(start, min(stop, start + _REACH)).strip():
         actions.append(
             _action(
                 "Refill selection",
@@ -112,7 +114,7 @@ def _quick_fix(document: Document, diagnostic: types.Diagnostic, fix: Fix | None
     text = document.text
     start, stop = sorted(map(text.offset, (diagnostic.range.start, diagnostic.range.end)))
     is_ours = diagnostic.source == SOURCE
-    if start == stop and (word := _WORD.match(text.between(start, start + 200))):
+    if start == stop and (word := _WORD.match(text.between(start, start + _REACH))):
         stop += word.end()  # some linters give only where a name starts
     task: ActionTask = "syntax" if is_ours else "diagnostic"
     plan = ActionPlan(task, document.uri, document.snapshot, start, stop, diagnostic.message, fix=fix)

@@ -4,12 +4,14 @@ import re
 
 from lsprotocol import types
 
+from spanfill.engine.text.lines import LINE_BREAK
 from spanfill.lsp_server.features.inline_completion import ACCEPTED
 from spanfill.lsp_server.features.suggester import Ask, Suggester
 from spanfill.lsp_server.messages import printable
 from spanfill.lsp_server.session import Session
 
 _WORD = re.compile(r"\w*")
+# In characters. Chosen, not fitted.
 _MAX_WORD = 200
 _MAX_LABEL = 80
 
@@ -31,7 +33,7 @@ def register(session: Session, suggester: Suggester) -> None:
 
 
 def _item(edit: types.TextEdit, rank: int) -> types.CompletionItem:
-    first, *others = edit.new_text.strip().splitlines() or [""]
+    first, *others = LINE_BREAK.split(edit.new_text.strip())
     return types.CompletionItem(
         label=printable(first, _MAX_LABEL) + (" …" if others else ""),
         kind=types.CompletionItemKind.Text,

@@ -17,6 +17,7 @@ from spanfill.lsp_server.session import Session, in_thread
 log = logging.getLogger(__name__)
 
 SOURCE = "spanfill"
+# The numbers are chosen, not fitted.
 # Parsers hold the interpreter's lock, so checking a larger file would hold up keystrokes for seconds.
 MAX_CHECKED_CHARACTERS = 500_000
 _PAUSE_SECONDS = 0.4

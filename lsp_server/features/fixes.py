@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
 from spanfill.engine.repairs.result import Fix, Problem
-from spanfill.engine.text.edits import Edit
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
 from spanfill.lsp_server.session import Session, in_thread
@@ -161,12 +159,7 @@ def _refills(repairer: "Repairer", document: Document, plan: ActionPlan, cancell
         source = before + text.between(plan.start, plan.stop) + text.window_after(plan.stop)
     start, stop = plan.start - first, plan.stop - first
     fixes = repairer.refill(source, document.language, start, stop, message=plan.message, cancelled=cancelled)
-    return [
-        dataclasses.replace(
-            fix, edits=tuple(Edit(e.start + first, e.stop + first, e.text) for e in fix.edits)
-        )
-        for fix in fixes
-    ]
+    return [fix.moved(first) for fix in fixes]
 
 
 def _best(fixes: Sequence[Fix], noun: str) -> Resolution:

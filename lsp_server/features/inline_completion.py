@@ -6,6 +6,7 @@ from typing import Any
 from lsprotocol import types
 
 from spanfill.engine.resident import usage
+from spanfill.engine.text.lines import LINE_BREAK
 from spanfill.lsp_server.features.suggester import Ask, Suggester
 from spanfill.lsp_server.messages import plain
 from spanfill.lsp_server.session import Session
@@ -35,7 +36,7 @@ def register(session: Session, suggester: Suggester) -> None:
         invoked = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
         texts = await suggester.suggest(Ask(document, start, stop, invoked, selected))
         if session.editor == "Neovim":  # it splits the text at LF, so a CR would stay in the line
-            texts = [text.replace("\r\n", "\n").replace("\r", "\n") for text in texts]
+            texts = [LINE_BREAK.sub("\n", text) for text in texts]
         where = document.text.range(start, stop)
         items = [types.InlineCompletionItem(selected + text, range=where, command=ACCEPTED) for text in texts]
         return types.InlineCompletionList(items)

@@ -9,9 +9,9 @@ from typing import Any
 
 from lsprotocol import types
 
+from spanfill.engine.files.settings import PROJECT_FILES
 from spanfill.lsp_server.configuration import SECTION, as_table
 from spanfill.lsp_server.documents import path_of
-from spanfill.lsp_server.features.synchronization import SETTINGS_FILES
 from spanfill.lsp_server.process import watch_editor
 from spanfill.lsp_server.session import Session
 from spanfill.lsp_server.text import ENCODINGS
@@ -69,7 +69,7 @@ def register(session: Session) -> None:
         loop = asyncio.get_running_loop()
         loop.call_later(_SETTINGS_WAIT_SECONDS, lambda: None if session.configured.is_set() else apply())
         if connection.capability("workspace.did_change_watched_files.dynamic_registration"):
-            watchers = [{"globPattern": f"**/{name}"} for name in SETTINGS_FILES]
+            watchers = [{"globPattern": f"**/{name}"} for name in PROJECT_FILES]
             watch = types.Registration(
                 "settings", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, {"watchers": watchers}
             )

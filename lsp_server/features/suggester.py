@@ -19,12 +19,13 @@ from spanfill.lsp_server.session import Job, Session, Stale, in_thread, unchecke
 from spanfill.lsp_server.text import WINDOW_BEFORE
 
 _MANUAL = "the `trigger` setting is `manual`, so suggestions come only when asked for"
+# The numbers are chosen, not fitted.
 _INVOKED_CANDIDATES = 3
 _CURSOR_REST_SECONDS = 0.08  # a cursor that only passes through a line costs nothing
-_HEAD = 3_000
+_HEAD = 3_000  # characters from the top of a long file, where its imports are
 _MAGIC = re.compile(r"^[ \t]*[%!].*\n?", re.MULTILINE)
-_ENTRIES = 64
-_CONTEXT = 2_000  # characters either side that must be unchanged
+_CACHE_ENTRIES = 64
+_CONTEXT = 2_000  # characters either side of a cached suggestion that must be unchanged
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Suggester:
 
         async def encode() -> None:
             await asyncio.sleep(_CURSOR_REST_SECONDS)
-            hole = hole_at(document, offset, offset, session.documents.cells_above(document))
+            hole = _hole_at(document, offset, offset, session.documents.cells_above(document))
 
             def work(cancelled: IsCancelled) -> None:
                 whole = self._with_definitions(document, hole, policy.settings)
@@ -137,7 +138,7 @@ class Suggester:
         denoiser = await session.model.get(retry_now=ask.invoked and not ask.for_menu)
         began = time.perf_counter()
         self._move_to(document, ask.start)
-        hole = hole_at(document, ask.start, ask.stop, session.documents.cells_above(document))
+        hole = _hole_at(document, ask.start, ask.stop, session.documents.cells_above(document))
         # Menus say "invoked" on every key, which must not override a wish for quiet in comments or strings.
         keeps_quiet = ask.for_menu and not (settings.in_comments and settings.in_strings)
         hole = dataclasses.replace(
@@ -195,7 +196,7 @@ def _supersedes(newer: Job, older: Job) -> bool:
     return older.offset != newer.offset or newer.invoked or not older.invoked
 
 
-def hole_at(document: Document, start: int, stop: int, cells_above: Sequence[Document] = ()) -> Hole:
+def _hole_at(document: Document, start: int, stop: int, cells_above: Sequence[Document] = ()) -> Hole:
     """The hole that replaces `start` to `stop`."""
     first, prefix = document.text.window_before(start)
     head = document.text.between(0, _HEAD) if first else ""
@@ -223,7 +224,7 @@ class TypingCache:
     """Recent suggestions, so that typing along one, or accepting a part of it, needs no model."""
 
     def __init__(self) -> None:
-        self._entries: deque[_Entry] = deque(maxlen=_ENTRIES)
+        self._entries: deque[_Entry] = deque(maxlen=_CACHE_ENTRIES)
 
     def add(self, document: Document, offset: int, suggestions: tuple[Suggestion, ...]) -> None:
         text = document.text

@@ -5,12 +5,10 @@ from typing import Any
 
 from lsprotocol import types
 
-from spanfill.engine.files.settings import FILE_NAME
+from spanfill.engine.files.settings import PROJECT_FILES
 from spanfill.lsp_server.documents import path_of
 from spanfill.lsp_server.features.diagnostics import Diagnostics
 from spanfill.lsp_server.session import Session
-
-SETTINGS_FILES = (FILE_NAME, "pyproject.toml")
 
 
 def register(session: Session, diagnostics: Diagnostics) -> None:
@@ -57,7 +55,7 @@ def register(session: Session, diagnostics: Diagnostics) -> None:
 
     def files_changed(uris: Sequence[str]) -> None:
         paths = [path for uri in uris if (path := path_of(uri))]
-        if any(path.name in SETTINGS_FILES for path in paths):
+        if any(path.name in PROJECT_FILES for path in paths):
             session.configuration.forget_files()
             session.apply_settings()
         for path in paths:

@@ -228,7 +228,7 @@ def test_definitions_come_from_every_root_and_follow_the_editor(start, tmp_path)
 
 
 @pytest.mark.parametrize("told", [True, False], ids=["saved in the editor", "changed behind its back"])
-@pytest.mark.parametrize(("content", "cause"), [("exclude = ['/lib']", "`/lib`"), ("[", "spanfill.toml")])
+@pytest.mark.parametrize(("content", "cause"), [("exclude = ['/lib']", '"/lib"'), ("[", "spanfill.toml")])
 def test_what_a_folder_between_comes_to_hide_is_gone_from_every_feature(
     start, tmp_path, monkeypatch, told, content, cause
 ):

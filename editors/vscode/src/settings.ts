@@ -12,9 +12,9 @@ function settingKeys(extension: vscode.Extension<unknown>): string[] {
   return Object.keys(manifest.contributes.configuration.properties);
 }
 
-/** The server spells settings as spanfill.toml does. Other quoted words, such as a pattern, are the user's. */
+/** The server puts a setting's name in backticks, and spells it as spanfill.toml does. */
 export function withOurNames(extension: vscode.Extension<unknown>, message: string): string {
-  return message.replace(/`(\w+)`(?= setting| is )/g, (quoted, name: string) => {
+  return message.replace(/`(\w+)`/g, (quoted, name: string) => {
     const key = `${SECTION}.${name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())}`;
     return settingKeys(extension).includes(key) ? `\`${key}\`` : quoted;
   });

@@ -87,7 +87,7 @@ def test_only_a_few_files_are_held_at_a_time():
             read.append(number)
             yield Outcome(Target(f"{number}", ""), repair=Repair("", (Problem(0, 0, ""),))), object()
 
-    for number, outcome in enumerate(repair_all(scanned(), Slow(), unsafe=False)):
+    for number, outcome in enumerate(repair_all(scanned(), Slow())):
         assert outcome.target.path == f"{number}" and len(read) - number < 20
     assert number == 499
 

@@ -100,6 +100,13 @@ def test_after_a_partial_fix_positions_are_in_the_new_text():
     assert apply_edits(outcome.text, finding.fixes[0].edits) == "a++bcD"
 
 
+def test_a_withheld_insertion_stays_ahead_of_the_replacement_at_its_offset():
+    done, withheld = Fix("", (Edit(1, 2, "++"),), True), Fix("", (Edit(1, 1, "("),), False)
+    repair = Repair("a++c", (), (done,), (withheld,), (Problem(1, 1, ""),))
+    (finding,) = findings_of(Outcome(Target("a", "a"), SourceText("abc"), repair, written=True))
+    assert apply_edits(repair.text, finding.fixes[0].edits) == "a(++c"
+
+
 def test_github_annotations_keep_a_name_as_text(repair, write):
     write(ODD_NAME, ODD_CODE)
     (line,) = repair("--output-format", "github").out.splitlines()

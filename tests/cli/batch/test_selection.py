@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from spanfill.cli.batch import pipeline
+from spanfill.engine.errors import SkipCause, Unchecked
+from spanfill.engine.repairs.result import Repair
 from tests.cli.batch.common import BROKEN, FIXED, command
 
 
@@ -193,3 +196,16 @@ def test_the_pre_commit_hook_fixes_the_files_that_it_is_given(repair, write):
     staged, unstaged = write("a.py", BROKEN), write("b.py", BROKEN)
     assert hook["entry"] == "spanfill repair" and repair(*hook["args"], "a.py").code == 0
     assert (staged.read_text(), unstaged.read_text()) == (FIXED, BROKEN)
+
+
+@pytest.mark.parametrize(
+    ("cause", "words", "code"), [(SkipCause.FOREIGN, "a conflict", 0), (SkipCause.CONFLICT, "a template", 1)]
+)
+def test_the_cause_of_a_skip_decides_the_exit_code_whatever_its_words(
+    repair, write, monkeypatch, cause, words, code
+):
+    monkeypatch.setattr(
+        pipeline, "diagnose", lambda text, *_, **__: Repair.unchecked(text, Unchecked(cause, words))
+    )
+    write("a.py", "x = 1\n")
+    assert repair().code == code

@@ -30,6 +30,7 @@ TEXT = "name = 'café'\r\nx = 1"
         (b"x = '\x1b[0m +AGE- ~{ab~}'", "x = '\x1b[0m +AGE- ~{ab~}'"),
         (b"x = 1\n# coding: koi8-r\n'\xc3\xa9'", "x = 1\n# coding: koi8-r\n'é'"),
         (b"# coding: shift_jis\n'\x95\\'", "# coding: shift_jis\n'表'"),
+        (b"GIF89a = 1", "GIF89a = 1"),
         (b"", ""),
     ],
 )
@@ -77,6 +78,11 @@ def test_only_regular_files_are_opened(tmp_path):
         with pytest.raises(UnusableFile, match=cause) as caught:
             read_source(tmp_path / name)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize("lines", [0, 40])
+def test_a_control_character_does_not_make_ascii_another_encoding(lines):
+    assert decode_source(b"x = '\x1b'\n" + b"total = count + 1\n" * lines, "a.py").encode("é") == "é".encode()
 
 
 def test_a_character_that_the_encoding_lacks_is_refused():
