@@ -14,11 +14,15 @@ from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import Edit
 from spanfill.engine.text.whitespace import to_canvas_whitespace
 
+# Chosen, not fitted.
 MAX_MASKED = 2_000  # characters
 _MAX_OFFERS = 4
 _MAX_HINTS = 5
 _MAX_QUOTED = 40  # characters of each side in a title
 _NEARBY = 20_000  # characters either way in which similar names are looked for
+_LONGEST_NAME = 100
+_LEAST_LIKENESS, _LIKENESS_POWER = 0.7, 4  # of difflib's ratio between two names
+_SPARE_LINES, _SPARE_TOKENS, _MAX_TOKENS = 2, 24, 512  # by which a filling may outgrow the text, and in all
 _SLIP_ODDS = 100  # how much likelier a slip of the fingers is than another name altogether
 # Chosen with modernbert-base, on lines of real code with and without a seeded bug. Odds alone are not enough:
 # where the model has no idea, any short and common line beats the right one.
@@ -44,7 +48,7 @@ def masked_range(text: str, start: int, stop: int) -> tuple[int, int]:
     old = text[start:stop]
     if old.strip("\ufeff \t\r\n"):
         return stop - len(old.lstrip("\ufeff \t\r\n")), start + len(old.rstrip(" \t\r\n"))
-    names = _NAME.finditer(text, max(0, start - 100), stop + 100)
+    names = _NAME.finditer(text, max(0, start - _LONGEST_NAME), stop + _LONGEST_NAME)
     return next((name.span() for name in names if name.start() <= start <= name.end()), (start, start))
 
 
@@ -139,8 +143,8 @@ class _Weigher:
         (candidates,) = self.infiller.fill(
             [mask],
             self.cancelled,
-            max_lines=present.count("\n") + 1 + 2 * ("\n" in present),
-            max_tokens=min(512, 24 + len(present)),
+            max_lines=present.count("\n") + 1 + _SPARE_LINES * ("\n" in present),
+            max_tokens=min(_MAX_TOKENS, _SPARE_TOKENS + len(present)),
             candidates=_MAX_OFFERS + 1,
         )
         return {one.text: math.exp(one.log_probability) for one in reversed(candidates)}
@@ -163,8 +167,8 @@ def _similar_names(context: str, old: str, message: str) -> dict[str, float]:
     if not _NAME.fullmatch(old):
         return {}
     names = sorted(set(_NAME.findall(context)) - {old})
-    close = difflib.get_close_matches(old, names, _MAX_HINTS, 0.7)
-    hints = {name: difflib.SequenceMatcher(None, old, name).ratio() ** 4 for name in close}
+    close = difflib.get_close_matches(old, names, _MAX_HINTS, _LEAST_LIKENESS)
+    hints = {name: difflib.SequenceMatcher(None, old, name).ratio() ** _LIKENESS_POWER for name in close}
     suggestion = re.search(r"(?i)did you mean|similar name|perhaps you meant", message)
     suggested = _QUOTED_NAME.findall(message, suggestion.end()) if suggestion else []
     return hints | {name: 1.0 for name in suggested[:_MAX_HINTS] if name != old}

@@ -9,6 +9,7 @@ from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
 from spanfill.engine.text.whitespace import to_canvas_whitespace, without_unparsable
 
+# Chosen, not fitted.
 _CHARACTERS_PER_TOKEN = 6  # generous: the denoiser makes the exact cut
 _SCOPE_CHARACTERS = 24_000  # how far up an enclosing signature is looked for
 _HEAD_CHARACTERS = 3_000

@@ -5,16 +5,17 @@ import re
 from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.region import Region
-from spanfill.engine.text.whitespace import indent_of, to_canvas_whitespace
+from spanfill.engine.text.whitespace import TAB_WIDTH, indent_of, to_canvas_whitespace
 
 _CONTROL = r"<\|[\w▁]+\|>|\[(?:CLS|SEP|PAD|MASK|UNK|unused\d+)\]|\|\|\|[A-Z_]+\|\|\||</s>"
 _CONTROL_TOKEN = re.compile(_CONTROL)
 _ENDING = re.compile(rf"(?:<\|(?:end|im_end|fim_pad|pad)\w*\|>|\[(?:SEP|PAD|unused0)\])(?:{_CONTROL}|\s)*\Z")
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f\ufffd]")
+_SHORT_WORD = 3  # a filling may end in so few letters of the tail by chance; chosen, not fitted
 
 
 class Rejected(Exception):
-    """Its message is a reason that holds none of the user's text."""
+    """Its message is only ever shown, and holds none of the user's text."""
 
 
 def fitted(text: str, region: Region, language: Language) -> str:
@@ -41,7 +42,7 @@ def _without_tail(text: str, region: Region, language: Language) -> str:
     shorter = [text[:-size] for size in range(min(len(text), len(tail)), 0, -1) if text.endswith(tail[:size])]
     shorter += [text[:at] for at in (text.rfind(tail),) if at >= 0]  # it ran on past the tail
     best = min([text, *shorter], key=imbalance)
-    repeats = best == text and text.endswith(tail) and (len(tail) > 3 or not tail[0].isalnum())
+    repeats = best == text and text.endswith(tail) and (len(tail) > _SHORT_WORD or not tail[0].isalnum())
     if repeats and imbalance(text[: -len(tail)]) <= imbalance(text):
         best = text[: -len(tail)]
     if text.strip() and not best.strip():
@@ -77,6 +78,6 @@ def _aligned(text: str, region: Region, language: Language) -> str:
     depth = len(typed) + len(text) - len(code)
     if depth in depths or depth % 2 == 0:
         return text
-    step = min(depths - {0}, default=len(language.indent.expandtabs(4)))
+    step = min(depths - {0}, default=len(language.indent.expandtabs(TAB_WIDTH)))
     expected = len(indent_of(lines[-1])) + step * lines[-1].rstrip().endswith((":", "{"))
     return code if typed else " " * expected + code

@@ -4,18 +4,29 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.lines import line_end, line_start
+from spanfill.engine.text.whitespace import indent_of
 
 _FILE = "<spanfill>"
 _CLAUSE = re.compile(r"(elif|else|except|finally|case)\b")
 _CLAUSE_OPENERS = {"elif": "if _:", "else": "if _:", "except": "try:", "finally": "try:"}
 _DETAIL = re.compile(r"'\w[^']*'| \(.*")  # may quote the user's code
 _DEPENDS_ON_THE_REST = re.compile("never closed|unterminated|expected|outside")
+_MAX_STATEMENT_LINES = 40  # chosen, not fitted
 
 warnings.filterwarnings("ignore", module=_FILE)  # they are about the user's code
+
+
+class _CompileError(NamedTuple):
+    description: str  # for people; holds none of the user's text
+    line: int = 0
+    columns: tuple[int, int] = (0, 0)
+    is_indentation: bool = False
+    depends_on_the_rest: bool = False  # whether more text after it could mend it
 
 
 def python_error_added(above: str, below: str, old: str, new: str, language: Language) -> tuple[str, bool]:
@@ -34,15 +45,15 @@ def python_error_added(above: str, below: str, old: str, new: str, language: Lan
         return "", False
     if balanced and _is_in_typed_text(error, above, old + below):
         return "", False
-    reason = f"Python finds a new syntax error: {_DETAIL.sub('', error.msg).strip()}"
-    placeholder = f"{_indent(above[start:] + old)}pass"
+    reason = f"Python finds a new syntax error: {error.description}"
+    placeholder = f"{indent_of(above[start:] + old)}pass"
     without_edit = (above + old + below, above[:start] + rest, above[:start] + placeholder + rest)
     if any(_first_error(text) is None for text in without_edit):
         return reason, False
 
     # Something else is wrong too, so the edited statement is judged alone.
     rows = range(above.count("\n") + 1, line.count("\n") + 2)
-    if isinstance(error, IndentationError) and error.lineno in rows and not above[start:].strip():
+    if error.is_indentation and error.line in rows and not above[start:].strip():
         return reason, False
     for statement, cursor in _statements(above, new + below, len(new), language):
         texts = (statement, *_finishings(statement, "", cursor, endings))
@@ -51,21 +62,18 @@ def python_error_added(above: str, below: str, old: str, new: str, language: Lan
     return reason, False
 
 
-def _is_in_typed_text(error: SyntaxError, above: str, after_cursor: str) -> bool:
+def _is_in_typed_text(error: _CompileError, above: str, after_cursor: str) -> bool:
     """Whether the line goes wrong before the cursor, whatever follows it."""
-    reach = max(error.end_offset or 0, error.offset or 0)
-    if error.lineno != above.count("\n") + 1 or reach >= len(above) - line_start(above):
+    if error.line != above.count("\n") + 1 or max(error.columns) >= len(above) - line_start(above):
         return False
-    before = _first_error(above + after_cursor)
-    same = before and (before.msg, before.lineno, before.offset) == (error.msg, error.lineno, error.offset)
-    return bool(same) and not _DEPENDS_ON_THE_REST.search(error.msg)
+    return not error.depends_on_the_rest and _first_error(above + after_cursor) == error
 
 
 def _finishings(line: str, rest: str, cursor: int, endings: list[str]) -> Iterator[str]:
     """The code with what the user has yet to type after `line`."""
     last = line[line_start(line) :]
     yield from (line + ending + rest for ending in endings)
-    indent = _indent(line[line_start(line, cursor) :] if last.lstrip().startswith(")") else last)
+    indent = indent_of(line[line_start(line, cursor) :] if last.lstrip().startswith(")") else last)
     if last.lstrip().startswith("@"):
         yield f"{line}\n{indent}def _(): pass{rest}"
     if ":" in last:
@@ -86,7 +94,7 @@ def _statements(above: str, after: str, length: int, language: Language) -> Iter
     for start in dict.fromkeys(starts):
         end = line_end(after, length)
         yield above[start:] + after[:end], len(above) - start
-        for _ in range(40):
+        for _ in range(_MAX_STATEMENT_LINES):
             state = nesting_of(above[start:] + after[:end], language)
             if end >= len(after) or not (state.openers or state.quote):
                 break
@@ -96,28 +104,29 @@ def _statements(above: str, after: str, length: int, language: Language) -> Iter
 
 def _alone(statement: str) -> str:
     """Puts lines from inside blocks into blocks of their own, with the clause that they continue."""
-    first = _indent(statement)
+    first = indent_of(statement)
     clause = _CLAUSE.match(statement, len(first))
     if clause and clause[1] == "case":
         return f"match _:\n{statement}"
-    depths = sorted({len(_indent(line)) for line in statement.split("\n") if line.strip()} | {0})
+    depths = sorted({len(indent_of(line)) for line in statement.split("\n") if line.strip()} | {0})
     opening = "".join(f"{first[:depth]}if _:\n" for depth in depths if depth < len(first))
     return opening + (f"{first}{_CLAUSE_OPENERS[clause[1]]} pass\n" if clause else "") + statement
 
 
-def _first_error(code: str, flags: int = 0) -> SyntaxError | None:
+def _first_error(code: str, flags: int = 0) -> _CompileError | None:
     indented = code.lstrip(" \t").startswith(("def ", "class ", "async ")) and code[0] in " \t"
     try:
         # A method of a class that starts out of reach. Notebooks may await at the top level.
         flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         compile(f"if 1:\n{code}" if indented else code, _FILE, "exec", flags, dont_inherit=True)
     except SyntaxError as error:
-        error.lineno = (error.lineno or 1) - indented
-        return error
+        return _CompileError(
+            _DETAIL.sub("", error.msg).strip(),
+            (error.lineno or 1) - indented,
+            (error.offset or 0, error.end_offset or 0),
+            isinstance(error, IndentationError),
+            bool(_DEPENDS_ON_THE_REST.search(error.msg)),
+        )
     except (RecursionError, MemoryError, ValueError):
-        return SyntaxError("nested too deeply")
+        return _CompileError("nested too deeply")
     return None
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]

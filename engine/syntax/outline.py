@@ -12,7 +12,7 @@ _DEFINITION = re.compile(
     r"(?:_definition|_declaration|_item|_specifier)?$|^type_spec$"
 )
 _FUNCTION = re.compile(r"function|method|constructor")
-_MAX_SIGNATURE_LINES = 4
+_MAX_SIGNATURE_LINES = 4  # chosen, not fitted
 
 
 def is_definition(node: Node) -> bool:

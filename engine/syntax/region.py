@@ -9,11 +9,11 @@ from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.outline import ancestors
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
-from spanfill.engine.text.whitespace import to_plain
+from spanfill.engine.text.whitespace import indent_of, to_plain
 
 Kind = Literal["comment", "string", "expression", "line", "lines", "body"]
 
-_REACH_ABOVE, _REACH_BELOW = 24_000, 12_000
+_REACH_ABOVE, _REACH_BELOW = 24_000, 12_000  # characters; chosen, not fitted
 _STATEMENT_START = re.compile(r"^([ \t]*)(?=[A-Za-z_\"])", re.MULTILINE)
 _PYTHON_DEFINITION = re.compile(r"^([ \t]*)(?:def|class|async def) ", re.MULTILINE)
 _OPENS_BLOCK = re.compile(r"(?:[:{]|\b(?:do|then))\s*\Z")
@@ -91,8 +91,5 @@ def _kind_of_code(above: str, below: str) -> Kind:
         return "line"
     header = above.rstrip().rpartition("\n")[2]
     following = next((line for line in below.split("\n") if line.strip()), "")
-    return "body" if _OPENS_BLOCK.search(header) and _depth(following) <= _depth(header) else "lines"
-
-
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    is_empty = len(indent_of(following)) <= len(indent_of(header))
+    return "body" if _OPENS_BLOCK.search(header) and is_empty else "lines"
