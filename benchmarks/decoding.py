@@ -15,7 +15,7 @@ from benchmarks.infilling_sets import read_cases
 from benchmarks.plots import plot
 from benchmarks.timing import milliseconds
 from spanfill.cli.options import add_model_arguments, settings_from
-from spanfill.engine.completion import completer, ranking, repeats
+from spanfill.engine.completion import completer, repeats
 from spanfill.engine.models.modernbert import sampler
 from spanfill.engine.models.supply.loader import load_denoiser
 
@@ -28,10 +28,8 @@ def _budget(**changes: Any) -> Any:
 
 _WITHOUT: dict[str, Callable[[], Any]] = {
     "several candidates": lambda: _budget(width=1),
-    "several commits a pass": lambda: _budget(doubt=0.0),
     "guessing ahead": lambda: _budget(guess_odds=1.0),
     "repeats": lambda: mock.patch.object(completer, "likeliest_repeat", return_value=repeats.Repeat()),
-    "names in scope": lambda: mock.patch.object(ranking, "python_flaws", return_value=None),
     "retries": lambda: mock.patch.object(completer, "_deserves_retry", return_value=False),
 }
 

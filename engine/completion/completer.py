@@ -24,6 +24,7 @@ from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.syntax.region import Kind, Region
 from spanfill.engine.syntax.validity import is_checked
 
+# Chosen, not fitted.
 _UNASKED_LINES: dict[Kind, int] = {
     "comment": 1,
     "string": 1,
@@ -33,7 +34,7 @@ _UNASKED_LINES: dict[Kind, int] = {
     "body": 12,
 }
 _RETRY_CANDIDATES = 5
-_SETTLED = 0.7
+_SETTLED = 0.7  # a guess this sure gets no second look
 _WORTH_CHECKING = 0.2  # as for the guesses that the sampler makes itself
 _RETRIES = {"low": 0, "normal": 1, "high": 2}
 
@@ -135,7 +136,7 @@ def _second_look(job: _Attempt, left_ms: int | None) -> FillRequest:
 
 
 def _deserves_retry(job: _Attempt) -> bool:
-    """A user who asked would rather wait for a guess that the code around it does not contradict."""
+    """A user who asked would rather wait for a guess after which the code parses."""
     ranking = job.ranking
     if ranking.wants_nothing or job.out_of_time or not job.request.rejected:
         return False

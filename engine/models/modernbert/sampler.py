@@ -1,8 +1,8 @@
 """Decides what each pass denoises, and what to commit from it. Holds no tensors.
 
-A few candidates grow side by side. After a pass each commits its first slot, and every following slot
-that is near certain; the other slots are masked again. What those slots held, and the caller's drafts,
-are guesses: the next pass also denoises the positions that they lead to, and a right guess saves a pass.
+A few candidates grow side by side. After a pass each commits its first slot. What the other slots held, and
+the caller's drafts, are guesses: the next pass also denoises the positions that they lead to, and so commits
+as much of a guess as was right.
 """
 
 import math
@@ -33,7 +33,6 @@ Predictions = dict[Tokens, Sequence[Prediction]]  # the slots that follow each s
 @dataclass(frozen=True)
 class Budget:
     width: int  # candidates in a pass
-    doubt: float  # a slot is committed with its neighbour if the chance that it is wrong is below this
     wide_steps: int  # after this many passes, only the best candidate goes on
     margin: float  # nats behind the best at which a candidate is set aside
     guess_odds: float = 0.2  # a guess less likely than this is not worth its rows
@@ -41,9 +40,9 @@ class Budget:
 
 # Chosen, not fitted, as are the numbers below. `benchmarks.decoding` measures what the budgets gain and cost.
 BUDGETS: dict[Effort, Budget] = {
-    "low": Budget(width=1, doubt=0.4, wide_steps=0, margin=0.0),
-    "normal": Budget(width=3, doubt=0.2, wide_steps=16, margin=2.0),
-    "high": Budget(width=6, doubt=0.05, wide_steps=48, margin=4.0),
+    "low": Budget(width=1, wide_steps=0, margin=0.0),
+    "normal": Budget(width=3, wide_steps=16, margin=2.0),
+    "high": Budget(width=6, wide_steps=48, margin=4.0),
 }
 _DRAFT_REACH = 4  # tokens of a draft that one pass checks
 _LEAST_END = math.log(0.03)  # a filling does not end where its end is less likely
@@ -142,30 +141,16 @@ class BeamSearch:
         self._finish(beam, first)
         for token, value in first.choices:
             if not self._stops(beam, token) and value > first.choices[0][1] - _HOPELESS:
-                yield from self._run_on(self._extended(beam, token, value), math.exp(value), later)
+                yield self._extended(beam, token, value, later)
 
-    def _run_on(self, beam: _Beam, mass: float, slots: Sequence[Prediction]) -> Iterator[_Beam]:
-        """`mass` is the chance of what this pass has committed. A slot's doubt may all lie inside it."""
-        for index, slot in enumerate(slots):
-            if beam.tokens in self._predictions or len(beam.text) < len(self._rewritten):
-                break
-            token, value = slot.choices[0]
-            if 1 - math.exp(value) > self._budget.doubt * mass:
-                if mass > self._budget.guess_odds:
-                    beam = replace(beam, guess=tuple(later.choices[0] for later in slots[index:]))
-                break
-            if self._stops(beam, token):
-                self._finish(beam, slot)
-                return
-            if len(beam.tokens) >= self._request.max_tokens:
-                break
-            beam, mass = self._extended(beam, token, value), mass * math.exp(value)
-        yield beam
-
-    def _extended(self, beam: _Beam, token: int, value: float) -> _Beam:
+    def _extended(self, beam: _Beam, token: int, value: float, later: Sequence[Prediction]) -> _Beam:
         piece, score = self._vocabulary.bytes_of[token], beam.score + value
         line_scores = beam.line_scores + (score,) * piece.count(b"\n")
-        return _Beam((*beam.tokens, token), beam.text + piece, score, line_scores)
+        is_likely = math.exp(value) > self._budget.guess_odds and len(beam.text + piece) >= len(
+            self._rewritten
+        )
+        guess = tuple(slot.choices[0] for slot in later) if is_likely else ()
+        return _Beam((*beam.tokens, token), beam.text + piece, score, line_scores, guess)
 
     def _stops(self, beam: _Beam, token: int) -> bool:
         breaks = self._vocabulary.bytes_of[token].count(b"\n")

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from spanfill.engine.models.interface import Candidate, Effort, FillRequest
-from spanfill.engine.models.modernbert.sampler import BUDGETS, CUT_SHORT
+from spanfill.engine.models.modernbert.sampler import CUT_SHORT
 from spanfill.engine.models.qwen2.holes import HoleLayout
 from spanfill.engine.models.qwen2.jobs import Decoding, together
 from spanfill.engine.models.qwen2.lengths import search_lengths
@@ -17,6 +17,7 @@ from spanfill.engine.models.qwen2.sampler import Fork, Rules, Sketch, Unmasker
 @dataclass(frozen=True)
 class EffortRules:
     starting_masks: int  # for a model that sets its own length; growing costs a pass a token
+    doubt: float  # a token is committed beside another if the chance that it is wrong is below this
     refresh_after: int
     probe_tokens: int  # of context for the length search, which runs all of it for every length
     one_at_a_time: bool  # for a model that sets its own length, as its authors tested it
@@ -24,9 +25,13 @@ class EffortRules:
 
 # Chosen, not fitted, as are the numbers below. None has been tried on real weights.
 EFFORT_RULES: dict[Effort, EffortRules] = {
-    "low": EffortRules(starting_masks=8, refresh_after=16, probe_tokens=96, one_at_a_time=False),
-    "normal": EffortRules(starting_masks=32, refresh_after=8, probe_tokens=256, one_at_a_time=True),
-    "high": EffortRules(starting_masks=64, refresh_after=4, probe_tokens=2048, one_at_a_time=True),
+    "low": EffortRules(starting_masks=8, doubt=0.2, refresh_after=16, probe_tokens=96, one_at_a_time=False),
+    "normal": EffortRules(
+        starting_masks=32, doubt=0.1, refresh_after=8, probe_tokens=256, one_at_a_time=True
+    ),
+    "high": EffortRules(
+        starting_masks=64, doubt=0.025, refresh_after=4, probe_tokens=2048, one_at_a_time=True
+    ),
 }
 _LONGEST = 256
 _RETRIES = 2  # rounds of other choices, when too few fillings have been found
@@ -42,7 +47,7 @@ class Filling:
         self._plan, self._sets_length = EFFORT_RULES[request.effort], vocabulary.expand is not None
         # The typed text that is written again, and the line's break, take slots of their own.
         self._longest = min(_LONGEST, request.max_tokens + 2 * bool(hole.typed) + hole.at_line_end)
-        doubt = 0.0 if self._sets_length and self._plan.one_at_a_time else BUDGETS[request.effort].doubt / 2
+        doubt = 0.0 if self._sets_length and self._plan.one_at_a_time else self._plan.doubt
         rules = Rules(doubt, self._plan.refresh_after, self._longest * self._sets_length, typed=hole.typed)
         self._unmasker = Unmasker(vocabulary, rules)
 

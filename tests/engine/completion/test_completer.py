@@ -126,31 +126,9 @@ def test_typing_along_a_line_keeps_the_context():
     assert len({(request.canvas.prefix, request.canvas.suffix) for request in denoiser.requests}) == 1
 
 
-@pytest.mark.parametrize(
-    ("marked", "likelier", "sounder"),
-    [
-        ("def f(xs):\n    ‸\n    total += len(xs)\n    return total\n", "count = 0", "total = 0"),
-        ("def f(xs):\n    ‸\n", "return len(items)", "return len(xs)"),
-        ("def f(a, b):\n    ‸\n", "return a", "return a + b"),
-        ("def f(a):\n    ‸\n    return a\n", "return -a", "a += 1"),
-        ("def f(a):\n    ‸\n    return a\n", "a = a", "a = -a"),
-        ("def f(a):\n    ‸\n", "return f(a)", "return -a"),
-    ],
-)
-def test_names_in_scope_and_dead_code_decide_a_close_call(marked, likelier, sounder):
-    assert complete(ScriptedDenoiser((likelier, 0.3), (sounder, 0.2)), marked).text == sounder
-
-
-def test_a_name_from_another_definition_is_in_scope():
-    denoiser = ScriptedDenoiser(("return LIMIT + a", 0.3), ("return a", 0.2))
-    assert complete(denoiser, "LIMIT = 3\n\ndef f(a):\n    ‸\n").text == "return LIMIT + a"
-
-
-def test_a_doubtful_guess_that_the_code_contradicts_gets_a_second_look_when_asked():
-    denoiser = ScriptedDenoiser(
-        lambda request: [("return a", 0.1)] if request.rejected else [("return b", 0.3)]
-    )
-    assert complete(denoiser, "def f(a):\n    ‸\n", explicit=True).text == "return a"
+def test_a_doubtful_guess_that_leaves_the_code_broken_gets_a_second_look_when_asked():
+    denoiser = ScriptedDenoiser(lambda request: [("if a:", 0.1)] if request.rejected else [("a += 1", 0.3)])
+    assert complete(denoiser, "def f(a):\n    ‸\n        return 1\n", explicit=True).text == "if a:"
 
 
 @pytest.mark.parametrize(
@@ -160,16 +138,3 @@ def test_a_call_guessed_from_a_signature_wins_only_where_the_model_is_unsure(pro
     marked, signature = "def close(rate, ledger):\n    return set‸\n", "def settle(ledger, rate):"
     done = complete(ScriptedDenoiser(("tle(rate, ledger)", probability)), marked, definitions=signature)
     assert done.text == expected
-
-
-@pytest.mark.parametrize(
-    ("misuse", "sound"),
-    [
-        ("for i in range(rows):", "for i in range(len(rows)):"),
-        ("for i in 3:", "for i in range(3):"),
-        ("if (i := 0) or rows > 1:", "if (i := 0) or len(rows) > 1:"),
-    ],
-)
-def test_a_guess_that_confuses_a_sequence_and_a_number_gives_way(misuse, sound):
-    marked = "def show(rows):\n    ‸\n        print(rows[i])\n"
-    assert complete(ScriptedDenoiser((misuse, 0.4), (sound, 0.1)), marked).text == sound
