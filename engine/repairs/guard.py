@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import keyword
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,17 +10,19 @@ from dataclasses import replace
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
 from spanfill.engine.repairs.result import Doubt, Fix
-from spanfill.engine.repairs.run_ons import run_ons
+from spanfill.engine.repairs.run_ons import RunOn, run_ons
 from spanfill.engine.syntax.brackets import OPENER_OF, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, keywords, lex
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
 from spanfill.engine.text.lines import line_bounds
+from spanfill.engine.text.whitespace import TAB_WIDTH, indent_of
 
 MAX_LOST_WORDS = 3  # "a few": names, numbers and the words of strings, in one repair
 _WORD = re.compile(r"(?<![\w\\])\w+")  # an escape is no word
 _WORD_START, _WORD_END = re.compile(r"\\?\w*\Z"), re.compile(r"\w*")
 _PROMPT = re.compile(r"In \[\d*\]:")  # IPython wrote it, not the user
+_STATEMENT_WORDS = frozenset(keyword.kwlist) - {"True", "False", "None", "not", "lambda", "await"}
 _LONGEST_WORD = 200
 _QUOTES = frozenset("\"'`“”„‘’´«»")
 
@@ -162,7 +165,8 @@ class Alteration:
             return False
         # Only its author knows the rest of an unfinished line, so it is neither joined nor trimmed.
         for run_on in run_ons(self._before):
-            if run_on.dangles and self._map.overlaps(run_on.last.start - 1, run_on.stop):
+            start = run_on.first.start if self._ends_there(run_on) else run_on.last.start
+            if run_on.dangles and self._map.overlaps(start - 1, run_on.stop):
                 return True
         return any(
             start <= joiner.start < stop
@@ -170,6 +174,14 @@ class Alteration:
             for joiner in run_on.joiners
             for _, start, stop in self._map.placed_near(joiner.start, joiner.stop)
         )
+
+    def _ends_there(self, run_on: RunOn) -> bool:
+        """Python's line cannot have been meant to go on into a keyword, or out of its block."""
+        above = indent_of(self._old[line_bounds(self._old, run_on.last.start)[0] : run_on.last.start])
+        is_apart = run_on.first.text in _STATEMENT_WORDS or run_on.first.indent < len(
+            above.expandtabs(TAB_WIDTH)
+        )
+        return self._language.id == "python" and is_apart
 
     def _removes_line_break(self, edit: Edit, start: int, stop: int) -> bool:
         if "\n" in self._new[start:stop] or "\n" not in self._old[edit.start : edit.stop]:
@@ -183,14 +195,17 @@ class Alteration:
         if not self._before:
             return False
         last, edit = self._before[-1], self._edits[-1]
-        still_open = [self._before[index] for index, _ in pair_brackets(self._before).still_open]
         line_start, line_stop = line_bounds(self._old, last.start)
+        # Faults on the lines above are faults of their own, so count as mended.
+        above = apply_edits(self._old, (earlier for earlier in self._edits if earlier.stop < line_start))
+        tokens = lex(above, self._language)
+        still_open = [tokens[index].start for index, _ in pair_brackets(tokens).still_open]
         if line_stop == len(self._old):
             return edit.stop >= (line_start if still_open else last.stop)
         if edit.stop < last.stop:
             return False
         awaits_more = last.kind == "mark" and last.text not in (*OPENER_OF, ";", *_QUOTES)
-        opened_above = any(opener.start < line_start for opener in still_open)
+        opened_above = any(opener < line_start + len(above) - len(self._old) for opener in still_open)
         return (
             awaits_more or len(still_open) > 1 or opened_above or "\n" in edit.text or edit.start > line_stop
         )

@@ -17,7 +17,8 @@ _WANTS_MORE |= {"and", "or"}
 @dataclass(frozen=True)
 class RunOn:
     last: Token  # of the line above
-    stop: int  # the end of the statement's line
+    first: Token  # of the statement
+    stop: int  # the end of its line
     dangles: bool  # the line above ends in an operator, outside round and square brackets
     joiners: tuple[Token, ...]  # what holds the two together: that operator, a backslash, or brackets
 
@@ -35,11 +36,11 @@ def run_ons(tokens: Sequence[Token]) -> Iterator[RunOn]:
             opener, outer = openers[-1]
             acts = line[-1].text in (")", ";") or any(token.text in ("=", ":=") for token in line)
             if is_statement and acts and first.indent <= outer and len(line) > 2 and opener in closer_of:
-                yield RunOn(last, line[-1].stop, False, (tokens[opener], tokens[closer_of[opener]]))
+                yield RunOn(last, first, line[-1].stop, False, (tokens[opener], tokens[closer_of[opener]]))
             indent = first.indent
         elif start and (last.text in _WANTS_MORE or last.text == "\\"):
             if is_statement and first.indent <= indent:
-                yield RunOn(last, line[-1].stop, last.text != "\\", (last,))
+                yield RunOn(last, first, line[-1].stop, last.text != "\\", (last,))
         else:
             indent = first.indent
         for index in range(start, stop):

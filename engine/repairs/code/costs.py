@@ -10,7 +10,7 @@ from spanfill.engine.repairs.code.statistics.reader import Reader
 from spanfill.engine.repairs.code.statistics.table import table_for
 from spanfill.engine.repairs.diagnosis.python_parsers import meaning
 from spanfill.engine.repairs.result import Proposal
-from spanfill.engine.syntax.brackets import BRACKETS, pair_brackets
+from spanfill.engine.syntax.brackets import BRACKETS, OPENER_OF, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, lex
 from spanfill.engine.text.edits import Edit, apply_edits
@@ -136,5 +136,6 @@ def _result(site: Site, option: Option) -> object:
     if len(edited) > _MAX_COMPARED:
         return edited
     if site.language.id == "python":
-        return meaning(edited) or tuple((token.text, token.indent) for token in lex(edited, site.language))
+        layout = ((t.text, t.text in OPENER_OF or t.indent) for t in lex(edited, site.language))
+        return meaning(edited) or tuple(layout)  # a closer means the same on a line of its own
     return tuple(token.text for token in lex(edited, site.language))

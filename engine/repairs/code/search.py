@@ -1,6 +1,7 @@
 """Repairs one fault after another, backing out of dead ends, until the text parses."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -102,23 +103,29 @@ class CodeSearch:
         if self._consultant:
             options = self._consultant.reconsider(site, options, self._judge)
         ranked = shares(site, options)
-        for option, share in ranked[: 2 * limit]:
-            if not limit or self._judge.budget < 0 or option.cost - option.unfinished > _MAX_COST:
-                continue
-            if Alteration(site.text, site.language, option.proposal.edits).is_harmful():
-                continue  # the guard would refuse the whole repair, and the next option may do
+        # The guard would refuse the whole repair for one harmful edit, where the next option may do.
+        harmless = (
+            (option, share)
+            for option, share in ranked
+            if option.cost - option.unfinished <= _MAX_COST
+            and not Alteration(site.text, site.language, option.proposal.edits).is_harmful()
+        )
+        for option, share in itertools.islice(harmless, 2 * limit):
+            if self._judge.budget < 0:
+                return
             edits = excerpt.whole_edits(option.proposal.edits)
             left = self._judge.faults_after(text, edits)
             if left is None or (left and self._reading.one_fix_only):
                 continue
             if left and site is not whole and not self._is_progress(whole, faults, option, excerpt, left):
                 continue
-            limit -= 1
             proposal = option.proposal
             doubt = doubt_about(option, share, [reading for reading, _ in ranked], site, self._judge)
             is_long_shot = share < _LIKELY_SHARE or (doubt is Doubt.GUESS and proposal.cost > 0)
             fix = Fix(proposal.title, edits, doubt is None, share, doubt=doubt)
             yield _Step(fix, left, proposal.dropped_words, is_long_shot, proposal.is_python2)
+            if not (limit := limit - 1):
+                return
 
     def _finish(self, text: str, faults: list[Problem], done: list[_Step]) -> list[_Step] | None:
         if not faults:

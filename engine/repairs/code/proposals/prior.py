@@ -7,9 +7,9 @@ from spanfill.engine.syntax.lexer import Token
 
 # Punctuation that only delimits. Adding or removing it makes up no content.
 STRUCTURAL = BRACKETS | {",", ";", ":"}
-# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _CONNECTORS = (".", "::")
 _CONFUSED = ({"=", "=="}, {":", ";"}, {",", "."}, {",", ";"}, {"=", ":"}, {"is", "in"}, {"def", "class"})
+# Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _LOST_CLOSER_AT_END, _LOST_CLOSER_AT_CLOSER, _LOST_CLOSER = -3.0, -0.5, 1.2
 _LOST_SEPARATOR, _LOST_OPENER, _LOST_OPENER_OF_EMPTY, _LOST_CONNECTOR, _LOST_OTHER = 3.3, 2.5, 3.5, 1.5, 3.5
 _STRAY_CLOSER, _STRAY_SEPARATOR, _STRAY_MARK, _STRAY_FAMILIAR, _STRAY_STRANGE = 4.3, 5.0, 6.7, 8.3, 12.0

@@ -93,6 +93,13 @@ def test_an_unfinished_line_is_left_to_its_author(language, text):
     assert repair(language, text, unsafe=True).text == text
 
 
+def test_a_line_that_cannot_run_on_may_get_a_guessed_value():
+    text = "def f(n):\n    size =\n    return size\n"
+    result = repair("python", text, unsafe=True)
+    assert re.fullmatch(r"def f\(n\):\n    size = ?\w+\n    return size\n", result.text)
+    assert repair("python", text).text == text
+
+
 def test_a_line_that_plainly_continues_is_joined():
     assert repair("python", "n = a +\n    b\nprint(n)\n", True).text == "n = a + \\\n    b\nprint(n)\n"
 
