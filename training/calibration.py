@@ -1,5 +1,6 @@
 """Fits the gate on held-out code, so that a confidence is the chance of matching the author's text."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from spanfill.training.examples import draw_row
 from spanfill.training.holes import ParsedFile, cut_hole
 
 _PRIOR = numpy.array([1.0, 0.0])  # slope and intercept of a model that needs no correction
-_PRIOR_STRENGTH = 4.0  # keeps a fit on few holes near it
+_PRIOR_STRENGTH, _NEWTON_STEPS = 4.0, 200  # chosen, not fitted; the first keeps a fit on few holes near it
 
 
 def calibrate(
@@ -25,7 +26,7 @@ def calibrate(
     denoiser.info = replace(denoiser.info, calibration={})
     completer = Completer(denoiser, Settings(time_limit_ms=0), repeats=False)
     odds, matches = [], []
-    for _, (hole, answer) in zip(range(count), held_out_holes(held_out, "calibration"), strict=False):
+    for hole, answer in itertools.islice(held_out_holes(held_out, "calibration"), count):
         if stop():
             break
         done = completer.complete(hole)
@@ -44,10 +45,8 @@ def held_out_holes(corpus: Corpus, seed: str) -> Iterator[tuple[Hole, str]]:
         if (row := draw_row(file, rng)) is not None:
             cut = cut_hole(file, row, rng)
             prefix = "\n".join([*file.lines[: cut.rows.start], cut.typed])
-            yield (
-                Hole(prefix, "\n".join([cut.tail, *file.lines[cut.rows.stop :]]), file.language.id),
-                cut.answer,
-            )
+            suffix = "\n".join([cut.tail, *file.lines[cut.rows.stop :]])
+            yield Hole(prefix, suffix, file.language.id), cut.answer
 
 
 def is_start_of(text: str, answer: str) -> bool:
@@ -60,7 +59,7 @@ def fit_logistic(inputs: Sequence[float], outcomes: Sequence[bool]) -> tuple[flo
     features = numpy.column_stack((inputs, numpy.ones(len(inputs))))  # [holes, 2]
     curvature = features.T @ features / 4 + _PRIOR_STRENGTH * numpy.eye(2)
     weights = _PRIOR.copy()
-    for _ in range(200):
+    for _ in range(_NEWTON_STEPS):
         errors = (1 + numpy.tanh(features @ weights / 2)) / 2 - numpy.array(outcomes)
         weights -= numpy.linalg.solve(curvature, features.T @ errors + _PRIOR_STRENGTH * (weights - _PRIOR))
     return float(weights[0]), float(weights[1])

@@ -7,17 +7,19 @@ from dataclasses import replace
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import Corpus, SourcePackage
-from spanfill.training.examples import Example, are_apart, example_of, window_around
+from spanfill.training.examples import Example, are_apart, example_of, window_around, with_decoys
 from spanfill.training.holes import CutHole, ParsedFile, between_brackets
 
 _CALL = re.compile(r"\b([A-Za-z_]\w{3,})\(")
+# Every number in this file is chosen, not fitted. The shipped adapters were trained with them.
 _CONTEXT_SIZES = (96, 128, 192, 256)
-_MOST_HOLES = 4
+_MOST_HOLES, _FILE_TRIES = 4, 30
+_MADE_UP_CHANCE, _SHUFFLED_CHANCE, _IN_BRACKETS_CHANCE = 0.6, 0.5, 0.25
 
 
 def draw_call_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random) -> Example | None:
     """None if the corpus seems to have no calls to its own functions."""
-    for _ in range(30):
+    for _ in range(_FILE_TRIES):
         package, source = corpus.draw(rng)
         if calls := _calls(ParsedFile(source), package):
             break
@@ -25,7 +27,10 @@ def draw_call_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random
         return None
     first = rng.choice(list(calls))
     # A made-up name can only be copied from the slot, never recalled.
-    names = {name: _made_up(rng) if rng.random() < 0.6 else name for name in dict.fromkeys(calls.values())}
+    names = {
+        name: _made_up(rng) if rng.random() < _MADE_UP_CHANCE else name
+        for name in dict.fromkeys(calls.values())
+    }
 
     def renamed(text: str) -> str:
         return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
@@ -38,9 +43,8 @@ def draw_call_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random
         if len(rows) < _MOST_HOLES and row in window and row > window.start + 2 and apart:
             rows.append(row)
     holes = [_cut_at_call(file, row, names[calls[row]], rng) for row in sorted(rows)]
-    decoys = rng.sample(list(package.signatures), min(len(package.signatures), rng.randint(1, 3)))
-    chosen = list(dict.fromkeys([*(calls[row] for row in rows), *decoys]))
-    if rng.random() < 0.5:  # otherwise the most useful come first, as the index has them
+    chosen = with_decoys([calls[row] for row in rows], package, rng)
+    if rng.random() < _SHUFFLED_CHANCE:  # otherwise the most useful come first, as the index has them
         rng.shuffle(chosen)
     definitions = "\n".join(renamed(package.signatures[name]) for name in chosen)
     return example_of(file, window, holes, lambda _: definitions, vocabulary, rng)
@@ -60,7 +64,7 @@ def _calls(file: ParsedFile, package: SourcePackage) -> dict[int, str]:
 def _cut_at_call(file: ParsedFile, row: int, name: str, rng: random.Random) -> CutHole:
     line = file.lines[row]
     start = line.index(f"{name}(")
-    if rng.random() < 0.25 and (hole := between_brackets(file, row, rng)):
+    if rng.random() < _IN_BRACKETS_CHANCE and (hole := between_brackets(file, row, rng)):
         return hole
     places = (len(indent_of(line)), start, start + rng.randint(2, len(name)), start + len(name) + 1)
     column = rng.choices(places, (1, 3, 3, 2))[0]

@@ -1,12 +1,13 @@
-"""Reads folders of source code, leaving out what would teach the wrong thing, and draws files from them."""
+"""The code to train and validate on, from folders and public packages, less what would teach wrongly."""
 
 import functools
 import hashlib
+import itertools
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -21,14 +22,15 @@ from spanfill.engine.syntax.outline import definitions, signature_rows
 from spanfill.engine.text.whitespace import to_canvas_whitespace
 from spanfill.training.packages import fetch, public_packages
 
+# Every number in this file is chosen, not fitted. The shipped adapters were trained with them.
 LANGUAGE_SHARES = {
     "python": 38, "javascript": 16, "java": 16, "typescript": 6, "go": 5, "rust": 5, "c": 4.5, "cpp": 4.5,
     "json": 0.7, "yaml": 0.7, "markdown": 0.7, "typescriptreact": 1,
 }  # fmt: skip
-_OTHER_SHARE = 0.3
-_MAX_FILE_BYTES = 300_000
-_MAX_LINE_LENGTH = 400
-_MIN_LINES = 5
+_MAIN_SHARE, _OTHER_SHARE = 38, 0.3  # of an unlisted language: the corpus's largest, and the rest
+_MAX_FILE_BYTES, _MAX_LINE_LENGTH, _MIN_LINES = 300_000, 400, 5
+_SIGNATURE_FILES, _MAX_SIGNATURE_LENGTH = 400, 160
+_HEADER_LENGTH = 600  # where a generated file says so
 _SKIPPED_FOLDER = re.compile(
     r"\.(?!github$).*|node_modules|vendor|third_party|deps|extern|dist|build|target|venv|site-packages|cjs|esm5?"
     r"|bundles?|coverage|_*tests?_*|testdata|fixtures|.*\.dist-info"
@@ -58,39 +60,33 @@ class SourcePackage:
     def signatures(self) -> dict[str, str]:
         """The signature of each name that the package defines exactly once."""
         found: list[tuple[str, str]] = []
-        for file in self.files[:400]:
+        for file in self.files[:_SIGNATURE_FILES]:
             if tree := parse(to_source(file.text), file.language):
                 lines = file.text.split("\n")
                 for name, node in definitions(tree.root_node):
                     found.append((name, "\n".join(lines[row].strip() for row in signature_rows(node))))
         counts = Counter(name for name, _ in found)
-        return {name: signature for name, signature in found if counts[name] == 1 and len(signature) < 160}
+        return {name: text for name, text in found if counts[name] == 1 and len(text) < _MAX_SIGNATURE_LENGTH}
 
 
-@dataclass
 class Corpus:
-    packages: list[SourcePackage]
-    _entries: list[tuple[SourcePackage, CorpusFile]] = field(default_factory=list)
-    _cumulative_weights: list[float] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, packages: list[SourcePackage]) -> None:
+        self._entries = [(package, file) for package in packages for file in package.files]
         # A package counts by the square root of its size, so that no large one drowns the others.
         sizes: Counter[tuple[str, SourcePackage]] = Counter()
-        for package in self.packages:
-            for file in package.files:
-                sizes[file.language.id, package] += len(file.text)
-                self._entries.append((package, file))
+        for package, file in self._entries:
+            sizes[file.language.id, package] += len(file.text)
         pulls = {key: key[1].weight * size**0.5 for key, size in sizes.items()}
-        totals: dict[str, float] = {}
+        totals: dict[str, float] = defaultdict(float)
         for (language, _), pull in pulls.items():
-            totals[language] = totals.get(language, 0.0) + pull
+            totals[language] += pull
         main_language = max(totals, key=totals.__getitem__, default="")
-        running = 0.0
+        weights = []
         for package, file in self._entries:
             language, key = file.language.id, (file.language.id, package)
-            share = LANGUAGE_SHARES.get(language, 38 if language == main_language else _OTHER_SHARE)
-            running += share * pulls[key] / totals[language] * len(file.text) / sizes[key]
-            self._cumulative_weights.append(running)
+            share = LANGUAGE_SHARES.get(language, _MAIN_SHARE if language == main_language else _OTHER_SHARE)
+            weights.append(share * pulls[key] / totals[language] * len(file.text) / sizes[key])
+        self._cumulative_weights = list(itertools.accumulate(weights))
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -139,7 +135,7 @@ def _usable_text(path: Path) -> str:
     lines = [line.rstrip() for line in to_canvas_whitespace(text).split("\n")]
     if len(lines) < _MIN_LINES or max(map(len, lines)) > _MAX_LINE_LENGTH:
         return ""
-    return "" if _GENERATED.search(text[:600]) or _BUILT.search(text) else "\n".join(lines)
+    return "" if _GENERATED.search(text[:_HEADER_LENGTH]) or _BUILT.search(text) else "\n".join(lines)
 
 
 @dataclass(frozen=True)

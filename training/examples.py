@@ -18,11 +18,18 @@ from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows
 from spanfill.training.corpus import Corpus, SourcePackage
 from spanfill.training.holes import CutHole, ParsedFile, cut_hole
 
+# Every number in this file is chosen, not fitted. The shipped adapters were trained with them.
 _CONTEXT_SIZES = (128, 192, 256, 256, 320, 384, 384, 512)
 _TOKENS_PER_HOLE = 70  # the context pass is half the cost, so holes share one
 _SLOT_COUNTS = (4, 4, 4, 5, 6, 8)
 _COMMIT_SIZES = {1: 60, 2: 20, 3: 9, 4: 5, 6: 3, 8: 3}  # tokens settled in one step, and how often
 _EARLY_COMMIT_CHANCE = 0.06
+_ROW_TRIES, _LONE_HOLE_CHANCE = 12, 0.3
+_FILE_END_CHANCE, _FUNCTION_END_CHANCE, _IMPORTS_CHANCE = 0.07, 0.5, 0.5  # of what a context shows
+_UPWARD_SHARES = (0.5, 0.8)  # the range of a window's share that is above its first hole
+_HORIZON, _FAR_HORIZON, _FAR_CHANCE = 28, 160, 0.25  # most long answers are followed only at their start
+_WEIGHT_DECAY, _LEAST_WEIGHT = 0.4, 0.08  # from one masked slot to the next
+_NEEDED_CHANCE, _ONLY_DECOYS_CHANCE = 0.25, 0.3  # of a slot of definitions
 # (package, file, holes, the code that is visible, rng) -> the slot's text
 SlotFiller = Callable[[SourcePackage, ParsedFile, list[CutHole], str, random.Random], str]
 
@@ -42,6 +49,37 @@ class Example:
     replays: list[list[ReplayStep]]  # one for each gap
 
 
+def needed_definitions(
+    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
+) -> str:
+    """Mostly nothing. Otherwise the names that the answers use and the context lacks, among decoys."""
+    if rng.random() >= _NEEDED_CHANCE:
+        return ""
+    signatures = package.signatures
+    names = dict.fromkeys(name for hole in holes for name in _NAME.findall(hole.answer))
+    needed = [name for name in names if name in signatures and name not in visible][:3]
+    mixed = with_decoys(needed, package, rng)
+    chosen = mixed if needed or rng.random() < _ONLY_DECOYS_CHANCE else []
+    rng.shuffle(chosen)
+    return "\n".join(signatures[name] for name in chosen)
+
+
+def with_decoys(names: list[str], package: SourcePackage, rng: random.Random) -> list[str]:
+    decoys = rng.sample(list(package.signatures), min(len(package.signatures), rng.randint(1, 3)))
+    return list(dict.fromkeys(names + decoys))
+
+
+def likely_definitions(
+    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
+) -> str:
+    """Names that the rest of the file uses. Like the index, it is blind to the answers."""
+    cut = {row for hole in holes for row in hole.rows}
+    names = (name for row, line in enumerate(file.lines) if row not in cut for name in _NAME.findall(line))
+    known = (package.signatures[name] for name in dict.fromkeys(names) if name in package.signatures)
+    unseen = [signature for signature in known if signature not in visible]
+    return "\n".join(rng.sample(unseen, min(len(unseen), rng.randint(2, 5))))
+
+
 def draw_example(
     corpus: Corpus, vocabulary: Vocabulary, rng: random.Random, fill_slot: SlotFiller = needed_definitions
 ) -> Example:
@@ -54,7 +92,7 @@ def draw_example(
         budget = rng.choice(_CONTEXT_SIZES)
         window, spent = window_around(file, row, budget, vocabulary, rng)
         holes = _holes(file, row, window, max(2, round(spent / _TOKENS_PER_HOLE)), rng)
-        if len(holes) > 1 or rng.random() < 0.3:
+        if len(holes) > 1 or rng.random() < _LONE_HOLE_CHANCE:
             break
 
     def definitions(visible: str) -> str:
@@ -72,7 +110,7 @@ def example_of(
     rng: random.Random,
 ) -> Example:
     """`definitions` gives the slot's text, knowing the code that is visible."""
-    if rng.random() < 0.07:  # writing at the end of a file
+    if rng.random() < _FILE_END_CHANCE:
         window = range(window.start, holes[-1].rows.stop)
     pieces = _pieces(file, window, holes, rng)
     context = context_tokens(vocabulary, definitions("".join(pieces)), pieces)
@@ -81,7 +119,7 @@ def example_of(
 
 
 def draw_row(file: ParsedFile, rng: random.Random) -> int | None:
-    rows = (rng.randrange(len(file.lines)) for _ in range(12))
+    rows = (rng.randrange(len(file.lines)) for _ in range(_ROW_TRIES))
     return next((row for row in rows if rng.random() < file.appeal(row)), None)
 
 
@@ -90,10 +128,10 @@ def window_around(
 ) -> tuple[range, int]:
     """Rows around `row`, and their cost in tokens. Often it ends with the function, as a new file does."""
     limit = len(file.lines)
-    if (function := file.function_at(row)) and rng.random() < 0.5:
+    if (function := file.function_at(row)) and rng.random() < _FUNCTION_END_CHANCE:
         limit = last_row(function) + 1
     start, stop, spent = row, row + 1, 0
-    upwards = rng.uniform(0.5, 0.8)
+    upwards = rng.uniform(*_UPWARD_SHARES)
     while spent < budget and (start > 0 or stop < limit):
         if stop >= limit or (start > 0 and rng.random() < upwards):
             start = added = start - 1
@@ -121,7 +159,7 @@ def are_apart(file: ParsedFile, one: range, other: range) -> bool:
 
 def _pieces(file: ParsedFile, window: range, holes: list[CutHole], rng: random.Random) -> list[str]:
     pinned = enclosing_signature_rows(file.first_node(holes[0].rows.start))
-    if file.tree and rng.random() < 0.5:
+    if file.tree and rng.random() < _IMPORTS_CHANCE:
         pinned += import_rows(file.tree.root_node)[: rng.randint(1, 5)]
     above = [
         *sorted({row for row in pinned if row < window.start}),
@@ -140,7 +178,7 @@ def _replay(
     typed, rewritten = split_typed(vocabulary, hole.typed)
     answer = [*vocabulary.encode(rewritten.decode() + hole.answer), vocabulary.end_of_span]
     slot_count = rng.choice(_SLOT_COUNTS)
-    horizon = 160 if rng.random() < 0.25 else 28  # most long answers are followed only at their start
+    horizon = _FAR_HORIZON if rng.random() < _FAR_CHANCE else _HORIZON
     steps: list[ReplayStep] = []
     settled = done = 0
     while done < min(len(answer), horizon):
@@ -156,33 +194,9 @@ def _replay(
         masked = [slot for slot, token in enumerate(slots) if token == vocabulary.mask]
         targets = tuple(ahead[min(slot, len(ahead) - 1)] for slot in masked)
         # Far slots are mostly guesswork, and those past the end are never read.
-        weights = tuple(max(0.4**rank, 0.08) * (slot < len(ahead)) for rank, slot in enumerate(masked))
-        steps.append(ReplayStep(block, targets, weights))
+        weights = (
+            max(_WEIGHT_DECAY**n, _LEAST_WEIGHT) * (slot < len(ahead)) for n, slot in enumerate(masked)
+        )
+        steps.append(ReplayStep(block, targets, tuple(weights)))
         settled, done = done, done + rng.choices(list(_COMMIT_SIZES), list(_COMMIT_SIZES.values()))[0]
     return steps
-
-
-def needed_definitions(
-    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
-) -> str:
-    """Mostly nothing. Otherwise the names that the answers use and the context lacks, among decoys."""
-    if rng.random() >= 0.25:
-        return ""
-    signatures = package.signatures
-    names = dict.fromkeys(name for hole in holes for name in _NAME.findall(hole.answer))
-    needed = [name for name in names if name in signatures and name not in visible][:3]
-    decoys = rng.sample(list(signatures), min(len(signatures), rng.randint(1, 3)))
-    chosen = list(dict.fromkeys(needed + decoys)) if needed or rng.random() < 0.3 else []
-    rng.shuffle(chosen)
-    return "\n".join(signatures[name] for name in chosen)
-
-
-def likely_definitions(
-    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
-) -> str:
-    """Names that the rest of the file uses. Like the index, it is blind to the answers."""
-    cut = {row for hole in holes for row in hole.rows}
-    names = (name for row, line in enumerate(file.lines) if row not in cut for name in _NAME.findall(line))
-    known = (package.signatures[name] for name in dict.fromkeys(names) if name in package.signatures)
-    unseen = [signature for signature in known if signature not in visible]
-    return "\n".join(rng.sample(unseen, min(len(unseen), rng.randint(2, 5))))

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from spanfill.engine.syntax.brackets import CLOSER_OF
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.outline import ancestors, is_function, last_row
 from spanfill.engine.text.whitespace import indent_of
 from spanfill.training.corpus import CorpusFile
 
-_MAX_HOLE_LINES = 14
-_CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
+# Every number in this file is chosen, not fitted. The shipped adapters were trained with them.
+_MAX_HOLE_LINES, _MAX_LINE_LENGTH = 14, 110
+_BLANK_APPEAL, _PROSE_APPEAL, _TOP_LEVEL_APPEAL, _SHORT_APPEAL = 0.02, 0.03, 0.15, 0.5  # a body's line has 1
+_AT_OPENER_CHANCE, _OWN_TAIL_CHANCE = 0.5, 0.4  # of a hole between brackets
+_AT_END_CHANCE, _INDENTED_CHANCE = 0.8, 0.7  # of a hole that needs nothing
 _BLOCK = re.compile(r"block|body|compound_statement|statement_list|^module$|^program$|_unit$|^source_file$")
 
 
@@ -43,15 +47,15 @@ class ParsedFile:
     def appeal(self, row: int) -> float:
         """The chance that a hole starts on this line. Function bodies are where people want help."""
         line = self.lines[row].strip()
-        if not line or len(line) > 110:
-            return 0.0 if line else 0.02
+        if not line or len(line) > _MAX_LINE_LENGTH:
+            return 0.0 if line else _BLANK_APPEAL
         if not self.language.line_comment:
             return 1.0
         if any(re.search("comment|^string$", node.type) for node in ancestors(self.first_node(row))):
-            return 0.03
+            return _PROSE_APPEAL
         function = self.function_at(row)
         in_body = function is not None and function.start_point.row < row
-        return (1.0 if in_body else 0.15) * (0.5 if len(line) < 3 else 1.0)
+        return (1.0 if in_body else _TOP_LEVEL_APPEAL) * (_SHORT_APPEAL if len(line) < 3 else 1.0)
 
 
 def cut_hole(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
@@ -79,9 +83,11 @@ def between_brackets(file: ParsedFile, row: int, rng: random.Random) -> CutHole 
     if not pairs:
         return None
     opener, closer = rng.choice(pairs)
-    column = opener + 1 if rng.random() < 0.5 else rng.randint(opener + 1, closer)
+    column = opener + 1 if rng.random() < _AT_OPENER_CHANCE else rng.randint(opener + 1, closer)
     closers = sorted(right for left, right in pairs if left < column <= right)
-    tail = line[closers[0] :] if rng.random() < 0.4 else "".join(line[right] for right in closers)
+    tail = (
+        line[closers[0] :] if rng.random() < _OWN_TAIL_CHANCE else "".join(line[right] for right in closers)
+    )
     return CutHole(range(row, row + 1), line[:column], line[column : closers[0]], tail)
 
 
@@ -111,12 +117,12 @@ def any_span(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
 
 def finished_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
     line = file.lines[row]
-    column = len(line) if rng.random() < 0.8 else rng.randint(0, len(line))
+    column = len(line) if rng.random() < _AT_END_CHANCE else rng.randint(0, len(line))
     return CutHole(range(row, row + 1), line[:column], "", line[column:])
 
 
 def needless_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
-    return CutHole(range(row, row), indent_of(file.lines[row]) if rng.random() < 0.7 else "", "")
+    return CutHole(range(row, row), indent_of(file.lines[row]) if rng.random() < _INDENTED_CHANCE else "", "")
 
 
 _KINDS: dict[Callable[[ParsedFile, int, random.Random], CutHole | None], int] = {
@@ -151,15 +157,15 @@ def _statement_ends(file: ParsedFile, row: int) -> list[int]:
 
 
 def _bracket_pairs(file: ParsedFile, row: int) -> list[tuple[int, int]]:
-    """Columns of the brackets that open and close on this line."""
+    """Columns of the brackets that open and close on this line. The file is sound, so its tree knows."""
     pairs = []
     pending = [file.tree.root_node] if file.tree else []
     while pending:
         children = [c for c in pending.pop().children if c.start_point.row <= row <= c.end_point.row]
         pending += children
         for index, opener in enumerate(children):
-            if opener.type in _CLOSER_OF:
-                closer = next((c for c in children[index:] if c.type == _CLOSER_OF[opener.type]), None)
+            if opener.type in CLOSER_OF:
+                closer = next((c for c in children[index:] if c.type == CLOSER_OF[opener.type]), None)
                 if closer and not closer.is_missing:
                     pairs.append((opener.start_point.column, closer.start_point.column))
     return pairs

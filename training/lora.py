@@ -16,7 +16,7 @@ from spanfill.engine.models.modernbert.span import Span, SpanModel
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.training.examples import Example, ReplayStep
 
-RANK = 16
+RANK = 16  # chosen, not fitted
 
 
 @dataclass(frozen=True)
