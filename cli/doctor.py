@@ -57,12 +57,11 @@ def _report_device(settings: Settings) -> None:
     device = choose_device(settings.device)
     if device.type == "cuda":
         memory = f"{in_gigabytes(free_memory(device))} free of {in_gigabytes(total_memory(device))}"
-        _line(
-            "device", f"{device}: {torch.cuda.get_device_name(device)}, CUDA {torch.version.cuda}, {memory}"
-        )
+        details = f"{torch.cuda.get_device_name(device)}, CUDA {torch.version.cuda}, {memory}"
     else:
         kernels = torch.backends.cpu.get_cpu_capability()
-        _line("device", f"{device}: {platform.machine()}, {kernels}, {torch.get_num_threads()} thread(s)")
+        details = f"{platform.machine()}, {kernels}, {torch.get_num_threads()} thread(s)"
+    _line("device", f"{device}: {details}")
 
 
 def _report_model(settings: Settings) -> bool:

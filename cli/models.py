@@ -5,9 +5,12 @@ from pathlib import Path
 
 from spanfill.cli.options import settings_from, terminal_progress
 from spanfill.engine.errors import InputError
-from spanfill.engine.models.supply.catalog import MODELS, KnownModel, in_gigabytes, known_model
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.supply.catalog import MODELS, in_gigabytes, known_model
 from spanfill.engine.models.supply.consent import ASK_ABOVE_BYTES, answer_for, record_answer
 from spanfill.engine.models.supply.download import download, is_downloaded
+
+_STATES = {True: "on disk", False: "not on disk"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,25 +25,19 @@ def run(arguments: argparse.Namespace) -> int:
         _list()
     else:
         settings = settings_from(arguments)
-        _pull(
-            _automatic_choice(settings.device, settings.threads)
-            if settings.model == "auto"
-            else settings.model
-        )
+        _pull(_automatic_choice(settings) if settings.model == "auto" else settings.model)
     return 0
 
 
 def _list() -> None:
     rows = [("NAME", "SIZE", "STATE", "HUB ID", "LICENCE")]
-    rows += [(m.name, in_gigabytes(m.download_bytes), _state(m), m.hub_id, m.licence) for m in MODELS]
+    rows += [
+        (m.name, in_gigabytes(m.download_bytes), _STATES[is_downloaded(m)], m.hub_id, m.licence)
+        for m in MODELS
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def _state(model: KnownModel) -> str:
-    state = "on disk" if is_downloaded(model) else "not on disk"
-    return state if model.is_usable else f"{state}, needs --adapter"
 
 
 def _pull(name: str) -> None:
@@ -56,12 +53,12 @@ def _pull(name: str) -> None:
     print(f"{known.name if known else name} is in {folder}")
 
 
-def _automatic_choice(device: str, threads: int) -> str:
+def _automatic_choice(settings: Settings) -> str:
     from spanfill.engine.models.devices.hardware import choose_device, use_threads
     from spanfill.engine.models.supply.auto import preferred_models  # imports torch, which takes seconds
 
-    use_threads(threads)
-    models = preferred_models(choose_device(device))
+    use_threads(settings.threads)
+    models = preferred_models(choose_device(settings.device))
     chosen = next(model for model in models if answer_for(model))
     if chosen != models[0]:
         size = in_gigabytes(models[0].download_bytes)

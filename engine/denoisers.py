@@ -17,6 +17,7 @@ from spanfill.engine.models.interface import (
     ModelChoice,
     ModelInfo,
     Progress,
+    Stage,
     never,
     no_progress,
 )
@@ -53,7 +54,7 @@ class HostedDenoiser(DenoiserWrapper):
         call = replace(self._blank, method=method.name, requests=tuple(requests))
         return list(self._take_news(self._service.answer(call, self._only_notices, cancelled)).results)
 
-    def _only_notices(self, stage: str, message: str, fraction: float | None) -> None:
+    def _only_notices(self, stage: Stage, message: str, fraction: float | None) -> None:
         if stage == "notice":  # nothing would tell the listener that a later load has ended
             self._progress(stage, message, fraction)
 

@@ -26,9 +26,7 @@ class ServedModels:
         return self._own.info
 
     def names(self) -> list[str]:
-        others = (
-            [] if self.settings.endpoint else [m.name for m in MODELS if m.is_usable and is_downloaded(m)]
-        )
+        others = [] if self.settings.endpoint else [m.name for m in MODELS if is_downloaded(m)]
         return list(dict.fromkeys([self.info.name, *others]))
 
     def settings_for(self, name: str) -> Settings:

@@ -26,6 +26,7 @@ from spanfill.engine.models.interface import (
 from spanfill.engine.models.supply.catalog import cannot_chat
 
 KEY_VARIABLE = "SPANFILL_ENDPOINT_KEY"
+# Chosen, not fitted.
 _DEADLINE_SECONDS = 60
 _CONCURRENT_REQUESTS = 8
 _BUSY_WAITS_SECONDS = (0.25, 1.0, 4.0)
@@ -54,11 +55,7 @@ class EndpointDenoiser:
         self._slots = asyncio.Semaphore(_CONCURRENT_REQUESTS)
         self._takes_logprobs = True
         self._model = model or _wait(self._first_model(), never)
-        self._info = ModelInfo(self._model or "endpoint", self._label, "remote")
-
-    @property
-    def info(self) -> ModelInfo:
-        return self._info
+        self.info = ModelInfo(self._model or "endpoint", self._label, "remote")
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
         async def fill_all() -> list[FillResult]:
@@ -76,7 +73,7 @@ class EndpointDenoiser:
         return [[Score(math.log(1 / len(request.texts))) for _ in request.texts] for request in requests]
 
     def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
-        raise InputError(cannot_chat(self._info.name))
+        raise InputError(cannot_chat(self.info.name))
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """An estimate: the server's tokenizer is out of reach."""

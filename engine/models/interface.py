@@ -10,8 +10,10 @@ from spanfill.engine.errors import Cancelled, ModelError
 CANVAS_VERSION = 1
 Effort = Literal["low", "normal", "high"]
 IsCancelled = Callable[[], bool]
-# (stage: "downloading", "loading" or "notice"; a message for the user; the fraction done, if known)
-Progress = Callable[[str, str, float | None], None]
+Stage = Literal["downloading", "loading", "notice"]
+Progress = Callable[
+    [Stage, str, float | None], None
+]  # a message for the user, and the fraction done if known
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def stop_if(cancelled: IsCancelled) -> None:
         raise Cancelled("the request was cancelled")
 
 
-def no_progress(stage: str, message: str, fraction: float | None) -> None:
+def no_progress(stage: Stage, message: str, fraction: float | None) -> None:
     pass
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.interface import IsCancelled, Progress, never, no_progress, stop_if
+from spanfill.engine.models.interface import IsCancelled, Progress, Stage, never, no_progress, stop_if
 from spanfill.engine.models.wrapper import METHODS
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, current_address
@@ -162,7 +162,7 @@ def _exchange(
         if kind == "error":
             raise wire.error_from(body)
         if kind == "progress":
-            progress(*wire.structure(body, tuple[str, str, float | None]))
+            progress(*wire.structure(body, tuple[Stage, str, float | None]))
         patience.check()
 
 

@@ -21,14 +21,17 @@ from spanfill.engine.models.interface import (
     ModelChoice,
     OutOfMemory,
     Progress,
+    Stage,
     stop_if,
 )
 from spanfill.engine.models.supply.catalog import known_model
+from spanfill.engine.models.supply.records import stamps_of
 from spanfill.engine.models.wrapper import METHODS, Method, Request, Result
 from spanfill.engine.resident.scheduler import Scheduler
 from spanfill.engine.resident.wire import Call, Notice, Reply
 
 _RESERVE_BYTES = 3 << 30  # the largest model that a CPU runs well, and room for the user's own programs
+# Chosen, not fitted.
 _SILENT_LOAD_SECONDS = 900  # a load that reports nothing for this long has hung
 _RECENT_DOWNLOAD_SECONDS = 120  # a download that reports nothing for this long does not keep the engine
 _KEPT_NOTICES = 8
@@ -97,11 +100,11 @@ class _Activity:
     """A model's `progress`. It is apart from the entry so that model and entry form no cycle."""
 
     def __init__(self) -> None:
-        self.latest: tuple[str, str, float | None] = ("loading", "loading the model", None)
+        self.latest: tuple[Stage, str, float | None] = ("loading", "loading the model", None)
         self.time = time.monotonic()
         self.notices: deque[Notice] = deque(maxlen=_KEPT_NOTICES)
 
-    def __call__(self, stage: str, message: str, fraction: float | None) -> None:
+    def __call__(self, stage: Stage, message: str, fraction: float | None) -> None:
         if stage == "notice":
             _log.info("%s", message)
             self.notices.append(Notice(time.time(), message))
@@ -211,12 +214,7 @@ def _stamp(choice: ModelChoice) -> object:
     if not known_model(choice.model) and Path(choice.model).is_absolute():
         with contextlib.suppress(OSError, ValueError):
             paths += sorted(p for p in Path(choice.model).iterdir() if p.suffix in (".json", ".safetensors"))
-    stamps = []
-    for path in paths:
-        with contextlib.suppress(OSError, ValueError):  # the loader says what is wrong with it
-            found = path.stat()
-            stamps.append((path, found.st_ino, found.st_size, found.st_mtime_ns))
-    return stamps
+    return stamps_of(paths)
 
 
 class Host:

@@ -91,6 +91,8 @@ def stop_engine(address: Address, engine: RunningEngine, patience_seconds: float
 
 
 def _spawn(address: Address, command: Sequence[str], lock: int) -> None:
+    import fcntl
+
     address.socket.unlink(missing_ok=True)  # whoever left it no longer holds the lock
     with socket.socket(socket.AF_UNIX) as listener, address.log.open("ab") as log:
         if log.tell() > _MAX_LOG_BYTES:
@@ -99,7 +101,7 @@ def _spawn(address: Address, command: Sequence[str], lock: int) -> None:
         address.socket.chmod(0o600)
         listener.listen(socket.SOMAXCONN)
         # A client that was started with a standard stream closed may have been given its number.
-        passed = [_above_standard_streams(descriptor) for descriptor in (listener.fileno(), lock)]
+        passed = [fcntl.fcntl(own, fcntl.F_DUPFD_CLOEXEC, 3) for own in (listener.fileno(), lock)]
         try:
             # The shell exits at once, so an editor that kills its server's descendants spares the engine.
             subprocess.run(
@@ -117,12 +119,6 @@ def _spawn(address: Address, command: Sequence[str], lock: int) -> None:
         finally:
             for descriptor in passed:
                 os.close(descriptor)
-
-
-def _above_standard_streams(descriptor: int) -> int:
-    import fcntl
-
-    return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
 
 
 def _environment() -> dict[str, str]:

@@ -20,6 +20,7 @@ from spanfill.engine.resident.address import Address, code_hash
 from spanfill.engine.resident.host import HeldModel, Host, Runtime, import_for_good, limit_spinning
 from spanfill.engine.resident.wire import Call
 
+# Chosen, not fitted.
 _TICK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.5
 _CLIENT_SECONDS = 30  # how long a client may take to send or to read
@@ -49,11 +50,11 @@ class Server:
         self._code = code_hash()
         self._code_checked = self._last_call = time.monotonic()
         self._idle_seconds = float(_CLIENT_SECONDS)  # until a call says otherwise
-        self._stopping = False
+        self.is_stopping = False
         self._connections: set[socket.socket] = set()
 
     def stop(self, *_: object) -> None:
-        self._stopping = True
+        self.is_stopping = True
 
     def serve(self) -> str:
         """Returns the reason for exiting."""
@@ -68,7 +69,7 @@ class Server:
                 continue
             self._connections.add(connection)
             threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
-        self._stopping = True
+        self.is_stopping = True
         if self._identify_files() == self._files:
             self._address.socket.unlink(missing_ok=True)
         self._listener.close()
@@ -78,7 +79,7 @@ class Server:
         return reason
 
     def _reason_to_exit(self) -> str:
-        if self._stopping:
+        if self.is_stopping:
             return "stopped"
         if self._identify_files() != self._files:
             return "its socket was removed, so no client could reach it"
@@ -118,7 +119,7 @@ class Server:
                 raise InputError(f"the engine knows no request {kind!r}")
             return self._answer(wire.structure(body, Call), _Caller(connection, self))
         except SpanfillError as error:
-            return wire.error_frame(ModelError("the engine was stopped") if self._stopping else error)
+            return wire.error_frame(ModelError("the engine was stopped") if self.is_stopping else error)
         except OSError:
             raise
         except Exception as error:
@@ -135,10 +136,6 @@ class Server:
     def _status(self) -> dict[str, Any]:
         models = [_describe(entry) for entry in self._host.pool.entries]
         return {"models": models, "queued": self._host.scheduler.queued}
-
-    @property
-    def is_stopping(self) -> bool:
-        return self._stopping
 
 
 class _Caller:

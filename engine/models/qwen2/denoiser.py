@@ -28,6 +28,7 @@ from spanfill.engine.models.qwen2.search import Filling
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.models.supply.catalog import cannot_chat
 from spanfill.engine.models.supply.checkpoint import Checkpoint
+from spanfill.engine.text.whitespace import without_unparsable
 
 _HOLES_AT_ONCE = 8
 _WORKING_SHARE = 1.1  # memory for passes and caches, next to the weights'
@@ -57,20 +58,17 @@ class Qwen2Denoiser:
         if self._template is None:
             raise InputError(cannot_chat(self.info.name))
         prompt = prompt_tokens(self._template, self._vocabulary, request.messages)
-        return self._finish(
-            [reply(prompt, request, self._vocabulary, self._family.max_positions)], cancelled
-        )[0]
+        job = reply(prompt, request, self._vocabulary, self._family.max_positions)
+        return self._finish([job], cancelled)[0]
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
-        return [len(self._vocabulary.encode(text.encode(errors="replace").decode())) for text in texts]
+        return [len(self._vocabulary.encode(without_unparsable(text))) for text in texts]
 
     def _fill(self, request: FillRequest, started: float) -> Decoding[FillResult]:
         if not request.max_tokens:  # the context attends to the hole, so it cannot be encoded beforehand
             return FillResult(())
-        job, steps = (
-            Filling(request, HoleLayout(self._vocabulary, self._family, request.canvas), started).run(),
-            0,
-        )
+        hole = HoleLayout(self._vocabulary, self._family, request.canvas)
+        job, steps = Filling(request, hole, started).run(), 0
         try:
             queries = next(job)
             while True:

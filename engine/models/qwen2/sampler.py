@@ -27,7 +27,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class HoleSketch:
     """A hole at some stage of being written."""
 
     frame: Frame
@@ -47,7 +47,7 @@ class Fork:
     """A commit that could have gone another way."""
 
     odds: float  # log probability of the runner-up, less the winner's
-    sketch: Sketch
+    sketch: HoleSketch
 
 
 class Unmasker:
@@ -56,10 +56,10 @@ class Unmasker:
         self._random = random.Random(rules.seed)
         self.forks: list[Fork] = []
 
-    def blank(self, frame: Frame, length: int, rest: float = 0.0) -> Sketch:
-        return Sketch(frame, (self._vocabulary.mask,) * length, (0.0,) * length, rest)
+    def blank(self, frame: Frame, length: int, rest: float = 0.0) -> HoleSketch:
+        return HoleSketch(frame, (self._vocabulary.mask,) * length, (0.0,) * length, rest)
 
-    def run(self, sketch: Sketch, gives_up: Callable[[Sketch], bool]) -> Decoding[Sketch]:
+    def run(self, sketch: HoleSketch, gives_up: Callable[[HoleSketch], bool]) -> Decoding[HoleSketch]:
         """Every pass commits something and expansions are counted, so it ends."""
         vocabulary, rules = self._vocabulary, self._rules
         while vocabulary.mask in sketch.slots and not gives_up(sketch):
@@ -75,18 +75,18 @@ class Unmasker:
             sketch = self._advance(replace(sketch, frame=reading.frame), predictions, owed)
         return sketch
 
-    def settled(self, sketch: Sketch) -> Tokens:
+    def settled(self, sketch: HoleSketch) -> Tokens:
         """The tokens before the first mask."""
         return tuple(itertools.takewhile(lambda token: token != self._vocabulary.mask, sketch.slots))
 
-    def _controls(self, sketch: Sketch) -> Tokens:
+    def _controls(self, sketch: HoleSketch) -> Tokens:
         expand, longest = self._vocabulary.expand, self._rules.longest
         if expand is None or not longest:
             return self._rules.enders
         may_grow = len(sketch.slots) < longest and sketch.expansions < longest
         return (self._vocabulary.stop, expand) if may_grow else (self._vocabulary.stop,)
 
-    def _advance(self, sketch: Sketch, predictions: dict[int, Choices], owed: bytes) -> Sketch:
+    def _advance(self, sketch: HoleSketch, predictions: dict[int, Choices], owed: bytes) -> HoleSketch:
         first, enders = min(predictions), self._rules.enders
         picks = {slot: self._pick(choices) for slot, choices in predictions.items()}
         # Padding is easy to predict, so an early ender would cut a reply short.
@@ -109,7 +109,7 @@ class Unmasker:
             return choices[0]
         return self._random.choices(choices, _tempered(choices, self._rules.temperature))[0]
 
-    def _commit(self, sketch: Sketch, slot: int, token: int, value: float) -> Sketch:
+    def _commit(self, sketch: HoleSketch, slot: int, token: int, value: float) -> HoleSketch:
         mask = self._vocabulary.mask
         cells = list(zip(sketch.slots, sketch.values, strict=True))
         if token == self._vocabulary.expand:

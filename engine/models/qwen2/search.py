@@ -11,7 +11,7 @@ from spanfill.engine.models.qwen2.holes import HoleLayout
 from spanfill.engine.models.qwen2.jobs import Decoding, together
 from spanfill.engine.models.qwen2.lengths import search_lengths
 from spanfill.engine.models.qwen2.likelihood import score_texts
-from spanfill.engine.models.qwen2.sampler import Fork, Rules, Sketch, Unmasker
+from spanfill.engine.models.qwen2.sampler import Fork, HoleSketch, Rules, Unmasker
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,9 @@ class EffortRules:
 
 # Chosen, not fitted, as are the numbers below. None has been tried on real weights.
 EFFORT_RULES: dict[Effort, EffortRules] = {
-    "low": EffortRules(starting_masks=8, doubt=0.2, refresh_after=16, probe_tokens=96, one_at_a_time=False),
-    "normal": EffortRules(
-        starting_masks=32, doubt=0.1, refresh_after=8, probe_tokens=256, one_at_a_time=True
-    ),
-    "high": EffortRules(
-        starting_masks=64, doubt=0.025, refresh_after=4, probe_tokens=2048, one_at_a_time=True
-    ),
+    "low": EffortRules(8, doubt=0.2, refresh_after=16, probe_tokens=96, one_at_a_time=False),
+    "normal": EffortRules(32, doubt=0.1, refresh_after=8, probe_tokens=256, one_at_a_time=True),
+    "high": EffortRules(64, doubt=0.025, refresh_after=4, probe_tokens=2048, one_at_a_time=True),
 }
 _LONGEST = 256
 _RETRIES = 2  # rounds of other choices, when too few fillings have been found
@@ -88,7 +84,7 @@ class Filling:
             Candidate(drafts[0], value, (value,) * drafts[0].count("\n")) if value > _DRAFT_STANDS else None
         )
 
-    def _first_sketch(self) -> Decoding[Sketch]:
+    def _first_sketch(self) -> Decoding[HoleSketch]:
         hole, unmasker = self._hole, self._unmasker
         frame = hole.frame(self._request.context_tokens)
         if self._sets_length:
@@ -105,7 +101,7 @@ class Filling:
     def _is_late(self) -> bool:
         return time.monotonic() >= self._deadline
 
-    def _gives_up(self, sketch: Sketch) -> bool:
+    def _gives_up(self, sketch: HoleSketch) -> bool:
         """Nothing that is still masked could be part of the answer."""
         request, settled = self._request, self._unmasker.settled(sketch)
         breaks = self._vocabulary.decode(settled).count(b"\n")
@@ -113,7 +109,7 @@ class Filling:
         # With one break more than the limit allows, it is known that the filling would have gone on.
         return self._is_late() or unlikely or breaks > (request.max_lines or math.inf)
 
-    def _candidate(self, sketch: Sketch, ceiling: float) -> Candidate | None:
+    def _candidate(self, sketch: HoleSketch, ceiling: float) -> Candidate | None:
         hole, tokens = self._hole, self._unmasker.settled(sketch)
         pieces = [self._vocabulary.bytes_of[token] for token in tokens]
         if not b"".join(pieces).startswith(hole.typed):

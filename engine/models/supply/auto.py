@@ -24,7 +24,7 @@ _FAILURES = (ModelError, RuntimeError)  # torch raises the second for a kernel t
 def preferred_models(device: torch.device) -> list[KnownModel]:
     """The best first. The last is the one that always serves if the others cannot."""
     has_room = device.type == "cuda" and total_memory(device) >= _LARGE_GPU_BYTES
-    is_quick = LARGE.is_usable and (device.type != "cpu" or large_line_ms() < _SLOWEST_LINE_MS)
+    is_quick = device.type != "cpu" or large_line_ms() < _SLOWEST_LINE_MS
     return [*[DREAMON] * has_room, *[LARGE] * is_quick, BASE]
 
 

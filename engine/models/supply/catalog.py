@@ -12,24 +12,18 @@ class KnownModel:
     hub_id: str
     download_bytes: int
     licence: str
-    needs_adapter: bool = False
     can_chat: bool = False
 
     @property
     def adapter(self) -> Path:
         return ADAPTERS / f"{self.name}.safetensors"
 
-    @property
-    def is_usable(self) -> bool:
-        """False if this release lacks the adapter that the model needs."""
-        return not self.needs_adapter or self.adapter.exists()
-
 
 _SEVEN_BILLION_BYTES = 15_200_000_000  # 7.6 billion parameters in bf16
 _DREAM_LICENCE = "code Apache-2.0; for the weights see the model card"
 
-BASE = KnownModel("modernbert-base", "answerdotai/ModernBERT-base", 601_000_000, "Apache-2.0", True)
-LARGE = KnownModel("modernbert-large", "answerdotai/ModernBERT-large", 1_586_000_000, "Apache-2.0", True)
+BASE = KnownModel("modernbert-base", "answerdotai/ModernBERT-base", 601_000_000, "Apache-2.0")
+LARGE = KnownModel("modernbert-large", "answerdotai/ModernBERT-large", 1_586_000_000, "Apache-2.0")
 OPEN_DCODER = KnownModel("open-dcoder-0.5b", "fredzzp/open-dcoder-0.5B", 1_270_000_000, "Apache-2.0")
 DREAM_CODER = KnownModel(
     "dream-coder-7b", "Dream-org/Dream-Coder-v0-Base-7B", _SEVEN_BILLION_BYTES, _DREAM_LICENCE

@@ -10,14 +10,14 @@ ASK_ABOVE_BYTES = 2_000_000_000
 _TOPIC = "consent"
 
 
-def settle_offer(info: ModelInfo, confirm: Callable[[str], bool | None] | None) -> None:
+def settle_offer(info: ModelInfo, confirm: Callable[[str], bool | None]) -> None:
     """Puts a denoiser's offer to the user, once. `confirm` may return None for no answer.
 
     The denoiser, in whichever process it runs, sees a yes at its next request. It then fetches the model in
     the background and switches over.
     """
     model = known_model(info.offer)
-    if model is None or confirm is None or answer_for(model) is not None:
+    if model is None or answer_for(model) is not None:
         return
     size = in_gigabytes(model.download_bytes)
     agreed = confirm(

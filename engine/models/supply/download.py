@@ -105,7 +105,7 @@ def download(model: str, progress: Progress = no_progress) -> Path:
 def _fetch(model: str, files: "list[RepoFile]", folder: Path | None, progress: Progress) -> Path:
     """`folder` is where the files will be, if that is known yet."""
     hub_id = _hub_id(model)
-    for attempt in range(2):  # a damaged file is deleted and fetched once more
+    for _ in range(2):  # a damaged file is deleted and fetched once more
         needed = sum(file.size for file in files if not (folder and (folder / file.path).exists()))
         if folder and needed > shutil.disk_usage(folder).free:
             raise OSError(errno.ENOSPC, f"{in_gigabytes(needed)} more is needed")
@@ -118,14 +118,11 @@ def _fetch(model: str, files: "list[RepoFile]", folder: Path | None, progress: P
             (folder / name).resolve().unlink(missing_ok=True)
             (folder / name).unlink(missing_ok=True)
         if not damaged:
-            break
-        if attempt:
-            raise ModelError(
-                f"cannot download {hub_id}: {damaged[0]} arrived damaged twice, and was deleted. Check any "
-                f"proxy or mirror, then run `spanfill models pull {model}`"
-            )
-    assert folder is not None
-    return folder
+            return folder
+    raise ModelError(
+        f"cannot download {hub_id}: {damaged[0]} arrived damaged twice, and was deleted. Check any "
+        f"proxy or mirror, then run `spanfill models pull {model}`"
+    )
 
 
 def _is_intact(path: Path, listed: "RepoFile") -> bool:

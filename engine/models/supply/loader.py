@@ -23,6 +23,7 @@ from spanfill.engine.models.supply.auto import AutoDenoiser, preferred_models
 from spanfill.engine.models.supply.catalog import BASE, known_model
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.families import MODERNBERT
+from spanfill.engine.models.supply.records import stamps_of
 from spanfill.engine.models.wrapper import DenoiserWrapper, Method, Request, Result
 
 # `auto` and a name may come to the same model, which should be in memory once.
@@ -63,8 +64,7 @@ def _load(choice: ModelChoice, device: torch.device, progress: Progress) -> Load
     checkpoint = Checkpoint(choice.model, progress)
     known = known_model(choice.model)
     adapter = [Path(choice.adapter).expanduser()] if choice.adapter else [known.adapter] if known else []
-    files = (path for path in (*sorted(checkpoint.folder.iterdir()), *adapter) if path.is_file())
-    stamps = tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in files)
+    stamps = stamps_of(path for path in (*sorted(checkpoint.folder.iterdir()), *adapter) if path.is_file())
     key = (checkpoint.name, choice.adapter, device, choice.context_cache, stamps)
     progress("loading", f"loading {checkpoint.name}", None)
     with _loading, reporting_out_of_memory(checkpoint.name, device):

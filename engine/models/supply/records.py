@@ -1,9 +1,11 @@
 """What `auto` remembers between runs: the user's answers, the speed probe and the checks that passed."""
 
+import contextlib
 import json
 import logging
 import os
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,16 @@ def remember(topic: str, key: str, value: object) -> None:
 
 def path_of(topic: str) -> Path:
     return platformdirs.user_state_path("spanfill") / f"{topic}.json"
+
+
+def stamps_of(paths: Iterable[Path]) -> tuple[object, ...]:
+    """Changes when any of the files is rewritten."""
+    stamps = []
+    for path in paths:
+        with contextlib.suppress(OSError, ValueError):  # whoever reads it says what is wrong with it
+            found = path.stat()
+            stamps.append((path, found.st_ino, found.st_size, found.st_mtime_ns))
+    return tuple(stamps)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

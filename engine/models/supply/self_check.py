@@ -7,6 +7,7 @@ from importlib.metadata import version
 from spanfill.engine.models.interface import Canvas, Denoiser, FillRequest
 from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.records import recall, remember
+from spanfill.engine.text.lines import line_end, line_start
 
 _TOPIC = "self-check"
 _CURSOR = "‸"
@@ -80,7 +81,7 @@ def check(denoiser: Denoiser) -> SelfCheck:
     outcomes = []
     for name, code, expected in _HOLES:
         before, after = code.split(_CURSOR)
-        start, end = before.rfind("\n") + 1, after.index("\n")
+        start, end = line_start(before), line_end(after)
         canvas = Canvas(before[:start], before[start:], after[:end], after[end:])
         started = time.monotonic()
         (result,) = denoiser.fill([FillRequest(canvas, max_lines=1, max_tokens=24)])
