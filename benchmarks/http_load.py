@@ -14,8 +14,7 @@ import httpx
 import psutil
 
 from benchmarks.lsp_client import SPANFILL
-from benchmarks.own_engine import own_engine
-from spanfill.engine.resident.process import running_engines
+from benchmarks.window import engine_process, own_engine
 
 _PATIENCE_SECONDS = 240
 _SAMPLES = 6
@@ -32,8 +31,7 @@ def main() -> int:
     with own_engine(), subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = _url_of(server)
-            (engine,) = running_engines().values()
-            processes = {"server": psutil.Process(server.pid), "engine": engine.process}
+            processes = {"server": psutil.Process(server.pid), "engine": engine_process()}
             outcomes = asyncio.run(_load(url, processes, arguments.clients, arguments.seconds))
         finally:
             server.terminate()

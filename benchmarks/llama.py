@@ -1,7 +1,6 @@
 """llama.cpp as a peer for speed. It gets as many tokens as we do, and writes as many as the answer has."""
 
 import contextlib
-import os
 import socket
 import subprocess
 import time
@@ -19,6 +18,8 @@ Generate = Callable[[list[int], int], None]  # (prompt, how many tokens to write
 _CONTEXT = 1024
 _MARKS = (3, 4, 5)  # stand for the three infilling tokens
 _FIRST_ID, _ID_COUNT = 100, 40_000  # ordinary tokens of any vocabulary; which ones makes no odds to the time
+# The bias is there because the server refuses to send broken UTF-8.
+_SAMPLING = {"top_k": 1, "ignore_eos": True, "cache_prompt": True, "logit_bias": [[_FIRST_ID, 100]]}
 
 
 def filler(generate: Generate, vocabulary: Vocabulary, suffix_first: bool) -> Callable[[Case], None]:
@@ -53,20 +54,12 @@ def served(program: Path, model: Path, threads: int) -> Iterator[Generate]:
     flags = {"-m": model, "-t": threads, "-c": _CONTEXT, "-np": 1, "--host": "127.0.0.1", "--port": port}
     command = [str(program), *(str(part) for flag in flags.items() for part in flag)]
     with (
-        open(os.devnull, "wb") as log,
-        subprocess.Popen(command, stdout=log, stderr=log) as server,
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120) as client,
     ):
 
         def generate(prompt: list[int], count: int) -> None:
-            body = {
-                "prompt": prompt,
-                "n_predict": count,
-                "top_k": 1,
-                "ignore_eos": True,
-                "cache_prompt": True,
-            }
-            body["logit_bias"] = [[_FIRST_ID, 100]]  # the server refuses to send broken UTF-8
+            body = {"prompt": prompt, "n_predict": count, **_SAMPLING}
             client.post("/completion", json=body).raise_for_status()
 
         try:

@@ -1,6 +1,5 @@
 """Where a hole's time goes, and how near each pass comes to what this hardware can do."""
 
-import argparse
 import functools
 import resource
 import statistics
@@ -8,16 +7,14 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import torch
 
 from benchmarks.infilling_sets import Case, read_cases
-from benchmarks.own_engine import own_engine
-from benchmarks.timing import milliseconds
-from benchmarks.window import window
+from benchmarks.timing import milliseconds, speed_parser
+from benchmarks.window import own_engine, window
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.devices.hardware import choose_dtype, use_threads
@@ -34,17 +31,12 @@ _AT_ONCE, _REPEATS = 4, 10
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--sample", type=int, default=24)
-    parser.add_argument("--model", default="modernbert-base")
+    parser = speed_parser(__doc__, sample=24)
     parser.add_argument("--no-int8", action="store_true")
     arguments = parser.parse_args()
     use_threads()
-    checkpoint, cases = (
-        Checkpoint(arguments.model),
-        read_cases(arguments.data, "single-line", arguments.sample),
-    )
+    checkpoint = Checkpoint(arguments.model)
+    cases = read_cases(arguments.data, "single-line", arguments.sample)
     denoiser = load_modernbert(checkpoint, "", _CPU, not arguments.no_int8)
     completer = Completer(denoiser, Settings())
     print(f"{checkpoint.name}, {denoiser.info.dtype}, {torch.get_num_threads()} threads, {len(cases)} holes")

@@ -1,27 +1,18 @@
 """What the resident process saves a second editor window, in time and in memory."""
 
-import argparse
-import os
+import contextlib
 import statistics
 import time
 from pathlib import Path
 
-import psutil
+from benchmarks.timing import speed_parser
+from benchmarks.window import Window, engine_process, megabytes, own_engine, window
 
-from benchmarks.lsp_client import INVOKED, at, start_server
-from benchmarks.own_engine import own_engine
-from benchmarks.window import window
-from spanfill.engine.resident.process import running_engines
-
-_URI = "untitled:window"
 _IDLE_SECONDS = 5
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="modernbert-base")
-    parser.add_argument("--sample", type=int, default=5, help="how many later windows, or pairs, to open")
-    parser.add_argument("--data", help="not needed")
+    parser = speed_parser(__doc__, sample=5, needs_data=False)  # later windows, or pairs
     parser.add_argument(
         "--against",
         type=Path,
@@ -34,18 +25,16 @@ def main() -> None:
         return
     with own_engine():
         first, *later = (_window(number, arguments.model, {}) for number in range(1 + arguments.sample))
-        (engine,) = running_engines().values()
-        engine_mb = engine.process.memory_info().rss / 2**20
+        engine_mb = megabytes(engine := engine_process())
         with window({"model": arguments.model}) as idle:
-            processes = [psutil.Process(idle.process.pid), engine.process]
-            server_cpu, engine_cpu = (process.cpu_percent(_IDLE_SECONDS) for process in processes)
+            server_cpu, engine_cpu = (each.cpu_percent(_IDLE_SECONDS) for each in (idle.process, engine))
     print(f"{'':24}{'initialized':>12}{'completed':>12}{'server RSS':>12}")
     medians = [statistics.median(column) for column in zip(*later, strict=True)]
-    for name, (ready, done, megabytes) in (
-        ("first window", first),
-        (f"later (median of {len(later)})", medians),
-    ):
-        print(f"{name:24}{ready:10.2f} s{done:10.2f} s{megabytes:9.0f} MB")
+    for name, (ready, done, size) in {
+        "first window": first,
+        f"later (median of {len(later)})": medians,
+    }.items():
+        print(f"{name:24}{ready:10.2f} s{done:10.2f} s{size:9.0f} MB")
     print(f"first / later: {first[1] / medians[1]:.1f}; the engine holds {engine_mb:.0f} MB")
     print(f"share of a core while idle: server {server_cpu:.1f}%, engine {engine_cpu:.1f}%")
 
@@ -59,31 +48,26 @@ def _compare_first_windows(other: Path, model: str, pairs: int) -> None:
         for name, variables in trees.items():
             with own_engine():
                 _, seconds, _ = _window(0, model, variables)
-                (engine,) = (running.process for running in running_engines().values())
-                runs[name].append((seconds, sum(engine.cpu_times()[:2]), engine.memory_info().rss / 2**20))
+                engine = engine_process()
+                runs[name].append((seconds, sum(engine.cpu_times()[:2]), megabytes(engine)))
     print(f"{f'median of {pairs}':24}{'completed':>12}{'engine CPU':>12}{'engine RSS':>12}")
     ours, theirs = ([statistics.median(column) for column in zip(*runs[n][1:], strict=True)] for n in trees)
-    for name, (seconds, processor, megabytes) in zip(trees, (ours, theirs), strict=True):
-        print(f"{name:24}{seconds:10.2f} s{processor:10.2f} s{megabytes:9.0f} MB")
+    for name, (seconds, processor, size) in zip(trees, (ours, theirs), strict=True):
+        print(f"{name:24}{seconds:10.2f} s{processor:10.2f} s{size:9.0f} MB")
     print(f"{'share':24}" + "".join(f"{one / base:12.0%}" for one, base in zip(ours, theirs, strict=True)))
 
 
 def _window(number: int, model: str, variables: dict[str, str]) -> list[float]:
     """Seconds from launch to `initialize`'s reply and to the first suggestion, and the server's megabytes."""
     started = time.perf_counter()
-    editor, server = start_server(seconds=240, env={**os.environ, **variables})
-    editor.initialize(initializationOptions={"model": model})
-    ready = time.perf_counter() - started
-    line = "    return a + "
-    editor.open(_URI, f"def add{number}(a, b):\n{line}\n")  # new for each window, so that no cache answers
-    suggestions = editor.result(editor.ask_inline(_URI, at(1, len(line)), INVOKED))["items"]
-    done = time.perf_counter() - started
-    megabytes = psutil.Process(server.pid).memory_info().rss / 2**20
-    editor.hang_up()
-    server.wait()
-    if not suggestions:
-        raise SystemExit(f"window {number} got no suggestion, so its time would mean nothing")
-    return [ready, done, megabytes]
+    with contextlib.closing(Window({"model": model}, variables=variables)) as editor:
+        ready = time.perf_counter() - started
+        editor.open(
+            f"def add{number}(a, b):\n    return a + ", "\n"
+        )  # new each time, so that no cache answers
+        if not editor.ask(invoked=True):
+            raise SystemExit(f"window {number} got no suggestion, so its time would mean nothing")
+        return [ready, time.perf_counter() - started, megabytes(editor.process)]
 
 
 if __name__ == "__main__":

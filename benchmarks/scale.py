@@ -1,6 +1,5 @@
 """From an edit to its suggestion, and memory, in an open file and in a workspace of 4K to 1M tokens."""
 
-import argparse
 import contextlib
 import random
 import statistics
@@ -9,28 +8,22 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-import psutil
-
 from benchmarks.haystack import build_haystack
 from benchmarks.infilling_sets import Case, read_cases
 from benchmarks.needle import SIZES
-from benchmarks.own_engine import own_engine
 from benchmarks.plots import plot
-from benchmarks.timing import median_and_p95, milliseconds
-from benchmarks.window import Window, window
+from benchmarks.timing import median_and_p95, milliseconds, speed_parser
+from benchmarks.window import Window, engine_process, megabytes, own_engine, window
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.checkpoint import Checkpoint
-from spanfill.engine.resident.process import running_engines
 
 _PLACES = ("one file", "workspace")
+_IDLE_PERCENT = 5
 _NEAR_TOKENS = 3_000  # this much is the same at every size, so that the model has the same work
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--sample", type=int, default=12)
-    parser.add_argument("--model", default="modernbert-base")
+    parser = speed_parser(__doc__, sample=12)
     parser.add_argument("--plot", type=Path, metavar="PNG")
     arguments = parser.parse_args()
     cases = read_cases(arguments.data, "single-line", arguments.sample + 1)
@@ -51,14 +44,14 @@ def main() -> None:
                 above = "\n\n".join(modules.values()) if place == "one file" else _write(root, modules)
                 editors[size] = stack.enter_context(window(settings, root))
                 editors[size].open(f"{above}\n\n{near}\n\n", "\n")
-                _wait_until_indexed(editors[size])
+                while editors[size].process.cpu_percent(1.0) > _IDLE_PERCENT:  # it is still indexing
+                    pass
             times = _type_in_turn(editors, cases)
-            (engine,) = running_engines().values()
             for size, editor in editors.items():
-                median, engine_mb = statistics.median(times[size]), engine.process.memory_info().rss / 1e6
+                median, engine_mb = statistics.median(times[size]), megabytes(engine_process())
                 ratio = median / statistics.median(times["4K"])
-                row = f"{median_and_p95(times[size])}{ratio:12.2f}{editor.megabytes:11.0f}{engine_mb:11.0f}"
-                print(f"{f'{place}, {size}':16}{row}", flush=True)
+                row = f"{median_and_p95(times[size])}{ratio:12.2f}{megabytes(editor.process):11.0f}"
+                print(f"{f'{place}, {size}':16}{row}{engine_mb:11.0f}", flush=True)
                 lines[place][size] = SIZES[size], median
     if arguments.plot:
         plot(arguments.plot, lines, "tokens", "median ms from an edit to its answer", log_x=True)
@@ -71,12 +64,6 @@ def _write(root: Path, modules: dict[str, str]) -> str:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
     return ""
-
-
-def _wait_until_indexed(editor: Window) -> None:
-    server = psutil.Process(editor.process.pid)
-    while server.cpu_percent(1.0) > 5:
-        pass
 
 
 def _type_in_turn(editors: dict[str, Window], cases: list[Case]) -> dict[str, list[float]]:

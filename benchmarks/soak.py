@@ -4,10 +4,7 @@ It passes if every request gets exactly one reply, no suggestion is stale, and n
 """
 
 import argparse
-import json
-import os
 import random
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,15 +15,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from benchmarks.infilling_sets import Case, read_cases
-from benchmarks.lsp_client import AUTOMATIC, INVOKED, SPANFILL, Json, at, start_server
-from benchmarks.own_engine import own_engine
+from benchmarks.lsp_client import SPANFILL, Json
+from benchmarks.window import Window, megabytes, own_engine
+from spanfill.engine.resident.process import running_engines
 
 _CLIENTS = 3
 _PATIENCE = 0.03  # the share of requests whose answer the typist waits for
 _KEY_SECONDS = 0.02
+_SLIP, _SLIP_SHARE = "~", 0.05
 _ALLOWED_GROWTH_MB = 10  # from the end of the first quarter, by when the caches are full
 _EXPECTED_ERRORS = (-32800,)  # cancelled
 
@@ -38,33 +35,31 @@ class _Request:
     witness: int | None = None
 
 
-class _RestlessEditor:
+class _RestlessEditor(Window):
     """Types the answers of holes, with slips, in an editor of its own."""
 
-    def __init__(self, number: int, root: Path, flags: list[str], cases: list[Case]) -> None:
-        self.client, self.process = start_server(*flags, seconds=600)
-        self.client.initialize(rootUri=root.as_uri(), processId=os.getpid())
+    def __init__(self, number: int, root: Path, model: str, cases: list[Case]) -> None:
+        super().__init__({"model": model}, root)
         self.counts: Counter[str] = Counter()
         self.memory_mb: list[float] = []
         self.answers_awaited = 0
         self._random, self._cases = random.Random(number), cases
-        self._uri = (root / f"typed_{number}.py").as_uri()
         self._requests: dict[int, _Request] = {}
         self._since_edit: list[int] = []
-        self._before = self._to_type = ""
-        self._version = 0
+        self._key = self._to_type = ""
 
     def run(self, operations: int) -> None:
-        self.client.notification("spanfill/status", lambda status: status["state"] == "ready")
+        self.wait_until_ready()
+        self._edit()  # opens the first hole
         for quarter in (1, 2, 3, 4):
             while self.counts.total() < operations * quarter // 4:
                 self._random.choices([self._edit, self._ask, self._cancel], [5, 4, 1])[0]()
                 time.sleep(self._random.expovariate(1 / _KEY_SECONDS))
-            self.memory_mb.append(psutil.Process(self.process.pid).memory_info().rss / 1e6)
+            self.memory_mb.append(megabytes(self.process))
         self.client.call("shutdown")  # it cancels what is left, and each cancelled request is answered
         time.sleep(1)
         self.client.notify("exit")
-        self.process.wait(60)
+        self.child.wait(60)
 
     def verdict(self) -> Counter[str]:
         replies = [message for message in self.client.received if "method" not in message]
@@ -77,46 +72,37 @@ class _RestlessEditor:
                 found["cancelled" if reply["error"]["code"] in _EXPECTED_ERRORS else "failed"] += 1
             elif (request := self._requests.get(reply["id"])) and (items := reply["result"]["items"]):
                 is_late = arrival.get(request.witness, len(replies)) < arrival[reply["id"]]
-                found[
-                    "stale" if is_late or items[0]["range"]["start"] != request.position else "suggested"
-                ] += 1
+                is_stale = is_late or items[0]["range"]["start"] != request.position
+                found["stale" if is_stale else "suggested"] += 1
         found["messages"] = len(self.client.notifications("window/showMessage"))
         return found
 
     def _edit(self) -> None:
         self.counts["edits"] += 1
-        cursor = self._cursor()
-        self._version += 1
         if not self._to_type:
-            self._open_next()
-        elif self._before.endswith("~"):  # takes back a slip
-            self._before = self._before[:-1]
-            self.client.edit(self._uri, self._version, self._cursor(), cursor, "")
+            case = self._random.choice(self._cases)
+            self._to_type = case.answer
+            self.open(case.hole.prefix, case.hole.suffix)
+            self.client.notify(
+                "spanfill/cursor", {"textDocument": {"uri": self.uri}, "position": self.cursor}
+            )
+        elif self._key == _SLIP:
+            self._key = ""
+            self.erase()
         else:
-            key = "~" if self._random.random() < 0.05 else self._to_type[0]
-            self._before, self._to_type = self._before + key, self._to_type.removeprefix(key)
-            self.client.edit(self._uri, self._version, cursor, cursor, key)
+            self._key = _SLIP if self._random.random() < _SLIP_SHARE else self._to_type[0]
+            self._to_type = self._to_type.removeprefix(self._key)
+            self.type(self._key)
         if self._since_edit:
             witness = self.client.request("spanfill/why", {})
             while self._since_edit:
                 self._requests[self._since_edit.pop()].witness = witness
 
-    def _open_next(self) -> None:
-        case = self._random.choice(self._cases)
-        self._before, self._to_type, self._version = case.hole.prefix, case.answer, 1
-        self.client.notify("textDocument/didClose", {"textDocument": {"uri": self._uri}})
-        self.client.open(self._uri, case.hole.prefix + case.hole.suffix)
-        self.client.notify(
-            "spanfill/cursor", {"textDocument": {"uri": self._uri}, "position": self._cursor()}
-        )
-
     def _ask(self) -> None:
-        if not self._version:
-            return
         self.counts["requests"] += 1
         waits, mark = self._random.random() < _PATIENCE, len(self.client.received)
-        number = self.client.ask_inline(self._uri, self._cursor(), INVOKED if waits else AUTOMATIC)
-        self._requests[number] = _Request(self._cursor())
+        number = self.request(invoked=waits)
+        self._requests[number] = _Request(self.cursor)
         self._since_edit.append(number)
         if waits:
             self.client.wait_for(lambda message: message.get("id") == number, mark)
@@ -126,10 +112,6 @@ class _RestlessEditor:
         if self._requests:  # often one that has been answered already, as happens in editors
             self.counts["cancels"] += 1
             self.client.notify("$/cancelRequest", {"id": next(reversed(self._requests))})
-
-    def _cursor(self) -> Json:
-        last = self._before.rpartition("\n")[2]
-        return at(self._before.count("\n"), len(last.encode("utf-16-le")) // 2)
 
 
 def _repair_until(done: threading.Event, root: Path, flags: list[str]) -> Counter[str]:
@@ -149,10 +131,9 @@ def _kill_until(done: threading.Event, typists: list[_RestlessEditor], seconds: 
         # Three crashes with no answer between them would make a server back off, as it is meant to.
         if any(typist.answers_awaited < count + 2 for typist, count in zip(typists, awaited, strict=True)):
             continue
-        status = subprocess.run([*SPANFILL, "status", "--json"], capture_output=True, check=False)
-        if pid := json.loads(status.stdout)["pid"]:
-            sizes.append(psutil.Process(pid).memory_info().rss / 1e6)
-            os.kill(pid, signal.SIGKILL)
+        for engine in running_engines().values():
+            sizes.append(megabytes(engine.process))
+            engine.process.kill()
             awaited = [typist.answers_awaited for typist in typists]
     return sizes
 
@@ -162,7 +143,7 @@ def _soak(arguments: argparse.Namespace, root: Path) -> bool:
     for number, case in enumerate(cases[: arguments.broken_files]):
         broken = case.hole.prefix + case.answer + " (" + case.hole.suffix
         (root / f"broken_{number}.py").write_text(broken, encoding="utf-8")
-    typists = [_RestlessEditor(number, root, flags, cases) for number in range(_CLIENTS)]
+    typists = [_RestlessEditor(number, root, arguments.model, cases) for number in range(_CLIENTS)]
     done, began = threading.Event(), time.monotonic()
     with ThreadPoolExecutor(_CLIENTS + 2) as threads:
         repairs = threads.submit(_repair_until, done, root, flags)

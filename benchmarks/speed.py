@@ -16,10 +16,9 @@ import torch
 
 from benchmarks import llama
 from benchmarks.infilling_sets import Case, read_cases
-from benchmarks.own_engine import own_engine
 from benchmarks.plain_loop import PlainLoop
-from benchmarks.timing import median_and_p95, milliseconds
-from benchmarks.window import Window, window
+from benchmarks.timing import median_and_p95, milliseconds, speed_parser
+from benchmarks.window import Window, own_engine, window
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.devices.hardware import choose_device, choose_dtype, use_threads
@@ -35,10 +34,7 @@ _REST_SECONDS = 0.05  # lets the last method's threads stop spinning
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--sample", type=int, default=40)
-    parser.add_argument("--model", default="modernbert-base")
+    parser = speed_parser(__doc__, sample=40)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--gguf", type=Path, help="a model for llama.cpp; needs llama-cpp-python")
     parser.add_argument("--llama-server", type=Path, metavar="PROGRAM", help="also run --gguf in this")

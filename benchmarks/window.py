@@ -1,60 +1,88 @@
-"""One editor window on a real `spanfill lsp`, for benchmarks that time it."""
+"""A real `spanfill lsp` and a resident engine of a benchmark's own, with one editor window on them."""
 
 import contextlib
 import itertools
+import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
 from benchmarks.lsp_client import AUTOMATIC, INVOKED, Json, at, start_server
+from spanfill.engine.resident.process import running_engines, stop_engine
+
+
+@contextlib.contextmanager
+def own_engine() -> Iterator[None]:
+    """Keeps this process and its children from the user's engine, settings and counts, then stops theirs."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(dict.fromkeys(("XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME"), folder))
+        try:
+            yield
+        finally:
+            for address, engine in running_engines().items():
+                stop_engine(address, engine)
+
+
+def engine_process() -> psutil.Process:
+    (engine,) = running_engines().values()
+    return engine.process
+
+
+def megabytes(process: psutil.Process) -> float:
+    return process.memory_info().rss / 1e6
 
 
 class Window:
-    def __init__(self, settings: Json, root: Path | None) -> None:
-        self.client, self.process = start_server(seconds=600)
+    def __init__(self, settings: Json, root: Path | None = None, variables: Json | None = None) -> None:
+        self.client, self.child = start_server(seconds=600, env={**os.environ, **(variables or {})})
         self.client.initialize(initializationOptions=settings, rootUri=root and root.as_uri())
-        self.client.notification("spanfill/status", lambda status: status["state"] == "ready")
-        self._uri = (root / "edited.py").as_uri() if root else "untitled:edited"
-        self._cursor = at(0, 0)
+        self.process = psutil.Process(self.child.pid)
+        self.uri = (root / "edited.py").as_uri() if root else "untitled:edited"
+        self.cursor = at(0, 0)
         self._versions = itertools.count(2)
+
+    def wait_until_ready(self) -> None:
+        self.client.notification("spanfill/status", lambda status: status["state"] == "ready")
+
+    def close(self) -> None:
+        self.client.hang_up()
+        self.child.wait()
 
     def open(self, prefix: str, suffix: str) -> None:
         """Replaces the open document, with the cursor between the two."""
-        self.client.notify("textDocument/didClose", {"textDocument": {"uri": self._uri}})
-        self.client.open(self._uri, prefix + suffix)
-        self._cursor = at(prefix.count("\n"), _width(prefix.rpartition("\n")[2]))
+        self.client.notify("textDocument/didClose", {"textDocument": {"uri": self.uri}})
+        self.client.open(self.uri, prefix + suffix)
+        self.cursor = at(prefix.count("\n"), _width(prefix.rpartition("\n")[2]))
         self.client.call("spanfill/why", {})  # returns once the server has read the text
 
     def type(self, text: str) -> None:
-        start = self._cursor
-        self.client.edit(self._uri, next(self._versions), start, start, text)
+        start = self.cursor
+        self.client.edit(self.uri, next(self._versions), start, start, text)
         column = _width(text.rpartition("\n")[2]) + (0 if "\n" in text else start["character"])
-        self._cursor = at(start["line"] + text.count("\n"), column)
+        self.cursor = at(start["line"] + text.count("\n"), column)
+
+    def erase(self) -> None:
+        stop, self.cursor = self.cursor, at(self.cursor["line"], self.cursor["character"] - 1)
+        self.client.edit(self.uri, next(self._versions), self.cursor, stop, "")
+
+    def request(self, invoked: bool = False) -> int:
+        return self.client.ask_inline(self.uri, self.cursor, INVOKED if invoked else AUTOMATIC)
 
     def ask(self, invoked: bool = False) -> list[str]:
-        answer = self.client.result(
-            self.client.ask_inline(self._uri, self._cursor, INVOKED if invoked else AUTOMATIC)
-        )
-        return [item["insertText"] for item in answer["items"]]
+        return [item["insertText"] for item in self.client.result(self.request(invoked))["items"]]
 
     def type_and_ask(self, text: str) -> None:
         self.type(text)
         self.ask()
 
-    @property
-    def megabytes(self) -> float:
-        return psutil.Process(self.process.pid).memory_info().rss / 1e6
-
 
 @contextlib.contextmanager
 def window(settings: Json, root: Path | None = None) -> Iterator[Window]:
-    opened = Window(settings, root)
-    try:
+    with contextlib.closing(Window(settings, root)) as opened:
+        opened.wait_until_ready()
         yield opened
-    finally:
-        opened.client.hang_up()
-        opened.process.wait()
 
 
 def _width(text: str) -> int:

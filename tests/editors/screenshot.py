@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.own_engine import own_engine
+from benchmarks.window import own_engine
 from tests.editors import driving
 from tests.editors.driving import wait_for
 from tests.editors.vscode import build_vsix, vscode

@@ -102,7 +102,6 @@ def test_the_small_model_serves_until_the_user_agrees_and_the_download_ends(monk
     machine = Machine(monkeypatch, dreamon_7b=downloaded)
     denoiser = machine.start()
     denoiser.fill(REQUEST)
-    consent.settle_offer(denoiser.info, None)
     consent.settle_offer(denoiser.info, lambda _: None)
     assert (machine.loaded, denoiser.info.offer) == ([LARGE.name], DREAMON.name)
 
