@@ -19,6 +19,7 @@ from spanfill.training.corpus import gather
 _VARIANTS: dict[str, Callable[[], Any]] = {
     "as shipped": contextlib.nullcontext,
     "without repeats": lambda: mock.patch.object(completer, "repeat_candidates", return_value=[]),
+    "without drafts": lambda: mock.patch.object(completer, "_WORTH_CHECKING", 1.0),
     "without giving up early": lambda: mock.patch.object(
         completer, "least_shown_probability", return_value=gate.LEAST_USEFUL_PROBABILITY
     ),

@@ -38,6 +38,7 @@ def test_a_line_out_of_the_models_view_is_repeated(line, expected):
     denoiser = ScriptedDenoiser(UNSURE)
     done = complete(denoiser, file_with(line))
     assert (done.text, done.show) == (expected, True)
+    assert denoiser.requests[0].drafts == (expected,)
 
 
 @pytest.mark.parametrize(("ending", "indent"), [("\r\n", "    "), ("\r", "\t"), ("\n", "\t")])

@@ -67,6 +67,13 @@ def test_a_rejected_filling_is_steered_round(search):
     assert list(search({"a + b": 0.7, "a - c": 0.3}, rejected=("a + b",))[0]) == ["a - c"]
 
 
+def test_a_right_draft_saves_passes_and_a_wrong_one_changes_nothing(search):
+    fillings = {"a + b": 0.16, **{f"{x} {sign} {y}": 0.07 for x in "ac" for sign in "+-" for y in "def"}}
+    plain, right, wrong = (search(fillings, effort="low", drafts=d) for d in ((), ("a + b",), ("z z",)))
+    assert plain[0] == right[0] == wrong[0]
+    assert right[1] == 1
+
+
 def test_the_line_limit_and_the_token_limit_hold(search):
     assert list(search({"a = 1\nb = 2": 1}, max_lines=1)[0]) == ["a = 1"]
     assert list(search({"a = 1\nb = 2": 1})[0]) == ["a = 1\nb = 2"]
