@@ -41,11 +41,7 @@ class Repairer:
         """`schema` and `strict` are for data files, and `trust_grammar` for code that is surely broken."""
         try:
             if is_data(language):
-                parts, skipped = mend_data(
-                    text, language, filename, schema, strict, unsafe, self.infiller, cancelled
-                )
-                if skipped:
-                    return Repair(text, skipped=skipped)
+                parts = mend_data(text, language, filename, schema, strict, unsafe, self.infiller, cancelled)
             else:
                 parts = [SourceFile(text, language, filename, trust_grammar).mend(self.infiller, cancelled)]
         except Unchecked as error:

@@ -5,6 +5,10 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Literal
 
+from spanfill.engine.errors import SkipCause, Unchecked
+from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
+from spanfill.engine.text.whitespace import to_plain
+
 # "strict": RFC 8259. "open": comments, NaN or several values show that the file's reader takes them.
 # "jsonc": the reader is known to take comments and trailing commas. "json5": it takes much more.
 JsonDialect = Literal["strict", "open", "jsonc", "json5"]
@@ -22,7 +26,6 @@ _JSONC_FOLDERS = frozenset({".vscode", ".devcontainer", ".zed", ".cursor", ".the
 _JSON5_NAMES = ("*.json5", ".babelrc*", "babel.config.json", "*renovate*.json", "lerna.json", ".parcelrc*")
 _STRICT_NAMES = frozenset({"package.json", "package-lock.json", "composer.json"})
 
-_CONFLICT = re.compile(r"(?:^|(?<=\r))(?:<{7}|>{7})(?:[ \r]|$)", re.MULTILINE)
 _TAG = re.compile(
     r"(?<!\$)\{\{|\{%|\{#|<%|<\?(?:php|=)|\[%\s"  # Go, Jinja, Handlebars, ERB, PHP
     r"|\$\{(?!\{)|\$\(|%\{|%\(\w+\)[sd]|\$[A-Za-z_]\w*|@[\w.]+@|\b__[A-Z][A-Z_]*__\b"  # substituted names
@@ -51,6 +54,11 @@ _OTHER_YAML = re.compile(
     r"|^%TAG !u! |^--- !u!|!!opencv-",  # Unity
     re.MULTILINE,
 )
+_NOT_DATA = {
+    r"version https://git-lfs\.": "it is a Git LFS pointer",
+    r"\$ANSIBLE_VAULT;": "it is encrypted",
+    r"\s*<(?:\?xml|!DOCTYPE|!doctype|html)": "it holds XML or HTML",
+}
 _OTHER_READER = re.compile(
     r"\A(?:(?:---|\+\+\+)[ \t]*[\r\n]|#!|\x1e)"  # front matter, a script, RFC 7464
     r"|\A\s*+(?:\)\]\}'|(?:while|for) ?\([1;]+\);|[\w$.]+\(\s*[\[{])"  # guards against inclusion, and JSONP
@@ -69,35 +77,23 @@ def json_dialect(filename: str) -> JsonDialect:
     return "open"
 
 
-def refusal(text: str, language_id: str) -> str:
-    """Why text that does not parse must be left alone, or ""."""
-    if _CONFLICT.search(text):
-        return "it has merge-conflict markers"
-    if text.startswith("version https://git-lfs."):
-        return "it is a Git LFS pointer"
-    if text.startswith("$ANSIBLE_VAULT;"):
-        return "it is encrypted"
-    if text.lstrip().startswith(("<?xml", "<!DOCTYPE", "<!doctype", "<html")):
-        return "it holds XML or HTML"
-    if (_OTHER_YAML if language_id == "yaml" else _OTHER_READER).search(_QUOTED.sub('""', text)):
-        return "it is in a dialect that is not checked"
-    return "it is a template" if _is_template(text, language_id) else ""
+def refuse_other_readers(text: str, language_id: str) -> None:
+    """Raises Unchecked if text that does not parse must be left alone."""
+    refuse_conflict(to_plain(text))
+    for start, reason in _NOT_DATA.items():
+        if re.match(start, text):
+            raise Unchecked(SkipCause.FOREIGN, reason)
+    is_yaml, bare = language_id == "yaml", _QUOTED.sub('""', text)
+    if (_OTHER_YAML if is_yaml else _OTHER_READER).search(bare):
+        raise Unchecked(SkipCause.FOREIGN, "it is in a dialect that is not checked")
+    # A tag inside a string changes no structure, unless it brings quotes of its own.
+    # In YAML, `${{ }}` is GitHub's, and is read after the YAML is.
+    tags = (tag[0] for tag in _WHOLE_TAG.finditer(text) if not is_yaml or text[tag.start() - 1] == '"')
+    brings_quotes = any('"' in tag and not tag.startswith('{{"') for tag in tags)
+    if brings_quotes or (_YAML_TAG if is_yaml else _TAG).search(bare):
+        raise Unchecked(SkipCause.FOREIGN, "it is a template")
 
 
 def without_placeholders(text: str) -> str:
     """With a word of the same length in place of each."""
     return _PLACEHOLDER.sub(lambda found: "x" * len(found[0]), text)
-
-
-def _is_template(text: str, language_id: str) -> bool:
-    """A tag inside a string changes no structure, unless it brings quotes of its own."""
-    if any('"' in tag and not tag.startswith('{{"') for tag in _tags_in_strings(text, language_id)):
-        return True
-    return bool((_YAML_TAG if language_id == "yaml" else _TAG).search(_QUOTED.sub('""', text)))
-
-
-def _tags_in_strings(text: str, language_id: str) -> list[str]:
-    tags = _WHOLE_TAG.finditer(text)
-    if language_id == "yaml":  # `${{ }}` is GitHub's, and is read after the YAML is
-        return [tag[0] for tag in tags if text[tag.start() - 1] == '"']
-    return [tag[0] for tag in tags]

@@ -5,16 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spanfill.engine.repairs.data.slips import ascii_twin, is_text, literal_backslashes
+from spanfill.engine.repairs.data.slips import Slip, ascii_twin, is_text, literal_backslashes
 from spanfill.engine.text.edits import Edit
-
-
-class Slip(NamedTuple):
-    cost: float  # about 1 for one slip; near 0 for a habit that runs through a document
-    problem: str
-    title: str
-    edits: tuple[Edit, ...]
-    safe: bool = True
 
 
 class Scalar(NamedTuple):
@@ -25,7 +17,6 @@ class Scalar(NamedTuple):
 STRING = r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"'
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 CLOSING_QUOTES = {'"': '"', "'": "'", "“": '”“"', "”": "”", "‘": "’'", "`": "`"}
-CUT_OFF = "the document is cut off"
 
 _STRING = re.compile(STRING)
 _LITERAL = re.compile(rf"(?:{NUMBER}|true|false|null)(?![\w.+-])")
@@ -43,19 +34,26 @@ _BARE_VALUE = re.compile(r"""[^\s,:\[\]{}"\\]+(?:(?:[ \t]+|:(?=\S))[^\s,:\[\]{}"
 _LOOSE_NUMBER = re.compile(r"([-+]?)([0-9][0-9_]*)?(\.[0-9]*)?([eE][-+]?[0-9]*)?")
 _WORD = re.compile(r"[A-Za-z]+\b")
 _WORDS = {"true": "true", "false": "false", "null": "null", "none": "null"}
-_LATER_QUOTES = 12
-_REACH = 20_000  # characters in which the end of a damaged string is looked for
+_LATER_QUOTES, _REACH = 12, 20_000  # how far the end of a damaged string is looked for; chosen, not fitted
 
 
-def insertion(cost: float, problem: str, at: int, text: str, safe: bool = True) -> Slip:
-    return Slip(cost, problem, f"Insert `{text.strip() or 'a line break'}`", (Edit(at, at, text),), safe)
+def slip(cost: float, problem: str, title: str, *edits: Edit, safe: bool = True) -> Slip:
+    """With no edits it is only a charge on a reading."""
+    return Slip(title, edits, cost, safe, problem=problem)
+
+
+def inserted(cost: float, problem: str, at: int, text: str, safe: bool = True) -> Slip:
+    return slip(cost, problem, f"Insert `{text.strip() or 'a line break'}`", Edit(at, at, text), safe=safe)
+
+
+def cut_off(cost: float, title: str, edit: Edit) -> Slip:
+    return Slip(title, (edit,), cost, problem="the document is cut off", closes=True)
 
 
 def read_scalar(text: str, start: int, is_key: bool, non_finite: bool) -> list[Scalar]:
     if text[start] in CLOSING_QUOTES:
         found = _STRING.match(text, start)
-        # `"abc, ",` may be a string that lost its closing quote, so other readings stay in the running.
-        if found and _MAY_FOLLOW.match(text, found.end()) and text[found.end() - 2] not in " ,:[{":
+        if found and _surely_ends(text, found.end() - 1):
             return [Scalar(found.end())]
         readings = list(_quoted(text, start))
         if text[start] == '"' and _MAY_FOLLOW.match(text, start + 1):
@@ -75,21 +73,20 @@ def _quoted(text: str, start: int) -> Iterator[Scalar]:
         if _takes_a_member(text, start, end):
             break
         if inner == 0 or _MAY_FOLLOW.match(text, end + 1):
-            changes = _contents(text, start, end, closed=True)
-            yield Scalar(end + 1, changes)
-            if inner == 0 and text[start] != '"' and _is_plain_and_followed(text, start, end):
+            yield Scalar(end + 1, _contents(text, start, end, closed=True))
+            if inner == 0 and text[start] != '"' and _surely_ends(text, end) and "\n" not in text[start:end]:
                 return
     limit = ends[0] if ends else len(text)
     line = re.split(r"[\r\n]", text[start + 1 : min(limit, start + _REACH)], maxsplit=1)[0]
     cuts = [start + 1 + found.start() for found in _PUNCTUATION.finditer(line)]
     for cut in dict.fromkeys([*cuts[:1], *cuts[-8:]]):
-        closing = insertion(1.1, "the string is not closed", cut, '"', safe=False)
+        closing = inserted(1.1, "the string is not closed", cut, '"', safe=False)
         yield Scalar(cut, (*_contents(text, start, cut, closed=False), closing))
     if not ends and not _takes_a_member(text, start, len(text)):
         end = max(start + 1, len(text.rstrip("\r\n")))
         half = _HALF_ESCAPE.search(text, max(start + 1, end - 40), end)
         cut = half.start(1) if half else end
-        closing = Slip(0.2, CUT_OFF, "Close the string", (Edit(cut, end, '"'),), safe=False)
+        closing = cut_off(0.2, "Close the string", Edit(cut, end, '"'))
         yield Scalar(end, (*_contents(text, start, cut, closed=False), closing))
 
 
@@ -99,12 +96,9 @@ def _takes_a_member(text: str, start: int, end: int) -> bool:
     return member is not None and text.find("{", start, member.start()) < 0
 
 
-def _is_plain_and_followed(text: str, start: int, end: int) -> bool:
-    return (
-        bool(_MAY_FOLLOW.match(text, end + 1))
-        and text[end - 1] not in " ,:[{"
-        and "\n" not in text[start:end]
-    )
+def _surely_ends(text: str, quote: int) -> bool:
+    """`"abc, ",` may be a string that lost its closing quote, so other readings stay in the running."""
+    return bool(_MAY_FOLLOW.match(text, quote + 1)) and text[quote - 1] not in " ,:[{"
 
 
 def _quotes_after(text: str, start: int) -> list[int]:
@@ -158,15 +152,15 @@ def _contents(text: str, start: int, end: int, closed: bool) -> tuple[Slip, ...]
         (control, 0.4, "a string holds a raw line break or tab", "Escape it", not swallowed),
         (backslashes, 0.2, "JSON has no such escape", f"{verb} the backslashes", False),
     )
-    changes = [Slip(cost, why, title, tuple(edits), safe) for edits, cost, why, title, safe in kinds if edits]
-    return (*changes, Slip(swallowed, "", "", ())) if swallowed else tuple(changes)
+    slips = [slip(cost, why, title, *edits, safe=safe) for edits, cost, why, title, safe in kinds if edits]
+    return (*slips, slip(swallowed, "", ""))
 
 
 def _unopened(text: str, start: int) -> list[Scalar]:
     found = _UNOPENED.match(text, start)
     if not found or not _MAY_FOLLOW.match(text, found.end()):
         return []
-    return [Scalar(found.end(), (insertion(1.1, "the string is not opened", start, '"', safe=False),))]
+    return [Scalar(found.end(), (inserted(1.1, "the string is not opened", start, '"', safe=False),))]
 
 
 def _bare(text: str, start: int, is_key: bool) -> Iterator[Scalar]:
@@ -178,7 +172,7 @@ def _bare(text: str, start: int, is_key: bool) -> Iterator[Scalar]:
 
     def becomes(new: str, cost: float, problem: str, safe: bool, old: str = word) -> Scalar:
         edit = Edit(start, start + len(old), new)
-        return Scalar(edit.stop, (Slip(cost, problem, f"Write `{new[:40]}`", (edit,), safe),))
+        return Scalar(edit.stop, (slip(cost, problem, f"Write `{new[:40]}`", edit, safe=safe),))
 
     if not is_key:
         if ascii_twin(word[0]) == "-" and re.fullmatch(NUMBER, word[1:]):
@@ -188,9 +182,9 @@ def _bare(text: str, start: int, is_key: bool) -> Iterator[Scalar]:
             yield becomes(literal, 0.01, f"JSON spells `{first[0]}` as `{literal}`", True, first[0])
         if word in ("undefined", "nil", "NaN", "Infinity", "-Infinity"):
             yield becomes("null", 0.5, f"JSON has no `{word}`", False)
-        for whole in _WORDS if at_end else ():
-            if whole.startswith(word.lower()):
-                yield becomes(_WORDS[whole], 0.1, CUT_OFF, False)
+        for whole, meant in _WORDS.items():
+            if at_end and whole.startswith(word.lower()):
+                yield Scalar(stop, (cut_off(0.1, f"Write `{meant}`", Edit(start, stop, meant)),))
         if (number := _LOOSE_NUMBER.fullmatch(word)) and (at_end or any(map(str.isdigit, word))):
             sign, digits, fraction, exponent = number.groups("")
             whole = digits.replace("_", "").lstrip("0") or "0"

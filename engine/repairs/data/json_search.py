@@ -7,19 +7,22 @@ marked as a guess.
 import heapq
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from spanfill.engine.models.interface import IsCancelled, stop_if
-from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Slip, insertion, read_scalar
-from spanfill.engine.text.edits import Edit
-from spanfill.engine.text.lines import line_ending
+from spanfill.engine.repairs.data.json_scalars import STRING, cut_off, inserted, read_scalar, slip
+from spanfill.engine.repairs.data.slips import Slip
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
+from spanfill.engine.text.edits import Edit, insertion
+from spanfill.engine.text.lines import line_ending, line_start
+from spanfill.engine.text.whitespace import indent_of
 
-_BEAM_WIDTH = 16
-_BEAM_COST = 3.0
+# Chosen, not fitted.
+_BEAM_WIDTH, _BEAM_COST = 16, 3.0
 _CLOSE_CALL = 0.5
 _MISALIGNED = 0.8  # the cost of a reading that the indentation speaks against
-_MAX_DEPTH = 200
-_MAX_STEPS = 600_000
+_MAX_DEPTH, _MAX_STEPS, _LONGEST_LINE = 200, 600_000, 400
 
 COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 _GAP = re.compile(rf"(?:[ \t\r\n]++|{COMMENT})*+", re.DOTALL)
@@ -31,9 +34,6 @@ _COLON = re.compile(r"[:,\uff1a]|=>?")
 _FALSE_COMMENT = re.compile(
     r"(?<=[0-9])[ \t]*//(?:[^A-Za-z\r\n]*|[^\r\n]*[\]}]|(?P<unsure>[^\r\n]*,))[ \t]*(?![^\r\n])"
 )
-_INDENT = re.compile(r"[ \t]*")
-_CLOSERS = {"{": "}", "[": "]"}
-_OPENERS = {"}": "{", "]": "["}
 
 Expecting = Literal["value", "first", "next", "key", "colon", "end"]
 
@@ -75,7 +75,7 @@ class JsonSearch:
         head, mark, tail = text.rpartition("*/")  # a later `/*` is no comment, and would be slow to rule out
         self._last_comment_end = len(head + mark)
         bare = re.sub(rf"{STRING}|{COMMENT}", "", head + mark + tail.replace("/*", ""), flags=re.DOTALL)
-        self._unclosed = {close: bare.count(open_) - bare.count(close) for open_, close in _CLOSERS.items()}
+        self._unclosed = {closer: bare.count(OPENER_OF[closer]) - bare.count(closer) for closer in "}]"}
         self._ends_closed = bare.rstrip().endswith(("}", "]"))
         self._last_token = len(text.rstrip(" \t\r\n,"))  # from here on, every open bracket has to be closed
         self._indented = re.search(r"[\r\n][ \t]", text) is not None
@@ -93,10 +93,9 @@ class JsonSearch:
             rival = waiting[state.at].get(key)
             best = state if rival is None or state.cost < rival.cost - 1e-9 else rival
             # The same reading comes again if it met its rival only after it had moved on.
-            if rival and abs(state.cost - rival.cost) < _CLOSE_CALL and not best.guessed:
-                best = (
-                    best._replace(guessed=True) if state.guessed or state.trail is not rival.trail else best
-                )
+            is_close = rival and abs(state.cost - rival.cost) < _CLOSE_CALL and not best.guessed
+            if rival and is_close and (state.guessed or state.trail is not rival.trail):
+                best = best._replace(guessed=True)
             waiting[state.at][key] = best
             return best is not rival
 
@@ -108,9 +107,8 @@ class JsonSearch:
             here = waiting[at]
             fresh = dict.fromkeys(here)  # ordered, so that ties fall the same way in every run
             ceiling = min(state.cost for state in here.values()) + _BEAM_COST
-            for _ in range(
-                _BEAM_WIDTH if at < self._last_token else 2 * _MAX_DEPTH
-            ):  # a move that reads nothing comes back to this place
+            # A move that reads nothing comes back to this place.
+            for _ in range(_BEAM_WIDTH if at < self._last_token else 2 * _MAX_DEPTH):
                 key = min(fresh, key=lambda key: here[key].cost, default=None)
                 if key is None or here[key].cost > ceiling:
                     break
@@ -131,7 +129,7 @@ class JsonSearch:
             is_comment = odd[0][0] == "#"
             edit = Edit(*odd.span(), "" if is_comment else " " * odd[0].count("\u00a0"))
             what = "the `#` comment" if is_comment else "the invisible character"
-            change = Slip(0.1, f"{what} is not JSON", f"Remove {what}", (edit,), not is_comment)
+            change = slip(0.1, f"{what} is not JSON", f"Remove {what}", edit, safe=not is_comment)
             yield state.to(odd.end(), state.expecting, state.inside, change)
         elif state.expecting == "value":
             yield from self._value(state, start)
@@ -148,32 +146,31 @@ class JsonSearch:
         char, inside = self._text[start : start + 1], state.inside
         in_object = inside is not None and inside.closer == "}"
         if in_object and char in ("", ",", "}"):
-            problem = "the value is missing" if char else CUT_OFF
             at = start if char == "," else state.at + self._text.startswith(" ", state.at)
-            yield state.to(at, "next", inside, insertion(1.5 if char else 0.1, problem, at, "null", False))
+            null = inserted(1.5, "the value is missing", at, "null", safe=False)
+            yield state.to(at, "next", inside, null if char else cut_off(0.1, null.title, *null.edits))
         if not char or (inside and inside.depth >= _MAX_DEPTH):
             return
-        if char in _CLOSERS:
-            yield state.to(start + 1, "first", self._opened(inside, _CLOSERS[char], start))
+        if char in "{[":
+            yield state.to(start + 1, "first", self._opened(inside, CLOSER_OF[char], start))
             if self._text.startswith(char, start + 1):
                 yield state.to(start + 1, "value", inside, self._removal(start, 1.3))
         elif char == ":" and in_object:
             yield state.to(start + 1, "value", inside, self._removal(start, 1.0))
         elif inside is not None or char in "\"'“":
             yield from self._scalar(state, start, "next")
-        for closer, opener in _OPENERS.items():
+        for opener, closer in (("{", "}"), ("[", "]")):
             fits = _KEY_AHEAD.match(self._text, start) or char == "}" if closer == "}" else True
             wrapping = inside is None and closer == "]" and char == "{" and not self._is_record
             if fits and (self._unclosed[closer] < 0 or wrapping or (inside is None and closer == "}")):
                 at = state.at + self._text.startswith(" ", state.at) if in_object else start
-                cost = (
-                    0.5 if self._steps_in(state.at, start) else 1.2 + (self._unclosed[closer] >= 0) * wrapping
-                )
+                is_idle = wrapping and self._unclosed[closer] >= 0  # no closer is waiting for it
+                cost = 0.5 if self._steps_in(state.at, start) else 1.2 + is_idle
                 if inside is None and self._text[:start].isspace() and self._text[0] in "\r\n":
                     at = 0  # on the line that it left empty
                 if wrapping and self._unclosed[closer] < 0 and self._text.rstrip().endswith("]"):
                     cost = 1.0  # likelier than a stray `]` after the whole document
-                change = insertion(cost, f"a `{opener}` is missing", at, opener, closer == "}")
+                change = inserted(cost, f"a `{opener}` is missing", at, opener, closer == "}")
                 yield state.to(at, "first", self._opened(inside, closer, at)._replace(indent=-1), change)
 
     def _scalar(self, state: _State, start: int, then: Expecting) -> Iterator[_State]:
@@ -187,12 +184,14 @@ class JsonSearch:
             yield state.to(found.end(), "value", state.inside)
         elif found:
             edit = Edit(*found.span(), ":")
-            change = Slip(1.2, "expected `:`", f"Replace `{found[0]}` with `:`", (edit,), found[0] != ",")
+            change = slip(1.2, "expected `:`", f"Replace `{found[0]}` with `:`", edit, safe=found[0] != ",")
             yield state.to(found.end(), "value", state.inside, change)
         elif start == self._end:
-            yield state.to(state.at, "value", state.inside, insertion(0.1, CUT_OFF, state.at, ":", False))
+            yield state.to(
+                state.at, "value", state.inside, cut_off(0.1, "Insert `:`", insertion(state.at, ":"))
+            )
         else:
-            yield state.to(state.at, "value", state.inside, insertion(1, "a `:` is missing", state.at, ":"))
+            yield state.to(state.at, "value", state.inside, inserted(1, "a `:` is missing", state.at, ":"))
 
     def _between_members(self, state: _State, inside: _Open, start: int) -> Iterator[_State]:
         text, commas = self._text, []
@@ -202,8 +201,7 @@ class JsonSearch:
         char, first = text[start : start + 1], state.expecting == "first"
         indent = self._indent_if_first(start) if inside.indent >= 0 else None
         outdented = indent is not None and indent + (char == inside.closer) <= inside.indent
-        charge = (Slip(_MISALIGNED, "", "", ()),) if outdented else ()
-        closing = insertion(1.0, f"a `{inside.closer}` is missing", state.at, inside.closer)
+        charge = (slip(_MISALIGNED, "", ""),) if outdented else ()
         comment = _FALSE_COMMENT.match(text, state.at)
         if comment and not comment["unsure"] and not commas and char != inside.closer:
             return
@@ -212,18 +210,17 @@ class JsonSearch:
             edit = Edit(state.at, commas[-1] + 1 if commas else state.at, inside.closer)
             if text[edit.start : edit.stop].strip(" \t\r\n,;"):  # a comment lies between
                 return
-            cost = 0.01 if inside.outer else 1.0
-            change = Slip(cost, CUT_OFF, "Close the document", (edit,), safe=False)
+            change = cut_off(0.01 if inside.outer else 1.0, "Close the document", edit)
             yield state.to(edit.stop, "next", inside.outer, change)
             return
-        if char in _OPENERS:
+        if char in "}]":
             kept = int(self._trailing_commas and not first)
             trailing = [self._removal(comma, 0.1, "trailing ") for comma in commas[kept:]]
             if char == inside.closer:
                 yield state.to(start + 1, "next", inside.outer, *trailing, *charge)
             else:
                 edit = Edit(start, start + 1, inside.closer)
-                swap = Slip(1.2, f"expected `{inside.closer}`", f"Write `{inside.closer}`", (edit,))
+                swap = slip(1.2, f"expected `{inside.closer}`", f"Write `{inside.closer}`", edit)
                 yield state.to(start + 1, "next", inside.outer, *trailing, swap)
             # Of two like brackets side by side, it makes no difference which goes.
             if self._unclosed[char] < 0 and not commas and not text.startswith(char, start + 1):
@@ -241,7 +238,8 @@ class JsonSearch:
             early = indent is not None and indent > inside.indent
             # With no other sign, a bracket is closed as late as it can be.
             cost = 1.0 + _MISALIGNED * early + (0 if misfit or outdented else 0.2 - 0.1 * start / self._end)
-            yield state.to(state.at, "next", inside.outer, closing._replace(cost=cost))
+            closing = inserted(cost, f"a `{inside.closer}` is missing", state.at, inside.closer)
+            yield state.to(state.at, "next", inside.outer, closing)
 
     def _separation(self, state: _State, inside: _Open, commas: list[int], start: int) -> list[Slip]:
         """What leaves one comma before a member, or none before the first."""
@@ -252,12 +250,12 @@ class JsonSearch:
             is_key = inside.closer == "}" or self._text[start] in "{["
             cost = 1.0 if start > state.at or is_key or self._text[start] == '"' else 1.3
             safe = (not glued or is_key) and not _FALSE_COMMENT.match(self._text, state.at)
-            return [insertion(cost, "a `,` is missing", state.at, ",", safe)]
+            return [inserted(cost, "a `,` is missing", state.at, ",", safe)]
         # In `[1,,2]` a value may be what is missing.
         changes = [self._removal(comma, 1.0, safe=inside.closer == "}") for comma in commas[wanted:]]
         if wanted and (other := self._text[commas[0]]) != ",":
             edit = Edit(commas[0], commas[0] + 1, ",")
-            changes.insert(0, Slip(0.5, "expected `,`", f"Replace `{other}` with `,`", (edit,)))
+            changes.insert(0, slip(0.5, "expected `,`", f"Replace `{other}` with `,`", edit))
         return changes
 
     def _after_document(self, state: _State, start: int) -> Iterator[_State]:
@@ -267,50 +265,44 @@ class JsonSearch:
         elif char in "]},;":
             yield state.to(start + 1, "next", None, self._removal(start, 1.1))
         elif char in "{[" and self._is_record:
-            change = insertion(1.0, "two records share a line", state.at, line_ending(self._text))
+            change = inserted(1.0, "two records share a line", state.at, line_ending(self._text))
             yield state.to(start, "value", None, change)
 
     def _removal(self, at: int, cost: float, kind: str = "extra ", safe: bool = True) -> Slip:
         what = f"{kind}`{self._text[at]}`"
         # A `[` fits before any value, and a bracket that was opened may be closed in many places.
         safe = safe and self._text[at] not in "[]{"
-        return Slip(cost, what, f"Remove the {what}", (Edit(at, at + 1, ""),), safe)
+        return slip(cost, what, f"Remove the {what}", Edit(at, at + 1, ""), safe=safe)
 
     def _opened(self, outer: _Open | None, closer: str, at: int) -> _Open:
-        depth = outer.depth + 1 if outer else 1
-        line = self._line_start(at)
-        indent = -1 if line is None else _end_of(_INDENT, self._text, line) - line
-        return _Open(outer, closer, indent, depth)
+        lead = self._lead(at)
+        return _Open(
+            outer, closer, -1 if lead is None else len(indent_of(lead)), outer.depth + 1 if outer else 1
+        )
 
     def _steps_in(self, comma_end: int, start: int) -> bool:
         """Whether a member is indented further than the one before it."""
-        line, indent = self._line_start(comma_end), self._indent_if_first(start)
-        if line is None or indent is None or not self._text.endswith(",", 0, comma_end):
-            return False
-        return indent > _end_of(_INDENT, self._text, line) - line
+        lead, indent = self._lead(comma_end) or "", self._indent_if_first(start)
+        return indent is not None and lead.endswith(",") and indent > len(indent_of(lead))
 
     def _indent_if_first(self, at: int) -> int | None:
-        line = self._line_start(at)
-        return at - line if line is not None and _end_of(_INDENT, self._text, line) == at else None
+        lead = self._lead(at)
+        return None if lead is None or lead.strip(" \t") else len(lead)
 
-    def _line_start(self, at: int) -> int | None:
-        """None where indentation says nothing: there is none, or the line is very long."""
-        low = max(0, at - 400)
-        found = max(self._text.rfind("\n", low, at), self._text.rfind("\r", low, at)) + 1
-        return found if self._indented and (found or not low) else None
+    def _lead(self, at: int) -> str | None:
+        """The line up to `at`. None if the text has no indentation, or the line is very long."""
+        window = self._text[max(0, at - _LONGEST_LINE) : at]
+        start = line_start(window)
+        return window[start:] if self._indented and (start or at <= _LONGEST_LINE) else None
 
     def _skip(self, at: int) -> int:
-        return _end_of(_GAP if at < self._last_comment_end else _LATE_GAP, self._text, at)
-
-
-def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
-    found = pattern.match(text, at)
-    return found.end() if found else at
+        gap = (_GAP if at < self._last_comment_end else _LATE_GAP).match(self._text, at)
+        return gap.end() if gap else at
 
 
 def _changes(state: _State) -> list[Slip]:
     changes, trail = [], state.trail
     while trail:
-        changes.append(trail.change._replace(safe=False) if state.guessed else trail.change)
+        changes.append(replace(trail.change, conservative=False) if state.guessed else trail.change)
         trail = trail.earlier
     return changes[::-1]

@@ -2,17 +2,18 @@
 
 import json
 import re
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.data.dialects import JsonDialect
-from spanfill.engine.repairs.data.json_scalars import CUT_OFF, STRING, Slip
+from spanfill.engine.repairs.data.json_scalars import STRING, slip
 from spanfill.engine.repairs.data.json_search import COMMENT, JsonSearch
+from spanfill.engine.repairs.data.slips import Slip
 from spanfill.engine.repairs.part import Mending, graded, problem_at
 from spanfill.engine.text.edits import Edit, apply_edits
 
-_MAX_MENDED_CHARACTERS = 2_000_000
+_MAX_MENDED_CHARACTERS = 2_000_000  # chosen, not fitted, like the next two
+_SAMPLED_RECORDS = 20
 _MAX_DIAGNOSED_CHARACTERS = 100_000  # an editor asks after every pause, so above this it gets the first fault
 
 # A `/*` with no end takes the rest of the text, or each later one would be followed to the end again.
@@ -58,7 +59,7 @@ class JsonSyntax:
             message = error.msg.removesuffix(" at").removesuffix(" starting")
             return Mending((problem_at(text, error.pos, error.pos, message[0].lower() + message[1:]),))
         problems = [problem_at(text, c.edits[0].start, c.edits[-1].stop, c.problem) for c in changes]
-        made = [graded(c.title, c.edits, c.safe, cut_off=c.problem == CUT_OFF) for c in changes]
+        made = [graded(c.title, c.edits, c.conservative, cut_off=c.closes) for c in changes]
         return Mending(tuple(problems), tuple(made) if fixes else ()).all_or_nothing()
 
     def _changes(self, text: str, cancelled: IsCancelled) -> list[Slip] | None:
@@ -81,7 +82,7 @@ class JsonSyntax:
                 start -= 1
             if not any(changed[start:stop]):
                 edit = Edit(start, stop, "")
-                changes.append(Slip(0, "JSON has no comments", "Remove the comment", (edit,), safe=False))
+                changes.append(slip(0, "JSON has no comments", "Remove the comment", edit, safe=False))
         return _joined(changes)
 
     def _error(self, text: str) -> json.JSONDecodeError | None:
@@ -119,16 +120,16 @@ class JsonSyntax:
         return True
 
 
-def record_starts(text: str) -> list[int]:
-    """Where each record of JSON Lines starts. One that was pretty-printed takes several lines."""
+def records(text: str) -> list[tuple[int, int]]:
+    """Where each record of JSON Lines lies. One that was pretty-printed takes several lines."""
     opened = (found.start() for found in _RECORD.finditer(text, len(text) - len(text.lstrip()) + 1))
-    return sorted({0, *opened, *(found.end() for found in _WHOLE_LINE.finditer(text))})
+    starts = sorted({0, *opened, *(found.end() for found in _WHOLE_LINE.finditer(text))})
+    return list(zip(starts, [*starts[1:], len(text)], strict=True))
 
 
 def looks_like_lines(text: str) -> bool:
     """Whether a `.json` file holds JSON Lines: a whole object on a line, then another at the margin."""
-    starts = record_starts(text)
-    lines = [text[start:stop].strip() for start, stop in zip(starts[:20], [*starts[1:], None], strict=False)]
+    lines = [text[start:stop].strip() for start, stop in records(text)[:_SAMPLED_RECORDS]]
     whole = [line.startswith("{") and JsonSyntax("strict").is_valid(line) for line in lines]
     return (
         len(lines) > 1
@@ -145,14 +146,16 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 def _joined(changes: list[Slip]) -> list[Slip]:
     """One change for the closing of a cut-off document, and one for changes that share a place."""
     joined: list[Slip] = []
-    for _, group in groupby(changes, key=lambda change: change.problem == CUT_OFF or id(change)):
-        for index, change in enumerate(group):
-            last = joined[-1] if joined else None
-            if last and (index or last.edits[0].start <= change.edits[0].start <= last.edits[-1].stop):
-                edits = sorted([*last.edits, *change.edits], key=lambda edit: (edit.start, edit.stop))
-                title = "Close the document" if index else f"{last.title}; {change.title}"
-                problem = CUT_OFF if change.problem == CUT_OFF else last.problem
-                joined[-1] = Slip(0, problem, title, tuple(edits), last.safe and change.safe)
-            else:
-                joined.append(change)
+    for change in changes:
+        last = joined[-1] if joined else None
+        goes_on_closing = last is not None and last.closes and change.closes
+        if last and (goes_on_closing or last.edits[0].start <= change.edits[0].start <= last.edits[-1].stop):
+            edits = tuple(sorted([*last.edits, *change.edits], key=lambda edit: (edit.start, edit.stop)))
+            title = "Close the document" if goes_on_closing else f"{last.title}; {change.title}"
+            safe = last.conservative and change.conservative
+            joined[-1] = replace(
+                change if change.closes else last, title=title, edits=edits, conservative=safe
+            )
+        else:
+            joined.append(change)
     return sorted(joined, key=lambda change: change.edits[0].start)

@@ -7,28 +7,18 @@ from itertools import islice
 
 import tomli
 
-from spanfill.engine.repairs.data.line_search import (
-    Fault,
-    Line,
-    LineSyntax,
-    Proposal,
-    backslash_proposals,
-    comment_proposals,
-    flow_proposals,
-    line_at,
-    lines_above,
-    lines_from,
-    twin_proposals,
-    unclosed_brackets,
-)
-from spanfill.engine.repairs.data.slips import is_text, with_quotes_escaped
+from spanfill.engine.repairs.data import line_search
+from spanfill.engine.repairs.data.line_search import LONGEST_LINE, Complaint, Fault, Line, LineSyntax
+from spanfill.engine.repairs.data.slips import Slip, is_text, with_quotes_escaped
+from spanfill.engine.repairs.plain import PlainText
+from spanfill.engine.syntax.languages import language_for_id
 
+_PAIR_REACH, _MAX_BARE_WORDS, _MAX_CUTS = 500, 20, 12  # lines, and tries a line; chosen, not fitted
 KEY_PART = r"""(?:[\w-]+|"(?:[^"\\\r\n]|\\.)*"|'[^'\r\n]*')"""
 KEY = rf"{KEY_PART}(?:[ \t]*\.[ \t]*{KEY_PART})*"
 _PAIR = re.compile(rf"[ \t]*{KEY}[ \t]*=[ \t]*")
 _HEADER = re.compile(rf"[ \t]*(\[*)[ \t]*{KEY}[ \t]*(\]*)")
-_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'""")
-
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'""")  # also after a `#`, which may be in a string
 _OPENING = re.compile(
     r"""#[^\r\n]*|'{3}.*?'{3,5}|'[^'\r\n]*'|("{3}|")(?:\\.|(?!\1)[^\\])*+(?:\1|\\?\Z)""", re.DOTALL
 )
@@ -42,90 +32,83 @@ class TomlSyntax(LineSyntax):
         except tomli.TOMLDecodeError as error:
             at = error.pos
             if "\r\n" in text:  # the parser counts in a text with LF alone
-                at = sum(len(line) + 1 for line in text.split("\n")[: error.lineno - 1]) + error.colno - 1
+                at = PlainText(text, language_for_id("toml")).original_offset(at)
             message = error.msg[0].lower() + error.msg[1:]
             if at >= len(text) and error.msg == 'Expected "\'"':
                 odd = re.search(r"""(?m)^[^'"#\n]*(?:'[^'\n]*'[^'"#\n]*)*(')[^'\n]*$(?![^']*')""", text)
                 at, message = (odd.start(1), "the string is not closed") if odd else (at, message)
-            return Fault(at, message, at)
+            is_twice = re.match("cannot (overwrite|declare|redefine|mutate)|duplicate", message)
+            return Fault(at, message, at, Complaint.REDEFINITION if is_twice else Complaint.OTHER)
         except ValueError as error:  # an integer longer than Python will convert
             return Fault(0, str(error), 0)
         return None
 
-    def proposals(self, text: str, fault: Fault) -> Iterator[Proposal]:
-        if re.match("cannot (overwrite|declare|redefine|mutate)|duplicate", fault.message):
+    def proposals(self, text: str, fault: Fault) -> Iterator[Slip]:
+        if fault.complaint is Complaint.REDEFINITION:
             return  # which of two definitions is meant is not for us to say
-        here = line_at(text, fault.at)
-        above = list(islice(lines_above(text, here), 500))
+        here = Line.at(text, fault.at)
+        above = list(islice(here.above(), _PAIR_REACH))
         yield from _escape_proposals(text, fault.at)
-        yield from _opener_proposals(text, here)
+        yield from _opener_proposals(here)
         for line in (here, *above[:1]):
-            if len(line.text) > 2000:
+            if len(line.text) > LONGEST_LINE:
                 continue
-            masked = _QUOTED.sub(lambda found: '"' * len(found[0]), line.text)
-            masked = masked.split("#")[0].rstrip()
-            opening = next(
-                (other for other in (line, *above) if other.start <= line.start and _PAIR.match(other.text)),
-                line,
+            masked = line.masked.split("#")[0].rstrip()
+            pairs = (
+                other for other in (line, *above) if other.start <= line.start and _PAIR.match(other.text)
             )
+            opening = next(pairs, line)
             code = text[opening.start : line.start + len(masked)]
             if line is here:
-                is_last = not text[line.stop :].strip()
-                yield from _statement_proposals(line, masked, is_last)
-                yield from twin_proposals(line)
+                yield from _statement_proposals(line, masked)
+                yield from line_search.twin_proposals(line)
                 yield from _value_proposals(line, masked)
-                yield from _string_proposals(line, text[opening.start : line.stop], is_last)
+                yield from _string_proposals(line, text[opening.start : line.stop])
             if re.search(r"[\[\]{]", code) or masked.endswith((",", ";")):
-                yield from flow_proposals(line, len(masked))
-            if closers := unclosed_brackets(code):
-                yield line.change(len(masked), len(masked), closers, 0.9, "Close the brackets")
+                yield from line_search.flow_proposals(line, len(masked))
+            if closers := line_search.unclosed_brackets(code):
+                yield line.close(len(masked), closers, 0.9, "brackets")
         if fault.at >= len(text):
             for quotes in ('"""', "'''"):
                 # If pairs follow the opening quotes, the string was meant to end above them.
                 inside = text.rpartition(quotes)[2].splitlines()[1:]
                 if text.count(quotes) % 2 and not any(_PAIR.match(x) or _TABLE.match(x) for x in inside):
-                    yield here.change(len(here.text), len(here.text), quotes, 0.8, "Close the document")
+                    yield here.close(len(here.text), quotes, 0.8, "document")
 
 
-def _escape_proposals(text: str, at: int) -> Iterator[Proposal]:
+def _escape_proposals(text: str, at: int) -> Iterator[Slip]:
     string = next((found for found in _OPENING.finditer(text) if found.end() >= at), None)
     if not string or not string[1] or string.start() > at:
         return
-    for proposal in backslash_proposals(text, string.end(1), string[1]):
+    for proposal in line_search.backslash_proposals(text, string.end(1), string[1]):
         contents = string[0][1:-1]
         if len(proposal.edits) == contents.count("\\") and not re.search("[\"'\r\n]", contents):
-            line = Line(string.start(), string[0])
+            line = Line(text, *string.span())
             yield line.change(0, len(string[0]), f"'{contents}'", 0.8, "Make it a literal string")
         else:
             yield proposal
 
 
-def _opener_proposals(text: str, line: Line) -> Iterator[Proposal]:
+def _opener_proposals(line: Line) -> Iterator[Slip]:
     """A pair that is followed by values may have lost the `[` of a list."""
-    below = (other.text for other in lines_from(text, line.stop) if not other.text.lstrip().startswith("#"))
-    following = next(below, "")
-    if (
-        (pair := _PAIR.match(line.text))
-        and following
-        and not _PAIR.match(following)
-        and not _TABLE.match(following)
-    ):
+    below = (other.text for other in line.below() if not other.text.lstrip().startswith("#"))
+    following, pair = next(below, ""), _PAIR.match(line.text)
+    if pair and following and not _PAIR.match(following) and not _TABLE.match(following):
         yield line.insert(pair.end(), "[", 0.9)
 
 
-def _statement_proposals(line: Line, masked: str, is_last: bool) -> Iterator[Proposal]:
+def _statement_proposals(line: Line, masked: str) -> Iterator[Slip]:
     code, indent = line.text[: len(masked)], len(line.indent)
     if found := re.match(r"\s*(//|;)", masked) or re.search(r"\s(//)", masked):
-        yield from comment_proposals(line, found.start(1), found[1])
+        yield from line_search.comment_proposals(line, found.start(1), found[1])
     header = _HEADER.fullmatch(code)
-    if header and len(header[1]) > len(header[2]):
-        yield line.insert(
-            len(code), "]" * (len(header[1]) - len(header[2])), 0.4, safe=not is_last and not header[2]
-        )
-    elif header and len(header[1]) < len(header[2]):
+    unclosed = len(header[1]) - len(header[2]) if header else 0
+    if header and unclosed > 0:
+        yield line.insert(len(code), "]" * unclosed, 0.4, safe=not line.is_last and not header[2])
+    elif header and unclosed:
         # `"x"]` and `2]` may as well be the end of a list.
         is_name = not header[1] and re.match(r"\s*(?!true|false)[A-Za-z_]", code) is not None
-        yield line.insert(indent, "[" * (len(header[2]) - len(header[1])), 0.8 if is_name else 1.2, is_name)
+        yield line.insert(indent, "[" * -unclosed, 0.8 if is_name else 1.2, is_name)
     if found := re.fullmatch(r"\s*\[+([\w-]+(?: [\w-]+)+)\]+", code) or re.match(
         r"\s*([\w@/$+][^=\"':\[]*?)\s*=", code
     ):
@@ -137,13 +120,13 @@ def _statement_proposals(line: Line, masked: str, is_last: bool) -> Iterator[Pro
         yield line.change(*found.span(1), " = ", 0.6, "Write `=` for `:`", safe=True)
     for found in re.finditer(r"""(?<=[{,]) *[\w-]+( +)(?=["\[{\w])""", masked):
         yield line.change(*found.span(1), " = ", 0.8, "Write ` = ` after the key", safe=True)
-    if is_last and (re.fullmatch(rf"\s*{KEY}", code) or code.endswith("=")):
+    if line.is_last and (re.fullmatch(rf"\s*{KEY}", code) or code.endswith("=")):
         # TOML has no null, so a key whose value was cut off can be kept only with an empty one.
         new = ' ""' if code.endswith("=") else ' = ""'
-        yield line.change(len(code), len(code), new, 1.5, "Close the document")
+        yield line.close(len(code), new, 1.5, "document")
 
 
-def _value_proposals(line: Line, masked: str) -> Iterator[Proposal]:
+def _value_proposals(line: Line, masked: str) -> Iterator[Slip]:
     for found in re.finditer(r"\b(?:True|False|TRUE|FALSE)\b(?! *=)", masked):
         yield line.change(*found.span(), found[0].lower(), 0.3, f"Write `{found[0].lower()}`", safe=True)
     for found in re.finditer(r"(?<=[\s=\[,])\.(?=[0-9]+\b(?!\.))", masked):
@@ -160,7 +143,7 @@ def _value_proposals(line: Line, masked: str) -> Iterator[Proposal]:
         bare = [(start, len(masked))]
     elif not pair and not masked.endswith(",") and "[" not in masked and not line.indent:
         bare = []
-    for low, high in bare[:20]:
+    for low, high in bare[:_MAX_BARE_WORDS]:
         word = line.text[low:high]
         if word.lower() in ("null", "none", "nil"):  # as a string it would mean something else
             continue
@@ -172,28 +155,25 @@ def _value_proposals(line: Line, masked: str) -> Iterator[Proposal]:
         yield line.change(*found.span(), f'"{found[1]}"', 0.4, "Use straight quotes", safe=True)
 
 
-def _string_proposals(line: Line, statement: str, is_last: bool) -> Iterator[Proposal]:
+def _string_proposals(line: Line, statement: str) -> Iterator[Slip]:
     code = line.text.rstrip()
     unpaired = re.search(r"[\"']", _QUOTED.sub(lambda found: " " * len(found[0]), code))
     if unpaired and '"""' not in statement and "'''" not in statement:
         quote = unpaired[0]
         cuts = [found.start() for found in re.finditer(r" *[\]}]*,?$|,(?= *[\"']| *[\w-]+ *=)| +#| *=", code)]
-        for cut in [cut for cut in cuts if cut > code.index(quote)][:12]:
+        for cut in [cut for cut in cuts if cut > code.index(quote)][:_MAX_CUTS]:
             # Punctuation at the end of a line is more likely the document's than the string's.
-            yield line.change(cut, cut, quote, 1.0 + 0.1 * (cut == len(code)), "Close the string")
+            yield line.close(cut, quote, 1.0 + 0.1 * (cut == len(code)), "string")
         for found in re.finditer(rf"(?<![^\s\[,])[^\s\[,{quote}=][^{quote}=,]*{quote}", code):
             yield line.insert(found.start(), quote, 1.2 + found.start() / 1000)
-        if unpaired.start() == len(line.indent) and is_last:  # a key
-            yield line.change(len(code), len(code), quote + ' = ""', 1.5, "Close the document")
-        if closers := unclosed_brackets(statement.rstrip() + quote):
-            yield line.change(len(code), len(code), quote + closers, 1.3, "Close the document")
+        if unpaired.start() == len(line.indent) and line.is_last:  # a key
+            yield line.close(len(code), quote + ' = ""', 1.5, "document")
+        if closers := line_search.unclosed_brackets(statement.rstrip() + quote):
+            yield line.close(len(code), quote + closers, 1.3, "document")
     pair = _PAIR.match(code)
     start = pair.end() if pair else len(line.indent)
     string = re.compile(r"""(["'])(.*\1.*)\1(?=,?\s*(?:#[^"']*)?$)""").match(code, start)
     if string and is_text(string[0]) and not re.search(r"[\"'], *[\"']", string[2]):
-        new = (
-            f'"{with_quotes_escaped(string[2])}"'
-            if string[1] == '"'
-            else json.dumps(string[2], ensure_ascii=False)
-        )
+        is_basic, contents = string[1] == '"', string[2]
+        new = f'"{with_quotes_escaped(contents)}"' if is_basic else json.dumps(contents, ensure_ascii=False)
         yield line.change(*string.span(), new, 1.0, "Escape the quotes")

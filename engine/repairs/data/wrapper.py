@@ -1,7 +1,7 @@
 """Finds a document inside the Markdown fence or the prose that a language model put round it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from spanfill.engine.repairs.data.json_scalars import STRING
 from spanfill.engine.repairs.part import Mending, graded, problem_at
@@ -16,15 +16,8 @@ _LEAD_IN = re.compile(r"\s*+[^\W\d_][^\[\]{}=]*+(?=[\[{])")
 _SIGN_OFF = re.compile(r"\s+[^\W\d_][^\s\[\]{}]* [^\[\]{}]+")
 
 
-@dataclass(frozen=True)
-class Unwrapped:
-    start: int
-    stop: int
-    removal: Mending  # of all that is not `text[start:stop]`
-
-
-def unwrapped(text: str, language_id: str) -> Unwrapped | None:
-    """None unless the text is one document with a wrapper round it."""
+def unwrapped(text: str, language_id: str) -> tuple[int, int, Mending] | None:
+    """Where the document is, and the removal of all else. None unless it is one, with a wrapper round it."""
     bounds = _fenced(text)
     if bounds is None and language_id == "json":
         bounds = _in_prose(text)
@@ -43,7 +36,7 @@ def unwrapped(text: str, language_id: str) -> Unwrapped | None:
     edits = [edit for edit in edits if edit.start < edit.stop]
     problem = problem_at(text, edits[0].start, edits[0].stop, f"{what} is not part of the data")
     fix = replace(graded(f"Remove {what}", tuple(edits), only_fence), unwraps=True)
-    return Unwrapped(start, stop, Mending((problem,), (fix,)))
+    return start, stop, Mending((problem,), (fix,))
 
 
 def _fenced(text: str) -> tuple[int, int] | None:

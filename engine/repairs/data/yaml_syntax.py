@@ -11,29 +11,24 @@ from itertools import islice, takewhile
 
 import yaml
 
+from spanfill.engine.repairs.data import line_search
 from spanfill.engine.repairs.data.dialects import without_placeholders
-from spanfill.engine.repairs.data.line_search import (
-    Fault,
-    Line,
-    LineSyntax,
-    Proposal,
-    backslash_proposals,
-    comment_proposals,
-    flow_proposals,
-    line_at,
-    lines_above,
-    lines_from,
-    twin_proposals,
-    unclosed_brackets,
-)
-from spanfill.engine.repairs.data.slips import ascii_twin, is_text, with_quotes_escaped
+from spanfill.engine.repairs.data.line_search import LONGEST_LINE, Complaint, Fault, Line, LineSyntax
+from spanfill.engine.repairs.data.slips import Slip, ascii_twin, is_text, with_quotes_escaped
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.whitespace import without_unparsable
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+# Chosen, not fitted. The others are how many lines are looked through for each thing.
 _MAX_DEPTH = 200
+_PARENT_REACH, _QUOTE_REACH, _HEADER_REACH, _BLOCK_REACH = 300, 40, 1000, 2000
+_COMPLAINTS = {
+    "an alias": Complaint.BAD_ALIAS,
+    "flow": Complaint.IN_BRACKETS,
+    "quoted scalar": Complaint.IN_QUOTES,
+}
 _KEY = r"""(?:"[^"]*"|'[^']*'|[^\s"'\[{#][^:#]*?(?::\S[^:#]*?)*?)"""
 _ENTRY = re.compile(rf"[ \t]*(?:- +)*(?:(?P<key>{_KEY}) *:(?: +|$))?(?P<value>.*)")
 _BLOCK_SCALAR = re.compile(r"(?:^|[ \t])[|>][-+0-9]*[ \t]*(?:#[^\r\n]*)?(?![^\r\n])")
@@ -46,9 +41,9 @@ class YamlSyntax(LineSyntax):
         if fault is None:
             return True
         # The grammar takes `*.py` for an alias though nothing has that name, and tabs for indentation.
-        if "an alias" in fault.message and "&" not in text[: fault.at]:
+        if fault.complaint is Complaint.BAD_ALIAS and "&" not in text[: fault.at]:
             return False
-        if "\t" in line_at(text, fault.at).indent and _STRUCTURAL.match(line_at(text, fault.at).text):
+        if "\t" in (line := Line.at(text, fault.at)).indent and _STRUCTURAL.match(line.text):
             return False
         tree = parse(to_source(text), language_for_id("yaml"))
         return tree is not None and not tree.root_node.has_error
@@ -67,7 +62,10 @@ class YamlSyntax(LineSyntax):
             if "nesting depth" in message:
                 raise RecursionError from None
             opened_at = error.context_mark.index if error.context_mark else at
-            return Fault(opened_at if "simple key" in message else at, message, opened_at)
+            complaint = next(
+                (kind for words, kind in _COMPLAINTS.items() if words in message), Complaint.OTHER
+            )
+            return Fault(opened_at if "simple key" in message else at, message, opened_at, complaint)
         except yaml.reader.ReaderError as error:
             at = max(0, text.find(chr(error.character)))
             return Fault(at, str(error.reason), at)
@@ -78,51 +76,52 @@ class YamlSyntax(LineSyntax):
         plain = without_placeholders(text)
         return plain != text and self.first_fault(plain) != self.first_fault(text)
 
-    def swallows(self, text: str, proposal: Proposal) -> bool:
+    def swallows(self, text: str, proposal: Slip) -> bool:
         new = apply_edits(text, proposal.edits)
-        was, line = line_at(text, proposal.edits[0].start), line_at(new, proposal.edits[0].start)
-        before, after = was.text[: _code_end(was)], line.text[: _code_end(line)]
+        was, line = Line.at(text, proposal.edits[0].start), Line.at(new, proposal.edits[0].start)
+        before, after = was.text[: len(was.masked)], line.text[: len(line.masked)]
         if "#" in before and "#" not in after:
             return True
         if after.endswith(":") and not before.endswith(":") and re.match(r"\s+#\w", line.text[len(after) :]):
             return True  # `colour = #fff`
         # A line that moves may land in a block scalar, or take the line below it into its own.
         moved = [(was, line)]
-        for below, now in zip(
-            islice(lines_from(text, was.stop), 1), lines_from(new, line.stop), strict=False
-        ):
-            moved += [(below, now)] if _STRUCTURAL.match(below.text) else []
-        taken = any(_in_block_scalar(new, now) and not _in_block_scalar(text, old) for old, now in moved)
-        return taken or _folds_lines(new, line)
+        if (below := next(was.below(), None)) and _STRUCTURAL.match(below.text):
+            moved += zip([below], line.below(), strict=False)
+        taken = any(_in_block_scalar(now) and not _in_block_scalar(old) for old, now in moved)
+        return taken or _folds_lines(line)
 
-    def proposals(self, text: str, fault: Fault) -> Iterator[Proposal]:
+    def proposals(self, text: str, fault: Fault) -> Iterator[Slip]:
         if self.trips_on_placeholder(text):
             return
         if text.startswith('"', fault.opened_at):
-            yield from backslash_proposals(text, fault.opened_at + 1, '"')
-        here = line_at(text, fault.at)
-        above = list(islice(lines_above(text, here), 300))
-        opened = line_at(text, fault.opened_at)
+            yield from line_search.backslash_proposals(text, fault.opened_at + 1, '"')
+        here = Line.at(text, fault.at)
+        above = list(islice(here.above(), _PARENT_REACH))
+        opened = Line.at(text, fault.opened_at)
         # An open quote ends at the next one, and the parser complains only after that.
-        quoted = [line for line in above[:40] if line.text.count('"') % 2 or line.text.count("'") % 2][:2]
+        quoted = [
+            line for line in above[:_QUOTE_REACH] if line.text.count('"') % 2 or line.text.count("'") % 2
+        ][:2]
         bulleted = [line for line in above if _bullet(line)][:1]
         for line in dict.fromkeys([here, *above[:2], opened, *quoted, *bulleted]):
-            if len(line.text) < 2000 and not _in_block_scalar(text, line):
-                yield from twin_proposals(line)
-                yield from _item_proposals(text, line)
+            if len(line.text) < LONGEST_LINE and not _in_block_scalar(line):
+                yield from line_search.twin_proposals(line)
+                yield from _item_proposals(line)
                 yield from () if _bullet(line) else _entry_proposals(line)
-                yield from _quote_proposals(line, is_last=not text[line.stop :].strip())
-                yield from _bracket_proposals(text, line, opened, "flow" in fault.message)
+                yield from _quote_proposals(line)
+                yield from _bracket_proposals(line, opened, fault.complaint is Complaint.IN_BRACKETS)
         yield from _untabbed(text)
         for line in (here, *above[:1]):
-            if not _in_block_scalar(text, line) and not _bullet(line):
-                yield from _reindented(text, line, above)
-        if "quoted scalar" in fault.message and fault.at >= len(text.rstrip()):
+            if not _in_block_scalar(line) and not _bullet(line):
+                yield from _reindented(line, above)
+        if fault.complaint is Complaint.IN_QUOTES and fault.at >= len(text.rstrip()):
             yield here.insert(len(here.text), text[fault.opened_at], 1.3)
 
 
-def _folds_lines(text: str, line: Line) -> bool:
+def _folds_lines(line: Line) -> bool:
     """Whether the line is part of a string that spans several."""
+    text = line.document
     try:
         for token in yaml.scan(without_unparsable(text), _LOADER):
             start, stop = token.start_mark.index, token.end_mark.index
@@ -131,7 +130,7 @@ def _folds_lines(text: str, line: Line) -> bool:
             if isinstance(token, yaml.ScalarToken) and stop >= line.start + len(line.indent):
                 folded = token.start_mark.line < token.end_mark.line and token.style not in ("|", ">")
                 cut_off = stop >= len(text.rstrip()) and not any(
-                    _STRUCTURAL.match(below.text) for below in lines_from(text, line_at(text, start).stop)
+                    _STRUCTURAL.match(below.text) for below in Line.at(text, start).below()
                 )
                 if folded and not (cut_off and token.style):
                     return True
@@ -146,7 +145,7 @@ def _bullet(line: Line) -> str:
     return mark if (mark and mark in "*+•◦▪·" and after in (" ", "\xa0")) or ascii_twin(mark) == "-" else ""
 
 
-def _item_proposals(text: str, line: Line) -> Iterator[Proposal]:
+def _item_proposals(line: Line) -> Iterator[Slip]:
     width, code = len(line.indent), line.text.strip()
     if mark := _bullet(line):
         new = "-" if code[1:2] in " \xa0" else "- "
@@ -154,8 +153,8 @@ def _item_proposals(text: str, line: Line) -> Iterator[Proposal]:
         return
     if not code or code.startswith(("- ", "#")):
         return
-    item = next((x for x in islice(lines_above(text, line), 300) if len(x.indent) <= width), None)
-    below = next(lines_from(text, line.stop), line)
+    item = next((x for x in islice(line.above(), _PARENT_REACH) if len(x.indent) <= width), None)
+    below = next(line.below(), line)
     if item and not item.text.startswith("- ", len(item.indent)):
         item = None
     if len(below.indent) == width - 1 and below.text.startswith("- ", width - 1):
@@ -168,32 +167,22 @@ def _item_proposals(text: str, line: Line) -> Iterator[Proposal]:
         yield line.insert(width - 1, "-", 0.8 if repeats or not key else 1.25)
 
 
-def _code_end(line: Line) -> int:
-    masked = re.sub(r""""[^"]*"|(?<!\w)'[^']*'""", lambda found: "s" * len(found[0]), line.text)
-    return len(re.split(r"(?:^|\s)#", masked, maxsplit=1)[0].rstrip())
-
-
-def _entry_proposals(line: Line) -> Iterator[Proposal]:
-    entry = _ENTRY.match(line.text[: _code_end(line)])
+def _entry_proposals(line: Line) -> Iterator[Slip]:
+    entry = _ENTRY.match(line.text[: len(line.masked)])
     if not entry or not entry["value"]:
         return
     value, start, stop = entry["value"], entry.start("value"), entry.end()
     reserved = value[0] in "@`%" or re.match(r"\*(?!\w)", value)
     has_colon = entry["key"] and value[0] not in "\"'[{|>&!" and (": " in value or value.endswith(":"))
-    if (
-        reserved
-        or (has_colon and is_text(value))
-        or (entry["key"] and re.fullmatch(r"\[[^\]]*\] +\w.*|- .*", value))
-    ):
+    looks_nested = entry["key"] and re.fullmatch(r"\[[^\]]*\] +\w.*|- .*", value)
+    if reserved or looks_nested or (has_colon and is_text(value)):
         quoted = json.dumps(value, ensure_ascii=False)
         # `a: 1 b: 2` and `a: b: c` may be lines that ran together, and ` #` may be part of the text.
-        sure = (bool(reserved) and ": " not in value) or re.match(
-            r"[A-Z][^\s:.]*(?: [^\s:.]+)*: \w+ \w[^:]*$", value
-        )
-        safe = bool((sure and entry["key"]) or (reserved and "- " in entry[0])) and stop == len(
-            line.text.rstrip()
-        )
-        yield line.change(start, stop, quoted, 1.0, "Quote the value", safe and value[-1] not in "\"'")
+        is_prose = re.match(r"[A-Z][^\s:.]*(?: [^\s:.]+)*: \w+ \w[^:]*$", value)
+        sure = entry["key"] and ((reserved and ": " not in value) or is_prose)
+        is_whole = stop == len(line.text.rstrip()) and value[-1] not in "\"'"
+        safe = bool(sure or (reserved and "- " in entry[0])) and is_whole
+        yield line.change(start, stop, quoted, 1.0, "Quote the value", safe)
     if entry["key"]:
         if value.endswith("]") and "[" not in entry[0]:
             yield line.insert(start, "[", 0.9)
@@ -208,10 +197,10 @@ def _entry_proposals(line: Line) -> Iterator[Proposal]:
     if re.match(r"-[^\s-]", value):
         yield line.insert(start + 1, " ", 0.6, safe=not value[1].isdigit())
     if value.startswith("//") and start == len(line.indent):
-        yield from comment_proposals(line, start, "//")
+        yield from line_search.comment_proposals(line, start, "//")
 
 
-def _quote_proposals(line: Line, is_last: bool) -> Iterator[Proposal]:
+def _quote_proposals(line: Line) -> Iterator[Slip]:
     entry = _ENTRY.match(line.text.rstrip())
     if not entry or not entry["value"]:
         return
@@ -219,9 +208,9 @@ def _quote_proposals(line: Line, is_last: bool) -> Iterator[Proposal]:
     quote = value[0]
     for mark in "\"'":
         if value.count(mark) % 2 and not value.endswith(mark, 1):
-            for end in dict.fromkeys([_code_end(line), len(line.text.rstrip("]}, \t")), stop]):
+            for end in dict.fromkeys([len(line.masked), len(line.text.rstrip("]}, \t")), stop]):
                 cost = 0.9 if quote == mark else 1.2
-                yield line.change(end, end, mark, cost + (end != _code_end(line)) / 10, "Close the string")
+                yield line.close(end, mark, cost + (end != len(line.masked)) / 10, "string")
     if not is_text(value):
         return
     if quote in "\"'" and value.endswith(quote, 1):
@@ -231,32 +220,31 @@ def _quote_proposals(line: Line, is_last: bool) -> Iterator[Proposal]:
         yield line.change(start + 1, stop - 1, escaped, 0.9, "Escape the quotes", safe=apostrophes)
     elif quote in "\"'" and value.count(quote) % 2 == 0:
         yield line.change(start, stop, json.dumps(value, ensure_ascii=False), 1.3, "Quote the whole value")
-    if is_last and not entry["key"] and re.fullmatch(r"""["'][^"']*""", value):
-        yield line.change(stop, stop, quote + ":", 1.2, "Close the document")
+    if line.is_last and not entry["key"] and re.fullmatch(r"""["'][^"']*""", value):
+        yield line.close(stop, quote + ":", 1.2, "document")
 
 
-def _bracket_proposals(text: str, line: Line, opened: Line, in_flow: bool) -> Iterator[Proposal]:
-    end = _code_end(line)
+def _bracket_proposals(line: Line, opened: Line, in_flow: bool) -> Iterator[Slip]:
+    text, end = line.document, len(line.masked)
     if in_flow or re.search(r"[\[\]{}]|[\"'],$", line.text[:end]):
-        yield from flow_proposals(line, end)
-    top = next(
-        (above for above in [opened, *islice(lines_above(text, opened), 300)] if not above.indent), opened
-    )
+        yield from line_search.flow_proposals(line, end)
+    outer = (above for above in [opened, *islice(opened.above(), _PARENT_REACH)] if not above.indent)
+    top = next(outer, opened)
     for start in dict.fromkeys([line.start, min(line.start, opened.start), min(line.start, top.start)]):
-        is_sibling = _STRUCTURAL.match(line.text) and len(line.indent) <= len(line_at(text, start).indent)
+        is_sibling = _STRUCTURAL.match(line.text) and len(line.indent) <= len(Line.at(text, start).indent)
         if start < line.start and is_sibling:  # it would become part of the unfinished line above
             continue
         code = text[start : line.start + end]
-        if closers := unclosed_brackets(code):
-            yield line.change(end, end, closers, 0.9, "Close the brackets")
+        if closers := line_search.unclosed_brackets(code):
+            yield line.close(end, closers, 0.9, "brackets")
         for quote in "\"'":
-            if line.text.count(quote) % 2 and (closers := unclosed_brackets(code + quote)):
-                yield line.change(end, end, quote + closers, 1.3, "Close the string and the brackets")
+            if line.text.count(quote) % 2 and (closers := line_search.unclosed_brackets(code + quote)):
+                yield line.close(end, quote + closers, 1.3, "string and the brackets")
 
 
-def _in_block_scalar(text: str, line: Line) -> bool:
+def _in_block_scalar(line: Line) -> bool:
     width = len(line.indent)
-    for above in islice(lines_above(text, line), 1000):
+    for above in islice(line.above(), _HEADER_REACH):
         if width == 0:
             break
         if len(above.indent) < width:
@@ -268,21 +256,21 @@ def _in_block_scalar(text: str, line: Line) -> bool:
     return False
 
 
-def _untabbed(text: str) -> Iterator[Proposal]:
+def _untabbed(text: str) -> Iterator[Slip]:
     if "\t" not in text:
         return
-    lines = list(lines_from(text, 0))
+    lines = list(Line(text, 0, 0).below())
     tabbed = [line for line in lines if "\t" in line.indent]
     only_tabs = not any(line.indent.startswith(" ") for line in lines)
     if tabbed and not _BLOCK_SCALAR.search(text):
         for width in (2,) if only_tabs else (2, 4, 8):
             edits = tuple(Edit(x.start, x.start + len(x.indent), x.indent.expandtabs(width)) for x in tabbed)
-            yield Proposal(0.3 if only_tabs else 1.1, "Indent with spaces", edits, safe=only_tabs)
+            yield Slip("Indent with spaces", edits, 0.3 if only_tabs else 1.1, only_tabs)
 
 
-def _reindented(text: str, line: Line, above: list[Line]) -> Iterator[Proposal]:
+def _reindented(line: Line, above: list[Line]) -> Iterator[Slip]:
     width = len(line.indent)
-    following = list(islice(lines_from(text, line.stop), 2000))
+    following = list(islice(line.below(), _BLOCK_REACH))
     near = [other for other in [*above, *following[:2]] if other != line and "\t" not in other.indent]
     levels = {len(other.indent) for other in near}
     levels |= {len(other.text) - len(other.text.lstrip(" -")) for other in near}
@@ -293,9 +281,9 @@ def _reindented(text: str, line: Line, above: list[Line]) -> Iterator[Proposal]:
         cost -= 0.04 * any(len(other.indent) == level for other in (*near[:1], *following[:1]))
         title = f"Indent by {level} spaces"
         own = Edit(line.start, line.start + width, " " * level)
-        yield Proposal(cost, title, (own,), safe=True)
+        yield Slip(title, (own,), cost, conservative=True)
         # A whole block moves by the same distance, so the contents of its block scalars stay the same.
         for extra, block in ((0.1, children), (0.2, siblings)):
             if block and all(other.indent.startswith(line.indent) for other in block):
                 edits = (own, *(Edit(other.start, other.start + width, own.text) for other in block))
-                yield Proposal(cost + extra, title, edits)
+                yield Slip(title, edits, cost + extra)

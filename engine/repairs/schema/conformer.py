@@ -1,130 +1,121 @@
 """Makes a document that parses fit a schema, by changing only the values and members at fault."""
 
 import copy
-import difflib
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
-from jsonschema.protocols import Validator
-
-from spanfill.engine.infill.infiller import Infiller
+from spanfill.engine.errors import SkipCause, Unchecked
+from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.models.interface import IsCancelled, stop_if
+from spanfill.engine.repairs.best_first import best_first
+from spanfill.engine.repairs.data.json_syntax import JsonSyntax
+from spanfill.engine.repairs.data.line_search import LineSyntax
 from spanfill.engine.repairs.part import GUESSED, SURE, problem_at
 from spanfill.engine.repairs.result import Fix, Problem
 from spanfill.engine.repairs.revision import Revision
-from spanfill.engine.repairs.schema import guesses
-from spanfill.engine.repairs.schema.guesses import MISSING, Guess
+from spanfill.engine.repairs.schema.guesses import IN_LIST, MISSING, Guess, from_model, from_schema, nearest
 from spanfill.engine.repairs.schema.style import member_slot, value_slot, written, written_key
-from spanfill.engine.repairs.schema.validator import Violation, violations
+from spanfill.engine.repairs.schema.validator import Violation, checked_validator, violations
 from spanfill.engine.repairs.schema.values import Tree, ValuePath, read_json, read_toml, read_yaml
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import narrowed
 
 _PLACEHOLDER = re.compile(r"\{\{.*\}\}|\$\{.+\}|<%.*%>")
-_MAX_FIXES = 200
-_MAX_ROLLBACKS = 6
-_MAX_VALIDATED_CHARACTERS = 20_000_000
+# Chosen, not fitted.
+_MAX_FIXES, _MAX_ROLLBACKS, _MAX_VALIDATED_CHARACTERS = 200, 6, 20_000_000
+_MAX_DESCRIPTION = 400  # characters of the schema that the model is shown
+
+
+class _Draft(NamedTuple):
+    revision: Revision
+    tree: Tree
+    violations: list[Violation]
+    room: int  # for more fixes
 
 
 @dataclass
 class Conformer:
-    validator: Validator
+    schema: Any
     language: Language
-    is_valid: Callable[[str], bool]
-    plain_json: Callable[[str], str]
+    syntax: JsonSyntax | LineSyntax
     infiller: Infiller | None
     cancelled: IsCancelled
     strict: bool  # a placeholder in a string is then a value like any other
-    _rollbacks: int = 0
-    _budget: int = 0
 
-    def problems(self, text: str) -> list[Problem]:
-        tree, found = self._examine(text)
-        problems = []
-        for violation in found:
-            place = tree.places[violation.path if violation.path in tree.places else violation.path[:-1]]
-            start, stop = place.start, place.stop
-            if violation.keyword in ("required", "additionalProperties") or "\n" in text[start:stop]:
-                start, stop = place.key or (start, start)
-            subject = _shown(violation.path)
-            problem = problem_at(text, start, stop, f"{subject}: {violation.message}", "schema")
-            problems.append(replace(problem, subject=subject))
-        return sorted(problems, key=lambda problem: problem.start)
+    def __post_init__(self) -> None:
+        self._validator = checked_validator(self.schema)
 
-    def conform(self, revision: Revision) -> Revision | None:
-        """None if the document cannot be made to validate as a whole."""
-        self._rollbacks, self._budget = 0, _MAX_VALIDATED_CHARACTERS
-        return self._solve(revision, *self._examine(revision.text), _MAX_FIXES)
+    def mend(self, parsing: Revision, wants_fixes: bool) -> tuple[list[Problem], tuple[Fix, ...]]:
+        """The breaches, and the fixes of `parsing`, with more only if the whole document then validates."""
+        self._budget = _MAX_VALIDATED_CHARACTERS
+        try:
+            start = self._examine(parsing, _MAX_FIXES if wants_fixes else 0)
+            done = best_first(start, self._steps, lambda draft: not draft.violations, _MAX_ROLLBACKS)
+        except (Unchecked, ValueError) as error:
+            cause = error.cause if isinstance(error, Unchecked) else SkipCause.PARSER_FAILED
+            raise Unchecked(cause, f"it cannot be checked against the schema: {error}") from None
+        problems = (_problem(start, violation) for violation in start.violations)
+        return sorted(problems, key=lambda problem: problem.start), (done or start).revision.fixes
 
-    def _solve(self, revision: Revision, tree: Tree, found: list[Violation], room: int) -> Revision | None:
-        if not found or len(found) > room:
-            return None if found else revision
+    def _steps(self, draft: _Draft) -> Iterator[_Draft]:
+        revision, tree, found, room = draft
+        if len(found) > room:
+            return
         # A misspelt key is also a missing member, and renaming it settles both.
         target = min(found, key=lambda violation: violation.keyword != "additionalProperties")
         for fix, changed in self._fixes(revision.text, tree, target):
             stop_if(self.cancelled)
             self._budget -= len(revision.text)
             if self._budget < 0:
-                break
+                return
             attempt = revision.then(replace(fix, subjects=(_shown(target.path), _shown(changed))))
-            if not self.is_valid(attempt.text):
+            if not self.syntax.is_valid(attempt.text):
                 continue
-            new_tree, left = self._examine(attempt.text)
-            if not _is_progress(target, changed, found, left) or not _rest_is_same(
-                tree, new_tree, target.path, changed
-            ):
-                continue
-            if solved := self._solve(attempt, new_tree, left, room - 1):
-                return solved
-            self._rollbacks += 1
-            # Another value here can help only if this one had a say in what is left.
-            if self._rollbacks > _MAX_ROLLBACKS or set(left) <= set(found):
-                break
-        return None
+            new = self._examine(attempt, room - 1)
+            is_progress = _is_progress(target, changed, found, new.violations)
+            if is_progress and _rest_is_same(tree, new.tree, target.path, changed):
+                yield new
+                # Another value here can help only if this one had a say in what is left.
+                if set(new.violations) <= set(found):
+                    return
 
     def _fixes(self, text: str, tree: Tree, target: Violation) -> Iterator[tuple[Fix, ValuePath]]:
+        """Each with the path that it gives a value."""
         path, language_id = target.path, self.language.id
         place = tree.places.get(path)
         if target.keyword == "additionalProperties":
-            for name in _meant_names(target, tree) if place and place.key else ():
-                assert place and place.key
-                edit = narrowed(text, *place.key, written_key(name, language_id))
-                yield Fix(f"Rename {_shown(path)} to `{name}`", (edit,), False, GUESSED), (*path[:-1], name)
+            if place and place.key:
+                for name in _meant_names(target, tree):
+                    edit = narrowed(text, *place.key, written_key(name, language_id))
+                    yield (
+                        Fix(f"Rename {_shown(path)} to `{name}`", (edit,), False, GUESSED),
+                        (*path[:-1], name),
+                    )
             return
-        old = tree.value(path) if place else MISSING
-        slot = (
-            value_slot(text, place)
-            if place
-            else member_slot(text, tree, path[:-1], str(path[-1]), language_id)
-        )
+        slot = value_slot(text, place) if place else member_slot(text, tree, path, language_id)
         if slot is None:
             return
-        old_text = text[slot.start : slot.stop]
+        old, old_text = tree.value(path) if place else MISSING, text[slot.start : slot.stop]
         wanted = self._wanted(tree, target)
-
-        def all_guesses() -> Iterator[Guess]:
-            if old and isinstance(old, dict | list):  # replacing it would throw its contents away
-                yield from [Guess([old], "as a list")] if isinstance(old, dict) else []
-                return
-            yield from guesses.from_schema(old, old_text, wanted, target.keyword)
-            if self.infiller and slot:
-                name = str(path[-1])
-                yield from guesses.from_model(
-                    text, slot, name, wanted, self.language, self.infiller, self.cancelled
-                )
-
-        for guess in all_guesses():
-            new = (
-                f"[{old_text}]"
-                if guess.source == "as a list"
-                else written(guess.value, language_id, old_text)
-            )
+        if old and isinstance(old, dict | list):  # replacing it would throw its contents away
+            found: Iterable[Guess] = [Guess(IN_LIST, "as a list")] if isinstance(old, dict) else []
+        else:
+            found = from_schema(old, old_text, wanted, target.keyword)
+            if self.infiller:
+                described = f"{path[-1]}: {json.dumps(wanted, ensure_ascii=False)[:_MAX_DESCRIPTION]}"
+                prefix, suffix = text[: slot.start] + slot.before, slot.after + text[slot.stop :]
+                mask = Mask(prefix, "", suffix, self.language, described)
+                found = chain(found, from_model(mask, wanted, self.infiller, self.cancelled))
+        for value, source, safe in found:
+            new = f"[{old_text}]" if value is IN_LIST else written(value, language_id, old_text)
             if new is not None and new != old_text:
                 edit = narrowed(text, slot.start, slot.stop, slot.before + new + slot.after)
-                title = f"Set {_shown(path)} to {new[:60]} ({guess.source})"
-                yield Fix(title, (edit,), guess.safe, SURE if guess.safe else GUESSED), path
+                title = f"Set {_shown(path)} to {new[:60]} ({source})"
+                yield Fix(title, (edit,), safe, SURE if safe else GUESSED), path
 
     def _wanted(self, tree: Tree, target: Violation) -> dict[str, Any]:
         """What the schema says of the value at the target."""
@@ -135,31 +126,42 @@ class Conformer:
         # The validator follows `$ref` and `allOf` for us, if it is given a value there to object to.
         probe = Tree(copy.deepcopy(tree.documents))
         probe.value(target.path[:-1])[target.path[-1]] = MISSING
-        for violation in violations(self.validator, probe):
+        for violation in violations(self._validator, probe):
             if violation.path == target.path:
                 wanted = violation.schema | wanted
         return wanted
 
-    def _examine(self, text: str) -> tuple[Tree, list[Violation]]:
-        tree, found = self._validate(text)
+    def _examine(self, revision: Revision, room: int) -> _Draft:
+        text, is_yaml = revision.text, self.language.id == "yaml"
+        if isinstance(self.syntax, JsonSyntax):
+            tree = read_json(self.syntax.plain(text))
+        else:
+            tree = read_yaml(text) if is_yaml else read_toml(text)
+        found = violations(self._validator, tree)
+        if found and is_yaml:  # a value is wrong only if it is wrong whichever YAML the file's reader speaks
+            paths = {v.path for v in violations(self._validator, read_yaml(text, old_rules=True))}
+            found = [violation for violation in found if violation.path in paths]
+        return _Draft(revision, tree, [v for v in found if self.strict or not _is_placeholder(tree, v)], room)
 
-        def is_placeholder(path: ValuePath) -> bool:
-            value = tree.value(path) if path in tree.places else None
-            return isinstance(value, str) and _PLACEHOLDER.search(value) is not None
 
-        about_key = "additionalProperties"
-        return tree, [v for v in found if self.strict or v.keyword == about_key or not is_placeholder(v.path)]
+def _is_placeholder(tree: Tree, violation: Violation) -> bool:
+    is_of_value = violation.keyword != "additionalProperties" and violation.path in tree.places
+    return (
+        is_of_value
+        and isinstance(value := tree.value(violation.path), str)
+        and bool(_PLACEHOLDER.search(value))
+    )
 
-    def _validate(self, text: str) -> tuple[Tree, list[Violation]]:
-        if self.language.id == "yaml":
-            tree = read_yaml(text)
-            found = violations(self.validator, tree)
-            if found:  # a value is wrong only if it is wrong whichever YAML the file's reader speaks
-                paths = {v.path for v in violations(self.validator, read_yaml(text, old_rules=True))}
-                found = [violation for violation in found if violation.path in paths]
-            return tree, found
-        tree = read_toml(text) if self.language.id == "toml" else read_json(self.plain_json(text))
-        return tree, violations(self.validator, tree)
+
+def _problem(draft: _Draft, violation: Violation) -> Problem:
+    revision, places, subject = draft.revision, draft.tree.places, _shown(violation.path)
+    place = places.get(violation.path) or places[violation.path[:-1]]
+    start, stop = place.start, place.stop
+    if violation.keyword in ("required", "additionalProperties") or "\n" in revision.text[start:stop]:
+        start, stop = place.key or (start, start)
+    found = problem_at(revision.text, start, stop, f"{subject}: {violation.message}", "schema")
+    start, stop = revision.original_offset(found.start), revision.original_offset(found.stop)
+    return replace(found, start=start, stop=stop, subject=subject)
 
 
 def _is_progress(
@@ -193,7 +195,7 @@ def _meant_names(target: Violation, tree: Tree) -> list[str]:
     given, present = folded(str(target.path[-1])), tree.value(target.path[:-1])
     unused = {folded(name): name for name in target.schema.get("properties", {}) if name not in present}
     cut_short = [name for name in unused if name.startswith(given) and tree.value(target.path) is None]
-    return [unused[name] for name in [*difflib.get_close_matches(given, unused, n=2, cutoff=0.7), *cut_short]]
+    return [unused[name] for name in [*nearest(given, unused, 2), *cut_short]]
 
 
 def _shown(path: ValuePath) -> str:

@@ -3,29 +3,32 @@
 import difflib
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.data.json_scalars import NUMBER
-from spanfill.engine.repairs.schema.style import ValueSlot, written
-from spanfill.engine.syntax.languages import Language
+from spanfill.engine.repairs.schema.style import written
 
 MISSING: Any = object()
+IN_LIST: Any = object()  # the old value, as it is written, in brackets
 
-_ATTEMPTS = 3
-_CANDIDATES = 4
-_MAX_CHOICES = 40
+# Chosen, not fitted.
+_ATTEMPTS, _CANDIDATES, _MAX_TOKENS, _MAX_CHOICES = 3, 4, 32, 40
+_LEAST_LIKENESS = 0.7  # difflib's ratio
 _STRING_BODY = re.compile(r'(?:[^"\\\r\n]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*')
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(NamedTuple):
     value: Any
     source: str  # for the fix's title
     safe: bool = False
+
+
+def nearest(word: str, names: Iterable[str], count: int) -> list[str]:
+    return difflib.get_close_matches(word, names, count, _LEAST_LIKENESS)
 
 
 def from_schema(old: Any, old_text: str, wanted: dict[str, Any], keyword: str) -> Iterator[Guess]:
@@ -41,14 +44,14 @@ def from_schema(old: Any, old_text: str, wanted: dict[str, Any], keyword: str) -
         if word in ("yes", "on", "no", "off"):
             yield Guess(word in ("yes", "on"), "as a boolean")
         names = {choice.lower(): choice for choice in wanted.get("enum", ()) if isinstance(choice, str)}
-        for name in difflib.get_close_matches(word, names, n=1, cutoff=0.7):
+        for name in nearest(word, names, 1):
             yield Guess(names[name], "the nearest choice")
     elif isinstance(old, bool | int | float) and retypes:
         yield Guess(old_text, "as a string", safe=True)  # the text, so that 1.10 keeps its zero
         if old in (0, 1) and "boolean" in _types(wanted):
             yield Guess(bool(old), "as a boolean")
     if old is not MISSING and old is not None and "array" in _types(wanted) and not isinstance(old, list):
-        yield Guess([old], "as a list")
+        yield Guess(IN_LIST, "as a list")
     if "const" in wanted or len(wanted.get("enum", ())) == 1:
         yield Guess(wanted["const"] if "const" in wanted else wanted["enum"][0], "the only choice")
     if "default" in wanted:
@@ -60,39 +63,27 @@ def from_schema(old: Any, old_text: str, wanted: dict[str, Any], keyword: str) -
 
 
 def from_model(
-    text: str,
-    slot: ValueSlot,
-    name: str,
-    wanted: dict[str, Any],
-    language: Language,
-    infiller: Infiller,
-    cancelled: IsCancelled,
+    mask: Mask, wanted: dict[str, Any], infiller: Infiller, cancelled: IsCancelled
 ) -> Iterator[Guess]:
-    """Masks the slot and refills it. Whatever the caller does not stop at is rejected in the next attempt."""
-    prefix, suffix = text[: slot.start] + slot.before, slot.after + text[slot.stop :]
-    described = f"{name}: {json.dumps(wanted, ensure_ascii=False)[:400]}"
+    """Whatever the caller does not stop at is rejected in the next attempt."""
     types = _types(wanted)
     choices = wanted.get("enum", [True, False] if types == {"boolean"} else [])[:_MAX_CHOICES]
     if choices:
-        spelled = {spelling: choice for choice in choices if (spelling := written(choice, language.id))}
-        mask = Mask(prefix, "", suffix, language, described)
+        spelled = {spelling: choice for choice in choices if (spelling := written(choice, mask.language.id))}
         scores = dict(zip(spelled, infiller.score(mask, spelled, cancelled), strict=True))
         for spelling in sorted(spelled, key=lambda spelling: -scores[spelling].log_probability):
             yield Guess(spelled[spelling], "chosen by the model")
         return
     opening, closing = ('"', '"') if "string" in types else ("[", "]") if "array" in types else ("", "")
-    mask = Mask(prefix + opening, "", closing + suffix, language, described)
+    mask = replace(mask, prefix=mask.prefix + opening, suffix=closing + mask.suffix)
     rejected: list[str] = []
+    limits = {"max_lines": 1, "max_tokens": _MAX_TOKENS, "candidates": _CANDIDATES}
     for _ in range(_ATTEMPTS):
-        (found,) = infiller.fill(
-            [mask], cancelled, max_lines=1, max_tokens=32, candidates=_CANDIDATES, rejected=tuple(rejected)
-        )
-        fresh = [candidate for candidate in found if candidate.text not in rejected]
-        if not fresh:
+        (found,) = infiller.fill([mask], cancelled, rejected=tuple(rejected), **limits)
+        if not (fresh := [candidate.text for candidate in found if candidate.text not in rejected]):
             return
-        rejected += [candidate.text for candidate in fresh]
-        for candidate in fresh:
-            filling = candidate.text
+        rejected += fresh
+        for filling in fresh:
             if opening == '"' and (body := _STRING_BODY.match(filling.removeprefix('"'))):
                 filling = body[0]
             try:
@@ -105,7 +96,6 @@ def from_model(
 
 
 def _types(wanted: dict[str, Any]) -> set[str]:
-    named = wanted.get(
-        "type", "object" if "properties" in wanted else "string" if "pattern" in wanted else []
-    )
+    implied = "object" if "properties" in wanted else "string" if "pattern" in wanted else []
+    named = wanted.get("type", implied)
     return {named} if isinstance(named, str) else {name for name in named if isinstance(name, str)}

@@ -9,6 +9,7 @@ import yaml
 
 from spanfill.engine.repairs.schema.values import Place, Tree, ValuePath, plain_yaml_value
 from spanfill.engine.text.lines import line_end, line_ending, line_start
+from spanfill.engine.text.whitespace import indent_of
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,10 @@ def value_slot(text: str, place: Place) -> ValueSlot | None:
     return ValueSlot(place.start, place.stop, " " if empty else "")
 
 
-def member_slot(text: str, tree: Tree, path: ValuePath, key: str, language_id: str) -> ValueSlot | None:
-    """Room for `key` after the last member of the object at `path`."""
+def member_slot(text: str, tree: Tree, missing: ValuePath, language_id: str) -> ValueSlot:
+    """Room for a member after the last one of its object."""
+    path, name = missing[:-1], written_key(str(missing[-1]), language_id)
     place, newline = tree.places[path], line_ending(text)
-    name = written_key(key, language_id)
     if place.layout == "implied":  # a dotted key in the nearest table above
         owner = next(path[:n] for n in range(len(path), 0, -1) if tree.places[path[:n]].layout != "implied")
         name = ".".join([*(written_key(str(step), language_id) for step in path[len(owner) :]), name])
@@ -57,15 +58,13 @@ def member_slot(text: str, tree: Tree, path: ValuePath, key: str, language_id: s
     name += " = " if language_id == "toml" else ": "
     members = [tree.places[(*path, member)] for member in tree.value(path)]
     # A member merged in from a YAML anchor lies elsewhere.
-    keys = sorted(
-        member.key for member in members if member.key and place.start <= member.key[0] < place.stop
-    )
+    keys = sorted(m.key for m in members if m.key and place.start <= m.key[0] < place.stop)
     lead = text[line_start(text, keys[-1][0]) : keys[-1][0]] if keys else ""
     if place.layout == "table":
         if place.stop == 0:
             return ValueSlot(0, 0, name, newline)
         end = line_end(text, place.stop)
-        return ValueSlot(end, end, newline + re.sub(r"\S.*", "", lead) + name)
+        return ValueSlot(end, end, newline + indent_of(lead) + name)
     if place.layout == "block":
         column = len(lead) if keys else place.start - line_start(text, place.start)
         end = line_end(text, _last_content(text, place, column))

@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,8 +15,10 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import InputError, SkipCause, Unchecked
 from spanfill.engine.repairs.schema.values import Tree, ValuePath
+
+_LONGEST_MESSAGE = 200
 
 
 class SchemaError(InputError):
@@ -78,7 +81,7 @@ def violations(validator: Validator, tree: Tree) -> list[Violation]:
             "so copy that schema into `$defs`"
         ) from None
     except ArithmeticError:
-        raise InputError("a number is infinite, NaN or too large to divide") from None
+        raise Unchecked(SkipCause.OVER_LIMIT, "a number is infinite, NaN or too large to divide") from None
     except re.error as error:
         raise SchemaError(f"Python cannot read the schema's pattern {error.pattern!r}: {error}") from None
     known = (v for v in found if not any(v.path[:n] in tree.unknown for n in range(1, len(v.path) + 1)))
@@ -92,11 +95,9 @@ def _of_errors(errors: Iterable[jsonschema.ValidationError], number: int) -> Ite
         schema: dict[str, Any] = error.schema if isinstance(error.schema, dict) else {}
         instance: Any = error.instance
         if error.context:
-            branches: dict[object, list[jsonschema.ValidationError]] = {}
+            branches = defaultdict(list)
             for inner in error.context:
-                branches.setdefault(
-                    inner.relative_schema_path[0] if inner.relative_schema_path else 0, []
-                ).append(inner)
+                branches[next(iter(inner.relative_schema_path), 0)].append(inner)
             yield from _of_errors(min(branches.values(), key=_distance), number)
         elif keyword == "required" and isinstance(schema["required"], list):
             for name in schema["required"]:
@@ -108,16 +109,13 @@ def _of_errors(errors: Iterable[jsonschema.ValidationError], number: int) -> Ite
                 if name not in schema.get("properties", {}) and not any(re.search(p, name) for p in patterns):
                     yield Violation((*path, name), keyword, f"the member {name!r} is not allowed", schema)
         else:
-            message = (
-                error.message
-                if len(error.message) < 200
-                else f"{error.message[:60]} … {error.message[-120:]}"
-            )
+            said = error.message
+            message = said if len(said) < _LONGEST_MESSAGE else f"{said[:60]} … {said[-120:]}"
             yield Violation(path, keyword, message, schema)
 
 
 def _distance(errors: list[jsonschema.ValidationError]) -> int:
-    """How far a value is from one branch of an `anyOf`. The wrong type or tag rules a branch out."""
+    """How far a value is from an `anyOf` branch, by chosen weights. A wrong type or tag weighs most."""
 
     def weight(error: jsonschema.ValidationError) -> int:
         if error.validator == "type" and not error.relative_path:

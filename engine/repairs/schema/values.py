@@ -1,6 +1,5 @@
-"""Reads a valid document into plain values, and notes where in the text each one lies."""
+"""Reads a valid document into plain values, and notes where each one lies, or raises ValueError."""
 
-import datetime
 import json
 import re
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any
 import tomli
 import yaml
 
-from spanfill.engine.errors import InputError
+from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.data.json_scalars import STRING
 from spanfill.engine.repairs.data.toml_syntax import KEY, KEY_PART
 from spanfill.engine.text.whitespace import without_unparsable
@@ -81,16 +80,14 @@ def read_yaml(text: str, old_rules: bool = False) -> Tree:
 
     def read(node: yaml.Node, path: ValuePath, key: yaml.Node | None) -> Any:
         if len(tree.places) > _MAX_YAML_VALUES:
-            raise InputError("its aliases expand to too many values")
+            raise Unchecked(SkipCause.OVER_LIMIT, "its aliases expand to too many values")
         is_block = isinstance(node, yaml.CollectionNode) and not node.flow_style
         start = node.start_mark.index
         if not is_block and (anchor := re.compile(r"&\S+ +").match(text, start)):
             start = anchor.end()
-        stop = (
-            max(start, len(text[: node.end_mark.index].rstrip()))
-            if is_block or getattr(node, "style", "") in ("|", ">")
-            else node.end_mark.index
-        )
+        stop = node.end_mark.index
+        if is_block or getattr(node, "style", "") in ("|", ">"):
+            stop = max(start, len(text[:stop].rstrip()))
         span = (key.start_mark.index, key.end_mark.index) if key else None
         tree.places[path] = Place(start, stop, span, "block" if is_block else "flow")
         if not node.tag.startswith("tag:yaml.org,2002:") or "python/" in node.tag:
@@ -110,7 +107,7 @@ def read_yaml(text: str, old_rules: bool = False) -> Tree:
             if node.start_mark.index < node.end_mark.index:  # a stray `---` is no document to validate
                 tree.documents.append(read(node, (len(tree.documents),), None))
     except yaml.YAMLError as error:
-        raise InputError(f"its values cannot be read: {getattr(error, 'problem', error)}") from None
+        raise ValueError(f"its values cannot be read: {getattr(error, 'problem', error)}") from None
     return tree
 
 
@@ -127,13 +124,14 @@ def plain_yaml_value(text: str) -> Any:
 
 
 def read_toml(text: str) -> Tree:
-    tree = Tree([_dates_as_strings(tomli.loads(text))], {(0,): Place(0, 0, layout="table")})
+    values = json.loads(json.dumps(tomli.loads(text), default=lambda date: date.isoformat()))
+    tree = Tree([values], {(0,): Place(0, 0, layout="table")})
     counts: dict[ValuePath, int] = {}  # of the tables in each array of tables so far
 
     def match(pattern: re.Pattern[str], at: int) -> re.Match[str]:
         if found := pattern.match(text, at):
             return found
-        raise InputError("its values cannot be located")
+        raise ValueError("its values cannot be located")
 
     def descend(path: ValuePath, start: int, stop: int) -> tuple[ValuePath, tuple[int, int]]:
         span = start, stop
@@ -173,11 +171,3 @@ def read_toml(text: str) -> Tree:
         else:
             at = tree.places[table].stop = read_pair(at, table)
     return tree
-
-
-def _dates_as_strings(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _dates_as_strings(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_dates_as_strings(item) for item in value]
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value
