@@ -103,7 +103,7 @@ def _case(place: str, cue: str, haystack: Haystack, tokens: int, rng: random.Ran
 def _holes(
     cases: dict[int, NeedleCase], haystack: Haystack, typist: Typist, seconds: list[float]
 ) -> Iterator[tuple[int, Hole]]:
-    """For `far above`, the whole workspace is one unsaved file. Earlier cases linger as recent edits."""
+    """For `far above`, the whole workspace is one unsaved file."""
     for in_one_file in (False, True):
         with tempfile.TemporaryDirectory() as folder:
             above = "\n\n".join(haystack.modules.values()) if in_one_file else ""

@@ -1,5 +1,6 @@
 """Keeps a store equal to the open buffers and the files on disk. Runs on the index's thread."""
 
+import contextlib
 import functools
 import heapq
 import itertools
@@ -54,21 +55,18 @@ class Indexer:
             return False
         return language.id not in _NO_DEFINITIONS and language.id not in self._disabled
 
-    def read_buffer(self, path: Path, text: str, language: Language, shared: bool) -> Steps:
+    def read_buffer(self, path: Path, text: str, language: Language) -> Steps:
         """`path` is real, or relative for a buffer with no file."""
         self.heads.pop(path, None)
         self.heads[path] = text[:HEAD_CHARACTERS].removeprefix("\ufeff")
         file = self._file(path, language)
         file.stamp = None
-        file.shared = shared and not any(is_ignored(path, root, _is_skipped) for root in self._roots_of(path))
+        file.shared = not any(is_ignored(path, root, _is_skipped) for root in self._roots_of(path))
         yield from self._read(file, text.removeprefix("\ufeff"), language, self._farthest_closed())
 
     def _farthest_closed(self) -> Iterator[Path]:
         paths = self._by_distance(list(self._store.files))
         yield from (path for path in reversed(paths) if path not in self.heads)
-
-    def is_shared(self, path: Path) -> bool:
-        return path in self._store.files and self._store.files[path].shared
 
     def reread(self, path: Path) -> Steps:
         """The buffer is closed, or the file has changed."""
@@ -132,38 +130,33 @@ class Indexer:
         spare: Iterator[Path],
         stale: Callable[[], bool] = bool,
     ) -> Steps:
-        """Parses only the pieces that changed, and stores only those whose definitions did."""
-        digests: dict[int, int] = {}
+        """Parses only the pieces that changed."""
+        gone = set(file.pieces)
         for piece in pieces(text, language):
-            digest = file.pieces.get(hash(piece))
-            if digest not in file.groups:
+            if hash(piece) not in file.pieces:
                 if not (yield from self._make_room(spare)):
                     break
                 if stale() or file.id not in self._store.by_id:
                     return
-                digest = self._add(file, piece, language)
-            digests[hash(piece)] = file.pieces[hash(piece)] = digest
+                self._add(file, piece, language)
+            gone.discard(hash(piece))
             yield
-        if stale() or file.id not in self._store.by_id:
-            return
-        file.pieces = digests
-        for digest in file.groups.keys() - digests.values():
-            with self._lock:
-                self._store.remove(file, digest)
+        if not stale():
+            self._remove(file, gone & file.pieces.keys())
 
-    def _add(self, file: File, piece: str, language: Language) -> int:
+    def _add(self, file: File, piece: str, language: Language) -> None:
         found = []
-        try:
+        with contextlib.suppress(InputError):  # it is nested too deeply to parse
             for definition in extract(parsable(piece, language), language):
                 with self._lock:  # stands still during a lookup, which would otherwise share the interpreter
                     found.append(definition)
-        except InputError:
-            found = []
-        digest = hash(tuple(found))
-        if digest not in file.groups:
-            with self._lock:
-                self._store.add(file, digest, found)
-        return digest
+        with self._lock:
+            self._store.add(file, hash(piece), found)
+
+    def _remove(self, file: File, digests: set[int]) -> None:
+        for digest in digests:
+            with self._lock:  # for one at a time, so that a lookup need not wait for all
+                self._store.remove(file, digest)
 
     def _make_room(self, spare: Iterator[Path]) -> Generator[None, None, bool]:
         while self._store.size >= self._megabytes * 2**20:
@@ -184,9 +177,7 @@ class Indexer:
 
     def _forget(self, path: Path) -> Steps:
         if file := self._store.files.get(path):
-            for digest in list(file.groups):  # one at a time, so that a lookup need not wait for all
-                with self._lock:
-                    self._store.remove(file, digest)
+            self._remove(file, set(file.pieces))
             with self._lock:
                 self._store.forget(file)
             yield

@@ -39,8 +39,7 @@ class File:
     module: str  # the name that other files import it by
     shared: bool = True  # False if only the file itself may see its definitions
     stamp: object = None  # what the file on disk was like when it was read; None for an open buffer
-    groups: dict[int, tuple[range, int]] = field(default_factory=dict)  # by digest: row ids, and their size
-    pieces: dict[int, int] = field(default_factory=dict)  # from a piece's hash to its group's digest
+    pieces: dict[int, tuple[range, int]] = field(default_factory=dict)  # by hash: row ids, and their size
 
 
 class Entry(NamedTuple):
@@ -77,7 +76,7 @@ class Store:
         return file
 
     def forget(self, file: File) -> None:
-        for digest in list(file.groups):
+        for digest in list(file.pieces):
             self.remove(file, digest)
         with self.database:
             self.database.execute("DELETE FROM files WHERE id = ?", (file.id,))
@@ -90,12 +89,12 @@ class Store:
         with self.database:
             self.database.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         size = sum(_ROW_BYTES + _COPIES * len(f"{d.name}{d.signature}".encode()) for d in found)
-        file.groups[digest] = ids, size
+        file.pieces[digest] = ids, size
         self._next_row = ids.stop
         self.size += size
 
     def remove(self, file: File, digest: int) -> None:
-        ids, size = file.groups.pop(digest)
+        ids, size = file.pieces.pop(digest)
         with self.database:
             self.database.execute("DELETE FROM definitions WHERE id >= ? AND id < ?", (ids.start, ids.stop))
         self.size -= size

@@ -34,8 +34,6 @@ class WorkspaceIndex:
         roots = [Path(os.path.abspath(root)) for root in roots]
         self._indexer = Indexer(self._store, self._lock, roots, settings)
         self._worker = IndexThread(self._indexer.scan)
-        self._open: set[Path] = set()
-        self._borrowed: Path | None = None
         self._slot: tuple[object, DefinitionSlot | None] = None, None
 
     def start(self) -> None:
@@ -69,10 +67,8 @@ class WorkspaceIndex:
             return
         self._worker.note_activity()
         if get_text is None:
-            self._open.discard(path)
             self._worker.submit(path, lambda: self._indexer.reread(_real(path)))
         else:
-            self._open.add(path)
             job = functools.partial(self._read_buffer, path, get_text, language or language_for_path(path))
             self._worker.submit(path, job, settle=near is not None)
 
@@ -104,8 +100,6 @@ class WorkspaceIndex:
                     cues = read_surroundings(head, above, typed, below, language)
                     tokens = self._context_tokens
                     slot = DefinitionSlot(cues, above[-tokens:] + below[: tokens // 3], tokens // 4)
-                    if path not in self._open:
-                        self._worker.submit(_UNNAMED, lambda: self._borrow(path, prefix + suffix, language))
                 self._slot = line, slot
             if slot is None:
                 return ""
@@ -113,19 +107,7 @@ class WorkspaceIndex:
 
     def _read_buffer(self, path: Path, get_text: Callable[[], str], language: Language | None) -> Steps:
         if language and self._indexer.takes(language) and not self._indexer.gate.hides(path):
-            yield from self._indexer.read_buffer(_real(path), get_text(), language, shared=True)
-
-    def _borrow(self, path: Path, text: str, language: Language) -> Steps:
-        """Indexes a request's own text if no open buffer or listed file has it. No other file sees it."""
-        if self._borrowed and self._borrowed != path and self._borrowed not in self._open:
-            yield from self._indexer.reread(_real(self._borrowed))
-        if path in self._open:
-            return
-        if path != self._borrowed:
-            yield from self._indexer.reread(_real(path))
-        self._borrowed = None if self._indexer.is_shared(_real(path)) else path
-        if self._borrowed:
-            yield from self._indexer.read_buffer(_real(path), text, language, shared=False)
+            yield from self._indexer.read_buffer(_real(path), get_text(), language)
 
 
 def _plain(text: str) -> str:

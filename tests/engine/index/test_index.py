@@ -97,13 +97,6 @@ def test_imports_count_when_the_window_does_not_reach_them(project):
     assert shop.ask("x = 1\n" * 4_000 + "zv(‸") == OLD
 
 
-def test_a_request_with_no_path_is_indexed_for_itself_alone(project):
-    shop = project({})
-    prefix = body(OLD) + "x = 1\n" * 500 + "zorvel("
-    assert eventually(lambda: shop.index.definitions_for(None, prefix, ")", PYTHON) == OLD)
-    assert shop.ask(CALL) == ""
-
-
 def test_an_untitled_buffer_is_never_looked_for_on_disk(project, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shop = project({})
