@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from spanfill.engine.completion.gate import SHOW_FROM, confidence_of
 from spanfill.engine.completion.hole import Hole, Suggestion
-from spanfill.engine.infill.fit import Rejected
-from spanfill.engine.infill.infiller import Mask
+from spanfill.engine.infill.infiller import Mask, Rejected
 from spanfill.engine.models.interface import Candidate
 
 log = logging.getLogger(__name__)

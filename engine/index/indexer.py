@@ -17,10 +17,9 @@ from spanfill.engine.files.privacy import PrivacyGate
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.files.source import read_source
 from spanfill.engine.files.walk import is_ignored, is_installed, walk
+from spanfill.engine.index.cues import read_imports
 from spanfill.engine.index.definition import folded
-from spanfill.engine.index.extractor import extract
-from spanfill.engine.index.imports import read_imports
-from spanfill.engine.index.pieces import parsable, pieces
+from spanfill.engine.index.extractor import extract, parsable, pieces
 from spanfill.engine.index.store import File, Store, family_of
 from spanfill.engine.syntax.languages import PLAIN_TEXT, Language, language_for_id, language_for_path
 

@@ -1,11 +1,21 @@
-"""Finds the definitions that a call, or a half-typed name, is likely to mean."""
+"""Finds the definitions that a call or a half-typed name is likely to mean, and fills the canvas's slot.
 
+Any change to the slot costs a new context pass, which is most of a completion's time, so it is kept steady
+along a line. It is empty until a name is started: before that, definitions mislead more often than they help.
+"""
+
+import itertools
+import re
 from collections.abc import Collection, Iterable
 
 from spanfill.engine.index.cues import KEYWORDS, SELF, TYPE_NAME, Reference, Surroundings, declared_types
-from spanfill.engine.index.definition import folded, words_of
+from spanfill.engine.index.definition import Definition, folded, words_of
 from spanfill.engine.index.store import Entry, File, View
 
+_MAX_DEFINITIONS = 6  # as in training
+_MAX_OVERLOADS = 3  # chosen, not fitted, as is the next
+_OVERFILL = 1.25  # our count of tokens errs high, and the denoiser cuts whatever is really too much
+_TOKEN = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|\d{1,2}|[!-~]{1,2}(?<!\w)|\S")
 # What each piece of evidence adds to a definition's score, as fitted to calls in the training packages.
 _IN_REACH, _CALLED, _IS_IMPORTED, _UNUSED_IMPORT, _OWN_CLASS = 0.01, 0.25, 0.04, 0.4, 0.02
 # The numbers from here on are chosen, not fitted.
@@ -22,6 +32,54 @@ MIN_TYPED = 3  # characters of a name, before it says enough to be worth a new c
 _MAX_GUESSES = 6  # with more names to choose from, the next key is worth waiting for
 _MAX_IMPORTS, _MAX_NAMESAKES = 80, 20
 _GENERATIONS, _MAX_BASES = 3, 6
+
+
+class DefinitionSlot:
+    def __init__(self, cues: Surroundings, visible: str, tokens: int) -> None:
+        """`visible` is the text that the canvas is sure to hold anyway."""
+        self._cues, self._visible, self._tokens = cues, visible, tokens
+        self._shown: list[Entry] = []
+
+    def text(self, view: View, callee: Reference | None, typed: Reference | None) -> str:
+        self._shown = list(filter(view.holds, self._shown))
+        relevance = Relevance(view, self._cues)
+        called = relevance.for_call(callee)[:_MAX_OVERLOADS] if callee and callee.name else []
+        started = relevance.for_start(typed) if typed else []
+        if not (self._has_one_of(called) and self._has_one_of(started)):
+            self._shown = self._fitting([*called[:1], *started[:1], *called, *started, *self._shown])
+        return "\n".join(entry.definition.signature for entry in self._shown)
+
+    def _has_one_of(self, wanted: list[Entry]) -> bool:
+        costs = itertools.accumulate(_token_estimate(entry.definition) for entry in self._shown)
+        uncut = [d for _, d in self._shown[: max(1, sum(cost <= self._tokens for cost in costs))]]
+        return not wanted or any(d in uncut or self._is_visible(d) for _, d in wanted)
+
+    def _is_visible(self, definition: Definition) -> bool:
+        signature = definition.signature.rpartition("\n")[2]
+        return definition.kind != "constant" and signature in self._visible
+
+    def _fitting(self, entries: Iterable[Entry]) -> list[Entry]:
+        kept: list[Entry] = []
+        left = round(self._tokens * _OVERFILL)
+        for entry in entries:
+            definition, cost = entry.definition, _token_estimate(entry.definition)
+            namesakes = [other for _, other in kept if other.name == definition.name]
+            if len(namesakes) >= _MAX_OVERLOADS or any(_repeats(definition, other) for other in namesakes):
+                continue
+            if not kept or (cost <= left and len(kept) < _MAX_DEFINITIONS):
+                kept.append(entry)
+                left -= cost
+        return kept
+
+
+def _token_estimate(definition: Definition) -> int:
+    """The tokenizer is on the model's side. This is 5 to 25% high on real code."""
+    return len(_TOKEN.findall(definition.signature)) + 1
+
+
+def _repeats(definition: Definition, other: Definition) -> bool:
+    """A prototype says the same as its function, and a constructor all that its class's line does."""
+    return definition.kind == "type" or definition.signature.rstrip(";{ ") == other.signature.rstrip(";{ ")
 
 
 class Relevance:

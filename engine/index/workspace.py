@@ -9,7 +9,7 @@ from pathlib import Path
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.cues import read_surroundings, read_typed
 from spanfill.engine.index.indexer import HEAD_CHARACTERS, Indexer, Steps
-from spanfill.engine.index.slot import DefinitionSlot
+from spanfill.engine.index.relevance import DefinitionSlot
 from spanfill.engine.index.store import Store, View
 from spanfill.engine.index.worker import IndexThread
 from spanfill.engine.syntax.languages import Language, language_for_path

@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanfill.engine.index.extractor import extract
-from spanfill.engine.index.pieces import parsable, pieces
+from spanfill.engine.index.extractor import extract, parsable, pieces
 from spanfill.engine.syntax.languages import language_for_id
 
 
