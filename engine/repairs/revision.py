@@ -56,5 +56,9 @@ class Revision:
         kept = [old for index, old in enumerate(self.fixes) if index not in absorbed]
         return Revision(self.original, text, tuple(sorted([*kept, merged], key=lambda f: f.edits[0].start)))
 
-    def original_offset(self, offset: int) -> int:
-        return OffsetMap(edit for fix in self.fixes for edit in fix.edits).backward(offset)
+    def without(self, fix: Fix) -> "Revision":
+        return Revision.of(self.original, (other for other in self.fixes if other is not fix))
+
+    def offsets(self) -> OffsetMap:
+        """Between the original and `text`."""
+        return OffsetMap(edit for fix in self.fixes for edit in fix.edits)

@@ -15,6 +15,7 @@ import psutil
 
 from spanfill.engine.repairs.check.tree_copy import TreeCopy
 
+# Chosen, not fitted.
 _MAX_OUTPUT_BYTES = 64 * 2**20
 _KEPT_BYTES = 100_000  # from each end of the output
 _WATCH_SECONDS = 0.1

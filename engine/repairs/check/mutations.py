@@ -6,10 +6,12 @@ from itertools import groupby, pairwise
 
 from tree_sitter import Node
 
-from spanfill.engine.repairs.check.source import Change, Scope, Source, is_typo
-from spanfill.engine.text.edits import Edit, apply_edits, narrowed
+from spanfill.engine.repairs.check.source import Scope, Source, is_typo
+from spanfill.engine.repairs.result import Proposal
+from spanfill.engine.text.edits import Edit, apply_edits
+from spanfill.engine.text.whitespace import indent_of
 
-# (start, stop, the new text, how likely it is beside the other kinds)
+# (start, stop, the new text, how likely it is beside the other kinds). Those odds are chosen, not fitted.
 Mutation = tuple[int, int, str, float]
 
 # Each operator's replacements, the likeliest first.
@@ -39,30 +41,26 @@ _INDEXING = re.compile(r"subscript(?:_expression)?|index_expression|array_access
 _NUMBER = re.compile(r"integer|float|number|(?:\w*integer|int|float|number|decimal_floating_point)_literal")
 _IDLE = re.compile(r"[-+] 0(?![\w.])|[^*]\* 1(?![\w.])|(?<![\w)\]+])\+1\b")
 _EXCHANGED = (("and", "or"), ("&&", "||"), ("True", "False"), ("true", "false"), ("<", ">"), ("min", "max"))
-_MAX_NAMES = 12
+_ORDERED = ("-", "/", "//", "%", "+", "**", "in")  # their operands cannot change places
+_MAX_NAMES, _MAX_EXCHANGED = 12, 4
 
 
-def mutations(source: Source, scope: Scope) -> Iterator[Change]:
+def mutations(source: Source, scope: Scope) -> Iterator[Proposal]:
     variables = [(source.span(node)[0], source.text_of(node)) for node in scope.nodes if _is_variable(node)]
     numbers = {source.text_of(node) for node in scope.nodes if _NUMBER.fullmatch(node.type)}
     for start, stop, new, likelihood in _all_exchanged(source, scope):
         if source.may_change(start, stop):
-            yield Change(source.path, narrowed(source.text, start, stop, new), likelihood)
+            yield source.proposal(start, stop, new, likelihood, "a mutation")
     for node in scope.nodes:
-        found = [
-            *_of_tokens(source, node, numbers),
-            *_of_expression(source, node),
-            *_of_statement(source, node),
-        ]
+        found = [*_of_tokens(source, node, numbers), *_of_expression(source, node)]
+        found += _of_statement(source, node)
         if _is_variable(node) or _NUMBER.fullmatch(node.type):
             found += _other_variables(source, node, variables)
         for start, stop, new, likelihood in found:
             # `n + 0` is `n`, and another mutation spells it so.
-            is_idle = _IDLE.search(
-                source.text[max(0, start - 3) : start] + new + source.text[stop : stop + 3]
-            )
-            if new != source.text[start:stop] and source.may_change(start, stop) and not is_idle:
-                yield Change(source.path, narrowed(source.text, start, stop, new), likelihood)
+            around = source.text[max(0, start - 3) : start] + new + source.text[stop : stop + 3]
+            if new != source.text[start:stop] and source.may_change(start, stop) and not _IDLE.search(around):
+                yield source.proposal(start, stop, new, likelihood, "a mutation")
 
 
 def _all_exchanged(source: Source, scope: Scope) -> Iterator[Mutation]:
@@ -70,8 +68,8 @@ def _all_exchanged(source: Source, scope: Scope) -> Iterator[Mutation]:
     leaves = [leaf for node in scope.nodes for leaf in node.children if not leaf.child_count]
     for pair in _EXCHANGED:
         spans = sorted(source.span(leaf) for leaf in leaves if source.text_of(leaf) in pair)
-        rows = [list(row) for _, row in groupby(spans, key=lambda span: source.row(span[0]))]
-        for group in (group for group in (*rows, spans) if 1 < len(group) <= 4):
+        rows = [list(row) for _, row in groupby(spans, key=lambda span: source.lines.row(span[0]))]
+        for group in (group for group in (*rows, spans) if 1 < len(group) <= _MAX_EXCHANGED):
             start, stop = group[0][0], group[-1][1]
             edits = (Edit(a - start, b - start, pair[source.text[a:b] == pair[0]]) for a, b in group)
             yield start, stop, apply_edits(source.text[start:stop], edits), 0.4
@@ -80,10 +78,8 @@ def _all_exchanged(source: Source, scope: Scope) -> Iterator[Mutation]:
 def _of_tokens(source: Source, node: Node, numbers: set[str]) -> Iterator[Mutation]:
     for token in (child for child in node.children if not child.is_named):
         old = source.text_of(token)
-        others = (
-            [_NEGATED[old]] if old in _NEGATED and "for" not in node.type else _OPERATORS.get(old, "").split()
-        )
-        for rank, new in enumerate(others):
+        is_negatable = old in _NEGATED and "for" not in node.type
+        for rank, new in enumerate([_NEGATED[old]] if is_negatable else _OPERATORS.get(old, "").split()):
             yield *source.span(token), new, (0.15 if old == "=" else 1.0) / (1 + rank / 2)
     old, (start, stop) = source.text_of(node), source.span(node)
     if "string" in node.type and (short := re.fullmatch(r"""(["'])([^\\]{0,8})\1""", old)):
@@ -108,17 +104,10 @@ def _of_expression(source: Source, node: Node) -> Iterator[Mutation]:
     arguments = node.child_by_field_name("arguments")
     if _BINARY.fullmatch(node.type) and len(parts) >= 2:
         yield from ((start, stop, source.text_of(part), 0.6) for part in (parts[0], parts[-1]))
-        if node.child_count == 3 and source.text_of(node.children[1]) in (
-            "-",
-            "/",
-            "//",
-            "%",
-            "+",
-            "**",
-            "in",
-        ):
+        operator = source.text_of(node.children[1]) if node.child_count == 3 else ""
+        if operator in _ORDERED:
             yield _swapped(source, parts[0], parts[-1], 0.3)
-        if is_python and node.child_count == 3 and source.text_of(node.children[1]) == "-":
+        if is_python and operator == "-":
             yield start, stop, f"abs({whole})", 0.3
         if node.parent and _BINARY.fullmatch(node.parent.type):
             yield from _regrouped(source, node, node.parent)
@@ -147,21 +136,18 @@ def _of_statement(source: Source, node: Node) -> Iterator[Mutation]:
     if condition := node.child_by_field_name("condition"):
         old = source.text_of(condition)
         negated = f"not ({old})" if _BINARY.fullmatch(condition.type) else f"not {old}"
-        yield (
-            *source.span(condition),
-            negated if is_python else f"(!{old})" if old[0] == "(" else f"!({old})",
-            0.25,
-        )
+        with_mark = f"(!{old})" if old.startswith("(") else f"!({old})"
+        yield *source.span(condition), negated if is_python else with_mark, 0.25
     if not node.type.endswith("_statement"):
         return
     start, stop = source.span(node)
-    first, last = source.row(start), source.row(stop - 1)
+    first, last = source.lines.row(start), source.lines.row(stop - 1)
     if source.code_span(first)[0] != start or source.code_span(last)[1] != stop:
         return  # it shares a line
     if node.type in ("expression_statement", "break_statement", "continue_statement", "if_statement"):
-        after = source.line_starts[last + 1] if last + 1 < len(source.line_starts) else stop
+        after = source.lines.starts[last + 1] if last + 1 < len(source.lines) else stop
         if last - first < 3:
-            yield source.line_starts[first], after, "", 0.2
+            yield source.lines.starts[first], after, "", 0.2
     before = node.prev_named_sibling
     if before and before.type == node.type == "expression_statement":
         yield _swapped(source, before, node, 0.1)
@@ -169,9 +155,8 @@ def _of_statement(source: Source, node: Node) -> Iterator[Mutation]:
         holder = node.parent.parent if node.parent and not node.next_named_sibling else None
         body = before and (before.child_by_field_name("body") or before.child_by_field_name("consequence"))
         for model in filter(None, (holder if before else None, body)):  # one level out, or one level in
-            row = source.row(source.span(model)[0])
-            indent = source.text[source.line_starts[row] : source.code_span(row)[0]]
-            yield source.line_starts[first], start, indent, 0.25
+            indent = indent_of(source.lines.line(source.lines.row(source.span(model)[0])))
+            yield source.lines.starts[first], start, indent, 0.25
 
 
 def _other_variables(source: Source, node: Node, variables: list[tuple[int, str]]) -> Iterator[Mutation]:
@@ -182,26 +167,20 @@ def _other_variables(source: Source, node: Node, variables: list[tuple[int, str]
     seen = {name for at, name in variables if at < start}
     is_target = node.parent and node.parent.type == "assignment" and node.parent.children[0] == node
     weight = 0.08 if not _is_variable(node) else 0.2 if is_target else 0.5
+    is_operand = _is_variable(node) and node.parent and _BINARY.fullmatch(node.parent.type)
     typed = source.text_of(node)
     if sum(name == typed for _, name in variables) == 1:
         yield from ((start, stop, name, 2.0) for name in nearest if is_typo(typed, name))
     for rank, name in enumerate([name for name in nearest if name in seen][:_MAX_NAMES]):
         yield start, stop, name, weight / (1 + rank / 4)
-        if (
-            source.language.id == "python"
-            and weight == 0.5
-            and node.parent
-            and _BINARY.fullmatch(node.parent.type)
-        ):
+        if source.language.id == "python" and is_operand:
             yield start, stop, f"len({name})", 0.08 / (1 + rank / 4)
 
 
 def _is_variable(node: Node) -> bool:
-    if node.type not in ("identifier", "variable_name") or node.parent is None:
-        return False
-    return all(
-        node.parent.child_by_field_name(role) != node for role in ("function", "attribute", "name", "method")
-    )
+    parent, roles = node.parent, ("function", "attribute", "name", "method")
+    is_name = node.type in ("identifier", "variable_name")
+    return is_name and parent is not None and all(parent.child_by_field_name(role) != node for role in roles)
 
 
 def _may_be_off_by_one(source: Source, node: Node) -> float:

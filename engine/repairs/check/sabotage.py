@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from spanfill.engine.repairs.check.source import Source
 from spanfill.engine.text.edits import Edit, apply_edits
-from spanfill.engine.text.lines import line_ending
+from spanfill.engine.text.lines import line_ending, line_start
 
 _HARMLESS, _FATAL = "1", "x"
 _STATEMENTS = {
@@ -37,10 +37,8 @@ _BLOCK = re.compile(
     r"module|translation_unit|program|chunk|source_file|(?:statement_|do_)?block|statements|statement_list|then|else|do|do_group"
     r"|(?:compound|body)_statement|(?:function|constructor)_body|braced_expression"
 )
-_DECLARATIONS_ONLY = frozenset(
-    {"c", "cpp", "objective-c", "go", "rust", "java", "kotlin"}
-)  # outside functions
-_MAX_PLACES = 2
+_DECLARATIONS_ONLY = ("c", "cpp", "objective-c", "go", "rust", "java", "kotlin")  # outside functions
+_MAX_PLACES = 2  # chosen, not fitted
 
 
 def twins(path: Path, text: str, edit: Edit) -> Iterator[tuple[str, str]]:
@@ -68,7 +66,7 @@ def _places(source: Source, edit: Edit) -> list[list[Node]]:
         return [[node] for node in around]
     if inner := [[node] for node in around if node.parent != source.root]:
         return inner
-    line = source.text[source.line_starts[source.row(at)] : at]
+    line = source.text[line_start(source.text, at) : at]
     name = re.search(r"(\w+) *(?::[^=]*|\[\w*\] *)?=|#define +(\w+)", line)
     uses = re.finditer(rf"\b{name[1] or name[2]}\b", source.text) if name else ()
     users = (_statements_at(source, use.start())[:1] for use in uses)
@@ -87,7 +85,7 @@ def _statements_at(source: Source, offset: int) -> list[Node]:
 
 def _before(source: Source, node: Node, statement: str) -> Edit:
     start = source.span(node)[0]
-    indent = source.text[source.line_starts[source.row(start)] : start]
+    indent = source.text[line_start(source.text, start) : start]
     if indent.strip():
         return Edit(start, start, statement.removesuffix(";") + "; ")
     return Edit(start, start, statement + line_ending(source.text) + indent)

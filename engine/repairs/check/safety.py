@@ -11,7 +11,6 @@ from spanfill.engine.repairs.check.source import is_typo
 from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
 from spanfill.engine.repairs.check.trials import Trials
 from spanfill.engine.repairs.result import Doubt, Fix
-from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.text.edits import Edit, apply_edits
 
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -46,7 +45,9 @@ class Grader:
         for fix in revision.fixes:
             if fix in mending or _respells(path, revision.original, fix, self._complaint):
                 continue
-            if not any(self._is_run(revisions, path, edit) for edit in _in_result(revision, fix)):
+            placed = revision.offsets().placed_near(0, len(revision.text))
+            edits = (Edit(start, stop, edit.text) for edit, start, stop in placed if edit in fix.edits)
+            if not any(self._is_run(revisions, path, edit) for edit in edits):
                 yield Doubt.GUESS
 
     def _rivals_fail(self, revisions: Revisions, path: Path, fix: Fix) -> bool:
@@ -66,14 +67,6 @@ class Grader:
         """A run that had to be stopped proves nothing."""
         run = self._trials.run(texts, self._seconds)
         return run is not None and run.status not in (None, 0)
-
-
-def _in_result(revision: Revision, fix: Fix) -> Iterator[Edit]:
-    """The fix's edits, each moved to where its text lies in the result."""
-    edits = [edit for other in revision.fixes for edit in other.edits]
-    for edit in fix.edits:
-        start = edit.start + sum(len(e.text) - (e.stop - e.start) for e in edits if e.start < edit.start)
-        yield Edit(start, start + len(edit.text), edit.text)
 
 
 def _respells(path: Path, text: str, fix: Fix, complaint: str) -> bool:

@@ -12,7 +12,6 @@ from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.repairs.check.candidates import candidates
 from spanfill.engine.repairs.check.command import Run
 from spanfill.engine.repairs.check.safety import Grader
-from spanfill.engine.repairs.check.source import Change
 from spanfill.engine.repairs.check.suspects import failure_count, only_silences, rows_named, suspects
 from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
 from spanfill.engine.repairs.check.test_code import editable_files
@@ -20,13 +19,13 @@ from spanfill.engine.repairs.check.trials import OutOfTime, Texts, Trials
 from spanfill.engine.repairs.part import problem_at
 from spanfill.engine.repairs.result import Fix, Problem, Repair
 from spanfill.engine.repairs.revision import Revision
-from spanfill.engine.text.lines import line_end, line_start
+from spanfill.engine.text.lines import LineIndex
 
 if TYPE_CHECKING:
     from spanfill.engine.repairs.repairer import Repairer
 
-_MAX_BUGS = 4
-_MIN_LIMIT_SECONDS = 0.5
+# Chosen, not fitted, like the multiples of a run's time below.
+_MAX_BUGS, _MIN_LIMIT_SECONDS = 4, 0.5
 _CONFIDENCE = 0.9  # nominal: a change can pass the command and still be wrong
 
 
@@ -56,9 +55,8 @@ def repair_until_passing(
     if not editable:
         raise InputError("--check never edits tests, and no other file was given")
     with tempfile.TemporaryDirectory(prefix="spanfill-check-", ignore_cleanup_errors=True) as scratch:
-        trials = Trials(
-            root, Path(scratch).resolve(), command, lambda p, text: encode(given[p], text), seconds
-        )
+        folder = Path(scratch).resolve()
+        trials = Trials(root, folder, command, lambda path, text: encode(given[path], text), seconds)
         search = _CommandSearch(editable, trials, repairer.infiller)
         revisions = search.solve(repairer)
     if revisions:
@@ -88,14 +86,12 @@ class _CommandSearch:
         ranked = suspects(self._texts, output, self._trials.read)
         path = ranked[0].source.path if ranked else next(iter(self._texts))
         rows = rows_named(output, path)[-1:] or [ranked[0].scope.rows[0] if ranked else 0]
-        text = self._texts[path]
-        start = min(len(text), sum(len(line) + 1 for line in text.split("\n")[: max(0, rows[0])]))
+        lines = LineIndex(self._texts[path])
+        start, stop = lines.offset(rows[0], 0), lines.offset(rows[0], len(lines.text))
         how = "fails" if self._baseline.status is not None else "does not finish in a quarter of the time"
         ending = f"; the {seconds:g} s ran out" if self._trials.seconds_left() <= 0 else ""
-        message = (
-            f"`{command}` {how}, and none of the {self._trials.count} changes tried made it pass{ending}"
-        )
-        return path, Problem(start, line_end(text, start), message, "check")
+        tried = f"none of the {self._trials.count} changes tried made it pass"
+        return path, Problem(start, stop, f"`{command}` {how}, and {tried}{ending}", "check")
 
     def _attempts(self, syntax: SyntaxFixes) -> Iterator[tuple[Revisions, Run]]:
         base: Revisions = {}
@@ -130,14 +126,14 @@ class _CommandSearch:
         waiting = candidates(ranked, self._infiller, self._trials.seconds_left)
         while True:
             stopped = []
-            for change in waiting:
-                if only_silences(change, texts[change.path], failure.output):
+            for source, change in waiting:
+                if only_silences(source, change.edits[0], failure.output):
                     continue
-                start = base.get(change.path) or Revision.of(code[change.path])
-                revisions = base | {change.path: start.then(_as_fix(change, start.text))}
+                start = base.get(source.path) or Revision.of(source.text)
+                revisions = base | {source.path: start.then(Fix(change.title, change.edits, safe=False))}
                 if run := self._trials.attempt(texts_of(revisions), limit):
                     yield revisions, run
-                    stopped += [change] if run.status is None else []
+                    stopped += [(source, change)] if run.status is None else []
             if not stopped or limit > max(2.0, 10 * failure.seconds):
                 return
             waiting, limit = iter(stopped), 4 * limit
@@ -146,36 +142,20 @@ class _CommandSearch:
         """Without the fixes that the command can do without: it has not confirmed those."""
         kept = {path: revision for path, revision in revisions.items() if revision.fixes}
         for path, fix in [(path, fix) for path, revision in kept.items() for fix in revision.fixes]:
-            fewer = Revision.of(
-                kept[path].original, (other for other in kept[path].fixes if other is not fix)
-            )
+            fewer = kept[path].without(fix)
             trial = {p: revision for p, revision in (kept | {path: fewer}).items() if revision.fixes}
             if trial and (run := self._trials.attempt(texts_of(trial), seconds)) and run.passed:
                 kept = trial
         return kept
 
 
-def _as_fix(change: Change, text: str) -> Fix:
-    edit = change.edit
-    new = (
-        text[line_start(text, edit.start) : edit.start]
-        + edit.text
-        + text[edit.stop : line_end(text, edit.stop)]
-    )
-    if not edit.text and "\n" in text[edit.start : edit.stop]:
-        title = f"Remove `{text[line_start(text, edit.start) : line_end(text, edit.start)].strip()[:80]}`"
-    else:
-        title = f"Change to `{' '.join(new.split())[:80]}`"
-    return Fix(f"{title} (from {change.origin})", (edit,), safe=False)
-
-
 def _confirmed(revision: Revision, command: str, unsafe: bool) -> Repair:
     text = revision.original
     ordered = sorted(revision.fixes, key=lambda fix: fix.edits[0].start)
     fixes = tuple(replace(fix, confidence=_CONFIDENCE) for fix in ordered)
+    firsts = (fix.edits[0] for fix in fixes)
     problems = tuple(
-        problem_at(text, fix.edits[0].start, fix.edits[0].stop, f"`{command}` fails", "check")
-        for fix in fixes
+        problem_at(text, edit.start, edit.stop, f"`{command}` fails", "check") for edit in firsts
     )
     if unsafe or all(fix.safe for fix in fixes):
         return Repair(revision.text, problems, fixes)

@@ -1,7 +1,7 @@
 """A parsed file, as far as a search for a logic bug may change it."""
 
-import bisect
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,9 +12,12 @@ from tree_sitter import Node
 from spanfill.engine.errors import InputError
 from spanfill.engine.repairs.check.test_code import is_test_code
 from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language, language_for_path
-from spanfill.engine.text.edits import Edit, narrowed
+from spanfill.engine.text.edits import OffsetMap, insertion, narrowed
+from spanfill.engine.text.lines import LineIndex, line_bounds
+from spanfill.engine.text.whitespace import indent_of
 
 # Build files decide which tests run, and markup has no logic.
 _NOT_CODE = frozenset({"makefile", "dockerfile", "gomod", "html", "css", "dot"})
@@ -24,14 +27,7 @@ _NOT_LOGIC = re.compile(
     r".*comment|.*annotation|attribute_(?:item|list)|.*import.*|use_declaration|preproc_include|package_\w+|decorator|type"
 )
 _MIN_MISSPELT = 4  # letters; most shorter names are one letter from another
-
-
-@dataclass(frozen=True)
-class Change:
-    path: Path
-    edit: Edit
-    likelihood: float  # relative to that of other changes
-    origin: str = "a mutation"
+_LONGEST_QUOTE = 80  # of code in a title
 
 
 @dataclass(frozen=True)
@@ -65,13 +61,13 @@ class Source:
     def __init__(self, path: Path, text: str, language: Language, root: Node) -> None:
         self.path, self.text, self.language, self.root = path, text, language, root
         self._bytes = to_source(text)
-        sizes = (len(to_source(char)) for char in text) if len(self._bytes) != len(text) else ()
-        self._ends = list(itertools.accumulate(sizes))  # of each character, in bytes; empty for ASCII
-        self.line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+        wide = re.finditer(r"[^\0-\x7f]", text)
+        self._to_bytes = OffsetMap(insertion(c.end(), " " * (len(to_source(c[0])) - 1)) for c in wide)
+        self.lines = LineIndex(text)
         self.protected: list[tuple[int, int]] = []
         self.scopes: list[Scope] = []
         outside = tuple(self._walk(root, in_function=False))
-        self.scopes.append(Scope("", range(len(self.line_starts)), outside))
+        self.scopes.append(Scope("", range(len(self.lines)), outside))
 
     @classmethod
     def of(cls, path: Path, text: str) -> "Source | None":
@@ -85,28 +81,29 @@ class Source:
             return None
 
     def span(self, node: Node) -> tuple[int, int]:
-        if not self._ends:
-            return node.start_byte, node.end_byte
-        return bisect.bisect_right(self._ends, node.start_byte), bisect.bisect_right(
-            self._ends, node.end_byte
-        )
+        return self._to_bytes.backward(node.start_byte), self._to_bytes.backward(node.end_byte)
 
     def node_at(self, offset: int) -> Node | None:
-        start = len(to_source(self.text[:offset]))
+        start = self._to_bytes.forward(offset)
         return self.root.descendant_for_byte_range(start, start + 1)
 
     def text_of(self, node: Node) -> str:
-        start, stop = self.span(node)
-        return self.text[start:stop]
-
-    def row(self, offset: int) -> int:
-        return bisect.bisect_right(self.line_starts, offset) - 1
+        return self.text[slice(*self.span(node))]
 
     def code_span(self, row: int) -> tuple[int, int]:
         """Of a line, without its indentation and line break."""
-        start = self.line_starts[row]
-        line = self.text[start : self.line_starts[row + 1] if row + 1 < len(self.line_starts) else None]
-        return start + len(line) - len(line.lstrip()), start + len(line.rstrip())
+        start, line = self.lines.starts[row], self.lines.line(row)
+        return start + len(indent_of(line)), start + len(line.rstrip())
+
+    def proposal(self, start: int, stop: int, new: str, likelihood: float, origin: str) -> Proposal:
+        text, edit = self.text, narrowed(self.text, start, stop, new)
+        low, end = line_bounds(text, edit.start)
+        if not edit.text and edit.stop > end:
+            title = f"Remove `{text[low:end].strip()[:_LONGEST_QUOTE]}`"
+        else:
+            line = text[low : edit.start] + edit.text + text[edit.stop : line_bounds(text, edit.stop)[1]]
+            title = f"Change to `{' '.join(line.split())[:_LONGEST_QUOTE]}`"
+        return Proposal(f"{title} (from {origin})", (edit,), -math.log(likelihood or math.ulp(0)))
 
     def may_change(self, start: int, stop: int) -> bool:
         return not any(low < stop and start < high for low, high in self.protected)
@@ -120,7 +117,7 @@ class Source:
                 named = child.child_by_field_name("name") or child.child_by_field_name("declarator") or child
                 name = re.findall(r"\w+", self.text_of(named).partition("(")[0]) or [""]
                 start, stop = self.span(child)
-                rows = range(self.row(start), self.row(stop - 1) + 1)
+                rows = range(self.lines.row(start), self.lines.row(stop - 1) + 1)
                 self.scopes.append(Scope(name[-1], rows, tuple(self._walk(child, in_function=True))))
             else:
                 yield child

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from spanfill.engine.repairs.check.source import Change, Scope, Source
+from spanfill.engine.repairs.check.source import Scope, Source
+from spanfill.engine.text.edits import Edit
 
-_MAX_FILES = 30
-_MAX_ROWS = 1000
+_MAX_FILES, _MAX_ROWS, _SUMMARY_LENGTH = 30, 1000, 1000  # chosen, not fitted, like the weights below
 _LOCATION = re.compile(r"""([^\s"'(),:]+\.\w+)(?:", line |:|\(| line |: line )(\d+)""")
 _DOES_NOT_COMPILE = re.compile(r"\d\)?: (?:fatal )?error\b|\berror(?:\[E| TS)\d|SyntaxError|\.go:\d+:\d+: ")
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -22,6 +22,9 @@ class Suspect:
     source: Source
     scope: Scope
     weights: Mapping[int, float]  # by row
+
+    def weight_at(self, offset: int) -> float:
+        return self.weights.get(self.source.lines.row(offset)) or min(self.weights.values())
 
 
 def rows_named(output: str, path: Path) -> list[int]:
@@ -67,7 +70,7 @@ def suspects(texts: Mapping[Path, str], output: str, read: Set[Path]) -> list[Su
     for source, scope in scopes:
         weight = 8 if is_named(source, scope) else 4 if scope.name in called else 1
         weight_of_scope = weight * file_weight(source.path)
-        own_rows = sorted({source.row(source.span(node)[0]) for node in scope.nodes})
+        own_rows = sorted({source.lines.row(source.span(node)[0]) for node in scope.nodes})
         weights = {row: weight_of_scope * (3 if row in rows[source.path] else 1) for row in own_rows}
         found.append(Suspect(source, scope, weights))
     found.sort(key=lambda suspect: -max(suspect.weights.values()))
@@ -78,17 +81,16 @@ def suspects(texts: Mapping[Path, str], output: str, read: Set[Path]) -> list[Su
     return kept
 
 
-def only_silences(change: Change, text: str, output: str) -> bool:
+def only_silences(source: Source, edit: Edit, output: str) -> bool:
     """Deleting the code that a tool complains of ends the complaint, and repairs nothing."""
-    edit = change.edit
-    if edit.text.strip() or not text[edit.start : edit.stop].strip():
+    if edit.text.strip() or not source.text[edit.start : edit.stop].strip():
         return False
-    first, last = text.count("\n", 0, edit.start), text.count("\n", 0, edit.stop)
-    takes_named_line = first < last and any(first <= row <= last for row in rows_named(output, change.path))
+    first, last = source.lines.row(edit.start), source.lines.row(edit.stop)
+    takes_named_line = first < last and any(first <= row <= last for row in rows_named(output, source.path))
     return takes_named_line or _DOES_NOT_COMPILE.search(output) is not None
 
 
 def failure_count(output: str) -> int | None:
     """How many tests failed, if the output says."""
-    counts = [int("".join(groups)) for groups in _FAILURES.findall(output[-1000:])]
+    counts = [int("".join(groups)) for groups in _FAILURES.findall(output[-_SUMMARY_LENGTH:])]
     return sum(counts) if counts else None

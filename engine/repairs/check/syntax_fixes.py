@@ -12,13 +12,14 @@ from spanfill.engine.repairs.diagnosis.problems import diagnose
 from spanfill.engine.repairs.result import Fix, Problem
 from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_path
+from spanfill.engine.text.lines import LineIndex
 
 if TYPE_CHECKING:
     from spanfill.engine.repairs.repairer import Repairer
 
 Revisions = dict[Path, Revision]
 
-_MAX_PROBLEMS = 4  # of one file, for which alternatives are tried
+_MAX_PROBLEMS = 4  # of one file, for which alternatives are tried; chosen, not fitted
 
 
 def texts_of(revisions: Mapping[Path, Revision]) -> Texts:
@@ -66,19 +67,14 @@ class SyntaxFixes:
         text, rest = revision.original, [other for other in revision.fixes if other != fix]
         problem = min(self._problems[path], key=lambda problem: abs(problem.start - fix.edits[0].start))
         readings = [*self._fixes_for(path, problem, never), *self._best[path].fixes]
-        texts = (
-            Revision.of(text, [*rest, rival]).text
-            for rival in readings
-            if all(_gap(o, rival) > 0 for o in rest)
-        )
+        apart = (rival for rival in readings if all(_gap(other, rival) > 0 for other in rest))
+        texts = (Revision.of(text, [*rest, rival]).text for rival in apart)
         return [new for new in dict.fromkeys(texts) if new != revision.text]
 
     def _add_blamed(self, output: str) -> bool:
         """Where the parser may be wrong, as it is about macros, the command has to name the file."""
-        waiting = {path: problems for path, problems in self._problems.items() if path not in self._best}
-        blamed = [
-            p for p, problems in waiting.items() if rows_named(output, p) or any(x.sure for x in problems)
-        ]
+        waiting = [path for path in self._problems if path not in self._best]
+        blamed = [p for p in waiting if rows_named(output, p) or self.is_broken(p)]
         if not blamed and not output.strip():
             blamed = [path for path in waiting if path in self._trials.read or not self._trials.read]
         for path in blamed:
@@ -88,8 +84,8 @@ class SyntaxFixes:
             )
             self._offered[path] += repair.fixes
             self._best[path] = Revision.of(text, repair.fixes)
-            rows = rows_named(output, path) or [0]
-            by_distance = sorted(waiting[path], key=lambda x: abs(text.count("\n", 0, x.start) - rows[0]))
+            rows, lines = rows_named(output, path) or [0], LineIndex(text)
+            by_distance = sorted(self._problems[path], key=lambda x: abs(lines.row(x.start) - rows[0]))
             self._problems[path] = tuple(by_distance[:_MAX_PROBLEMS])
         return bool(blamed)
 

@@ -37,9 +37,8 @@ def editable_files(paths: Iterable[Path], command: str) -> list[Path]:
 
 def is_test_code(node: tree_sitter.Node, source: bytes) -> bool:
     """Assertions, test functions and the ways to fail, wherever they are."""
-    if node.parent is None or node.type.endswith(
-        ("block", "body", "_list")
-    ):  # they start as a statement does
+    # These start as their first statement does.
+    if node.parent is None or node.type.endswith(("block", "body", "_list")):
         return False
     if _TEST_CODE.match(source, node.start_byte, node.end_byte):
         return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spanfill.engine.errors import InputError
 
-MAX_BYTES = 2 * 2**30
+MAX_BYTES = 2 * 2**30  # chosen, not fitted
 _LEFT_OUT = frozenset({".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
 
 
@@ -96,9 +96,8 @@ class TreeCopy:
                 self._link_packages(path, target / path.name)
             elif not path.name.startswith(".") or path.name in (".bin", ".pnpm"):
                 real = path.resolve() if path.exists() else path
-                (target / path.name).symlink_to(
-                    real if "node_modules" in real.parts else self._relocated(real)
-                )
+                is_installed = "node_modules" in real.parts
+                (target / path.name).symlink_to(real if is_installed else self._relocated(real))
 
     def _relocated(self, path: Path) -> Path:
         return self.root / path.relative_to(self.original) if path.is_relative_to(self.original) else path

@@ -12,7 +12,7 @@ from spanfill.engine.repairs.check.tree_copy import TreeCopy
 
 Texts = Mapping[Path, str]  # by path relative to the root
 
-_BASELINE_SHARE = 0.25  # of the whole time
+_BASELINE_SHARE = 0.25  # of the whole time; chosen, not fitted
 _GARBAGE = b"\x01 spanfill-probe ) ] } \x01\n"
 
 

@@ -132,7 +132,7 @@ class LineSyntax(ABC):
         revision = done.revision
         # One parser's complaint may be about valid text, so each fix has to be one that cannot be spared.
         for fix in revision.fixes if 1 < len(revision.fixes) <= _MAX_PRUNED_FIXES else ():
-            without = Revision.of(text, (other for other in revision.fixes if other is not fix))
+            without = revision.without(fix)
             revision = without if self.is_valid(without.text) else revision
         return Mending(tuple(dict.fromkeys(done.problems)), revision.fixes).all_or_nothing()
 
@@ -180,7 +180,7 @@ class _LineSearch:
 
 
 def _problem(revision: Revision, fault: Fault) -> Problem:
-    at = revision.original_offset(min(fault.at, len(revision.text.rstrip())))
+    at = revision.offsets().backward(min(fault.at, len(revision.text.rstrip())))
     return problem_at(revision.original, at, at, fault.message)
 
 

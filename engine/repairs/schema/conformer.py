@@ -160,7 +160,7 @@ def _problem(draft: _Draft, violation: Violation) -> Problem:
     if violation.keyword in ("required", "additionalProperties") or "\n" in revision.text[start:stop]:
         start, stop = place.key or (start, start)
     found = problem_at(revision.text, start, stop, f"{subject}: {violation.message}", "schema")
-    start, stop = revision.original_offset(found.start), revision.original_offset(found.stop)
+    start, stop = map(revision.offsets().backward, (found.start, found.stop))
     return replace(found, start=start, stop=stop, subject=subject)
 
 

@@ -9,10 +9,12 @@ import pytest
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.interface import Score
+from spanfill.engine.infill.infiller import Infiller
+from spanfill.engine.models.interface import Score, never
 from spanfill.engine.repairs.check import candidates as ordering
 from spanfill.engine.repairs.check.command import run_command
 from spanfill.engine.repairs.check.mutations import mutations
+from spanfill.engine.repairs.check.refills import Refills
 from spanfill.engine.repairs.check.search import repair_until_passing
 from spanfill.engine.repairs.check.source import Source
 from spanfill.engine.repairs.check.suspects import suspects
@@ -20,6 +22,7 @@ from spanfill.engine.repairs.check.test_code import editable_files
 from spanfill.engine.repairs.check.tree_copy import TreeCopy
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.text.edits import apply_edits
+from tests.engine.repairs.recording import Recording
 from tests.scripted import ScriptedDenoiser
 
 PYTHON = f"{shlex.quote(sys.executable)} -S"
@@ -30,7 +33,7 @@ ADD = {
 }
 
 
-def search(root, files, command=RUN_TEST, denoiser=None, seconds=120, unsafe=False):
+def search(root, files, command=RUN_TEST, denoiser=None, seconds=120, unsafe=False, **settings):
     """Also checks that the user's tree stays as it was."""
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +44,7 @@ def search(root, files, command=RUN_TEST, denoiser=None, seconds=120, unsafe=Fal
             root,
             {root / name: text for name, text in files.items()},
             command,
-            Repairer(denoiser and (lambda: denoiser), Settings()),
+            Repairer(denoiser and (lambda: denoiser), Settings(**settings)),
             encode=lambda path, text: text.encode(),
             seconds=seconds,
             unsafe=unsafe,
@@ -60,9 +63,7 @@ def snapshot(root):
 
 def mutants(name, text):
     source = Source.of(Path(name), text)
-    return {
-        apply_edits(text, [change.edit]) for scope in source.scopes for change in mutations(source, scope)
-    }
+    return {apply_edits(text, change.edits) for scope in source.scopes for change in mutations(source, scope)}
 
 
 def test_a_mutation_is_kept_once_the_command_passes(tmp_path):
@@ -84,6 +85,41 @@ def test_a_refill_fixes_what_no_mutation_can(tmp_path):
     assert search(tmp_path, files, denoiser=denoiser)["calc.py"].text == "def f(s):\n    return s.upper()\n"
     (problem,) = search(tmp_path, files)["calc.py"].remaining
     assert problem.code == "check" and "made it pass" in problem.message
+
+
+def test_refills_obey_the_settings(tmp_path):
+    files = {
+        "calc.py": "def f(s):\n    return s\n",
+        "test_calc.py": "import calc\nassert calc.f('a') == 'A'\n",
+    }
+    denoiser = Recording("return s.upper()")
+    assert search(tmp_path, files, denoiser=denoiser, effort="high", context_tokens=99)["calc.py"].fixes
+    assert {(request.effort, request.context_tokens) for request in denoiser.requests} == {("high", 99)}
+    assert {request.context_tokens for request in denoiser.scored} == {99}
+
+
+def test_each_mask_of_a_batch_rejects_only_its_own_text():
+    denoiser = ScriptedDenoiser("low")
+    text = "x = high - low\n"
+    refills = Refills(
+        suspects({Path("a.py"): text}, "", set()), Infiller(lambda: denoiser, Settings()), never
+    )
+    found = {apply_edits(text, change.edits) for _, batch in refills.batches() for change in batch}
+    assert {"x = low - low\n", "low = high - low\n"} <= found
+    for request in denoiser.requests:
+        (own,) = request.rejected
+        assert not own or request.canvas.typed + own + request.canvas.tail == text.rstrip()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("indent", ["    ", "\t"])
+def test_candidates_parse_whatever_the_whitespace(ending, indent):
+    clean = "def f(é):\n    for x in é:\n        a = x\n        b = 2\n    return a\n"
+    text = clean.replace("    ", indent).replace("\n", ending)
+    found = ordering.candidates(suspects({Path("a.py"): text}, "", set()), None, lambda: 9)
+    texts = {apply_edits(text, change.edits) for _, change in found}
+    assert text.replace(f"{indent}b =", "b =") in texts
+    assert all(compile(new, "a.py", "exec") for new in texts)
 
 
 def test_two_bugs_are_fixed_one_after_the_other(tmp_path):
@@ -240,7 +276,9 @@ def test_the_models_surprise_says_where_to_look_first(monkeypatch):
     monkeypatch.setattr(ordering, "_SHARE_BEFORE_MODEL", 0)
     text = TWO_FUNCTIONS[Path("src/a.py")].replace("\n\n\n", "\n")
     for surprised in (text, "def g(y):\n    return y + 1\ndef f(x):\n    return x + 1\n"):
-        first = next(
-            ordering.candidates(suspects({Path("a.py"): surprised}, "", set()), Surprised, lambda: 9)
+        _, first = next(
+            ordering.candidates(
+                suspects({Path("a.py"): surprised}, "", set()), Infiller(Surprised, Settings()), lambda: 9
+            )
         )
-        assert apply_edits(surprised, [first.edit]) == surprised.replace("y + 1", "y - 1")
+        assert apply_edits(surprised, first.edits) == surprised.replace("y + 1", "y - 1")

@@ -7,9 +7,9 @@ from spanfill.engine.syntax.languages import language_for_path
 from spanfill.engine.text.edits import apply_edits
 
 
-def repair(filename, text, get_denoiser=None, **options):
+def repair(filename, text, get_denoiser=None, settings=None, **options):
     """Also checks what has to hold of every result."""
-    result = Repairer(get_denoiser, Settings()).repair(
+    result = Repairer(get_denoiser, settings or Settings()).repair(
         text, language_for_path(filename), filename=filename, **options
     )
     edits = sorted((edit for fix in result.fixes for edit in fix.edits), key=lambda e: (e.start, e.stop))

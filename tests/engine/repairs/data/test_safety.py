@@ -6,11 +6,13 @@ import pytest
 import tomli
 import yaml
 
+from spanfill.engine.errors import SkipCause
 from tests.engine.repairs.data.checks import (
     check_safe,
     check_unfixable,
     check_unsafe,
     check_untouched,
+    diagnose,
     repair,
 )
 
@@ -129,6 +131,23 @@ def test_data_never_becomes_a_comment_or_part_of_a_string(filename, text):
 )
 def test_dialects_and_templates_are_left_alone(filename, text, skipped):
     check_untouched(filename, text, skipped)
+
+
+@pytest.mark.parametrize(
+    ("filename", "text", "cause"),
+    [
+        ("a.json", "", SkipCause.FOREIGN),
+        ("a.toml", "port = %PORT%\n", SkipCause.FOREIGN),
+        ("a.toml", "a = 1\r<<<<<<< HEAD\rb = 2\r", SkipCause.CONFLICT),
+        pytest.param("a.yaml", "[" * 5000, SkipCause.OVER_LIMIT, id="deep"),
+    ],
+)
+def test_a_skip_has_its_cause(filename, text, cause):
+    assert repair(filename, text).skip_cause is diagnose(filename, text).skip_cause is cause
+
+
+def test_a_hash_inside_a_yaml_word_hides_no_bracket():
+    check_unsafe("a.yaml", "a: [c#, [f#]\nb: 1\n", "a: [c#, [f#]]\nb: 1\n")
 
 
 def test_a_placeholder_is_not_mended_along_with_a_real_fault():

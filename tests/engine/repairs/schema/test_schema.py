@@ -4,6 +4,7 @@ import urllib.request
 import pytest
 
 from spanfill.engine.errors import InputError
+from spanfill.engine.files.settings import Settings
 from tests.engine.repairs.data.checks import (
     check_safe,
     check_unfixable,
@@ -12,6 +13,7 @@ from tests.engine.repairs.data.checks import (
     diagnose,
     repair,
 )
+from tests.engine.repairs.recording import Recording
 from tests.scripted import ScriptedDenoiser
 
 
@@ -75,6 +77,14 @@ def test_a_filling_that_fails_is_rolled_back_and_the_model_is_asked_again():
     first, second = get_denoiser().requests
     assert (first.canvas.typed, first.canvas.tail) == ('{"server": {"port": ', "}}")
     assert second.rejected == ("0", '"x"', "oops")
+
+
+def test_the_model_is_asked_as_the_settings_say():
+    denoiser, settings = Recording("80"), Settings(effort="high", context_tokens=99)
+    schema = members(["port", "on"], port=PORT, on={"type": "boolean"})
+    assert not repair("a.json", "{}", lambda: denoiser, settings, schema=schema, unsafe=True).remaining
+    assert [(request.effort, request.context_tokens) for request in denoiser.requests] == [("high", 99)]
+    assert [request.context_tokens for request in denoiser.scored] == [99]
 
 
 def test_a_document_that_cannot_validate_keeps_none_of_the_guesses():
