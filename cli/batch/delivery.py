@@ -1,6 +1,8 @@
 """What `--fix` and `--diff` do with a file's fixes."""
 
-import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from spanfill.cli.batch.atomic_write import replace_file
@@ -14,48 +16,38 @@ _LINE_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "-": "red", "+": "gr
 
 
 def write_file(outcome: Outcome) -> Outcome:
-    try:
-        if change := _change(outcome):
-            replace_file(outcome.target.real, *change)
-    except InputError as error:
-        return _refused(outcome, error)
-    return dataclasses.replace(outcome, written=change is not None)
+    return _deliver(outcome, functools.partial(replace_file, outcome.target.real))
 
 
 def print_text(outcome: Outcome, original: bytes, stream: Stream) -> Outcome:
     """A filter's caller replaces its buffer with what comes out, so the text comes out whatever happened."""
-    try:
-        change = _change(outcome)
-    except InputError as error:
-        change, outcome = None, _refused(outcome, error)
-    stream.write(change[1] if change else original)
-    return dataclasses.replace(outcome, written=change is not None)
-
-
-def print_patch(outcome: Outcome, folder: Path, stream: Stream) -> Outcome:
-    try:
-        change = _change(outcome)
-    except InputError as error:
-        return _refused(outcome, error)
-    if change:
-        patch = unified_diff(Path(outcome.target.real).relative_to(folder).as_posix(), *change)
-        stream.write(_for_terminal(patch, stream) if stream.is_terminal else patch)
+    outcome = _deliver(outcome, lambda _, new: stream.write(new))
+    if not outcome.written:
+        stream.write(original)
     return outcome
 
 
-def _change(outcome: Outcome) -> tuple[bytes, bytes] | None:
-    """The file's bytes, old and new."""
+def print_patch(outcome: Outcome, folder: Path, stream: Stream) -> Outcome:
+    def show(old: bytes, new: bytes) -> None:
+        patch = unified_diff(Path(outcome.target.real).relative_to(folder).as_posix(), old, new)
+        stream.write(_for_terminal(patch, stream) if stream.is_terminal else patch)
+
+    return replace(_deliver(outcome, show), written=False)
+
+
+def _deliver(outcome: Outcome, write: Callable[[bytes, bytes], None]) -> Outcome:
+    """`write` gets the file's bytes, old and new, if there is a fix that the file can hold."""
     source, text = outcome.source, outcome.repair.text
     if source is None or outcome.skipped or not outcome.repair.fixes or text == source.text:
-        return None
-    new = source.encode(text)
-    if decode_source(new, outcome.target.path).text != text:
-        raise InputError("with the fix, the file would be read in another encoding")
-    return source.encode(source.text), new
-
-
-def _refused(outcome: Outcome, error: InputError) -> Outcome:
-    return outcome.skip(error.cause if isinstance(error, UnusableFile) else str(error), EXIT_PROBLEMS)
+        return outcome
+    try:
+        new = source.encode(text)
+        if decode_source(new, outcome.target.path).text != text:
+            raise InputError("with the fix, the file would be read in another encoding")
+        write(source.encode(source.text), new)
+    except InputError as error:
+        return outcome.skip(error.cause if isinstance(error, UnusableFile) else str(error), EXIT_PROBLEMS)
+    return replace(outcome, written=True)
 
 
 def _for_terminal(patch: bytes, stream: Stream) -> str:
