@@ -1,25 +1,29 @@
 """`--check`: searches for a small change after which the user's command passes."""
 
 import contextlib
+import math
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spanfill.engine.errors import Cancelled, InputError
-from spanfill.engine.infill.infiller import Infiller
-from spanfill.engine.repairs.check.candidates import candidates
-from spanfill.engine.repairs.check.command import Run
+from spanfill.engine.infill.infiller import Infiller, Mask
+from spanfill.engine.repairs.check.mutations import mutations
+from spanfill.engine.repairs.check.refills import Refills
 from spanfill.engine.repairs.check.safety import Grader
-from spanfill.engine.repairs.check.suspects import failure_count, only_silences, rows_named, suspects
+from spanfill.engine.repairs.check.source import Source, editable_files
+from spanfill.engine.repairs.check.suspects import Suspect, failure_count, only_silences, rows_named, suspects
 from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
-from spanfill.engine.repairs.check.test_code import editable_files
-from spanfill.engine.repairs.check.trials import OutOfTime, Texts, Trials
+from spanfill.engine.repairs.check.trials import OutOfTime, Run, Texts, Trials
 from spanfill.engine.repairs.part import problem_at
-from spanfill.engine.repairs.result import Fix, Problem, Repair
+from spanfill.engine.repairs.result import Fix, Problem, Proposal, Repair
 from spanfill.engine.repairs.revision import Revision
+from spanfill.engine.text.edits import apply_edits
 from spanfill.engine.text.lines import LineIndex
+from spanfill.engine.text.whitespace import to_canvas_whitespace
 
 if TYPE_CHECKING:
     from spanfill.engine.repairs.repairer import Repairer
@@ -27,6 +31,8 @@ if TYPE_CHECKING:
 # Chosen, not fitted, like the multiples of a run's time below.
 _MAX_BUGS, _MIN_LIMIT_SECONDS = 4, 0.5
 _CONFIDENCE = 0.9  # nominal: a change can pass the command and still be wrong
+# Of the time left; chosen, not fitted. Most slips fall to a likely mutation sooner than the model could load.
+_SHARE_BEFORE_MODEL = 0.2
 
 
 def repair_until_passing(
@@ -160,3 +166,49 @@ def _confirmed(revision: Revision, command: str, unsafe: bool) -> Repair:
     if unsafe or all(fix.safe for fix in fixes):
         return Repair(revision.text, problems, fixes)
     return Repair(text, problems, withheld=fixes, remaining=problems)
+
+
+def candidates(
+    suspects: list[Suspect], infiller: Infiller | None, seconds_left: Callable[[], float]
+) -> Iterator[tuple[Source, Proposal]]:
+    """Distinct changes that parse."""
+    seen = {(suspect.source.path, hash(suspect.source.text)) for suspect in suspects}
+    for source, change in _in_order(suspects, infiller, seconds_left):
+        if seconds_left() <= 0:
+            return
+        if (key := (source.path, hash(apply_edits(source.text, change.edits)))) not in seen:
+            seen.add(key)
+            (edit,) = change.edits
+            mask = Mask.over(source.text, edit.start, edit.stop, source.language)
+            if not mask.verify(to_canvas_whitespace(edit.text)).error:
+                yield source, change
+
+
+def _in_order(
+    suspects: list[Suspect], infiller: Infiller | None, seconds_left: Callable[[], float]
+) -> Iterator[tuple[Source, Proposal]]:
+    queue = [  # the likeliest last
+        (math.log(suspect.weight_at(change.edits[0].start)) - change.cost, (suspect.source, change))
+        for suspect in suspects
+        for change in mutations(suspect.source, suspect.scope)
+    ]
+    queue.sort(key=lambda entry: entry[0])
+    model_time = seconds_left() * (1 - _SHARE_BEFORE_MODEL)
+    while queue and (infiller is None or seconds_left() > model_time):
+        yield queue.pop()[1]
+    if infiller is None or not suspects:
+        return
+    refills = Refills(suspects, infiller, lambda: seconds_left() <= 0)
+    queue.sort(key=lambda entry: entry[0] + math.log(refills.factor(*entry[1])))
+    batches = refills.batches()
+    spent = 1.0  # the two kinds take turns of equal length
+    while True:
+        until = time.monotonic() + spent
+        while queue and time.monotonic() < until:
+            yield queue.pop()[1]
+        started = time.monotonic()
+        if (batch := next(batches, None)) is None:
+            break
+        yield from ((batch[0], change) for change in batch[1])
+        spent = time.monotonic() - started
+    yield from (candidate for _, candidate in reversed(queue))

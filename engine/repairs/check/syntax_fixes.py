@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spanfill.engine.models.interface import IsCancelled, never
-from spanfill.engine.repairs.check.command import Run
 from spanfill.engine.repairs.check.suspects import rows_named
-from spanfill.engine.repairs.check.trials import OutOfTime, Texts, Trials
+from spanfill.engine.repairs.check.trials import OutOfTime, Run, Texts, Trials
 from spanfill.engine.repairs.diagnosis.problems import diagnose
 from spanfill.engine.repairs.result import Fix, Problem
 from spanfill.engine.repairs.revision import Revision

@@ -11,15 +11,14 @@ from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import Score, never
-from spanfill.engine.repairs.check import candidates as ordering
-from spanfill.engine.repairs.check.command import run_command
+from spanfill.engine.repairs.check import search as ordering
 from spanfill.engine.repairs.check.mutations import mutations
 from spanfill.engine.repairs.check.refills import Refills
 from spanfill.engine.repairs.check.search import repair_until_passing
-from spanfill.engine.repairs.check.source import Source
+from spanfill.engine.repairs.check.source import Source, editable_files
 from spanfill.engine.repairs.check.suspects import suspects
-from spanfill.engine.repairs.check.test_code import editable_files
 from spanfill.engine.repairs.check.tree_copy import TreeCopy
+from spanfill.engine.repairs.check.trials import run_command
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.text.edits import apply_edits
 from tests.engine.repairs.recording import Recording

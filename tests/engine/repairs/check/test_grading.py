@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from spanfill.engine.repairs.check.sabotage import twins
+from spanfill.engine.repairs.check.safety import twins
 from spanfill.engine.repairs.check.source import is_typo
 from spanfill.engine.repairs.result import Doubt
 from spanfill.engine.syntax.grammars import parse, to_source
