@@ -33,7 +33,7 @@ def load_modernbert(
 
     def merged(name: str) -> Tensor:
         layer, weight = name.removesuffix(".weight"), checkpoint.read(name)
-        return weight + adapter.change_to(layer) if f"{layer}.up" in adapter.tensors else weight
+        return adapter.change_to(layer).add_(weight) if f"{layer}.up" in adapter.tensors else weight
 
     if allow_int8 and prefers_int8(device):
         from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel

@@ -24,6 +24,7 @@ KINDS = ("global", "local")  # of layers; each has its own rotation and bias
 PARTS = ("left", "right", "kept")  # of what a span has cached
 
 _RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "RotaryEmbedding", "MultiHeadAttention", "Gelu")
+_EMBEDDINGS = "model.embeddings.tok_embeddings.weight"
 _INLINE_BYTES = 1024
 _TENSOR_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}  # TensorProto.DataType, in onnx.proto
 _ATTRIBUTE_FIELDS = {float: ("FLOAT", "f"), int: ("INT", "i"), list: ("INTS", "ints")}
@@ -34,8 +35,8 @@ class OnnxEncoder(Encoder):
 
     def __init__(self, shape: Shape, read: Read) -> None:
         super().__init__(shape, torch.device("cpu"), torch.float32)
-        self._embeddings = read("model.embeddings.tok_embeddings.weight").to(torch.float16, copy=True)
-        self._session = context_session(shape, read, torch.get_num_threads())
+        self._embeddings = read(_EMBEDDINGS).to(torch.float16, copy=True)
+        self._session = context_session(shape, read)
 
     def cache(self, tokens: Sequence[int]) -> KeysValues:
         positions = torch.arange(len(tokens))
@@ -58,8 +59,10 @@ class OnnxSpanModel:
     ) -> None:
         self._end_weight, self._mask, self._end_of_span = end_weight, mask, end_of_span
         with ThreadPoolExecutor(1) as beside:  # building a graph keeps only one core busy
+            # The span's graph is the larger, so its decoder is quantized with the other.
+            decoder = beside.submit(quantized, frozen(_EMBEDDINGS))
             encoder = beside.submit(OnnxEncoder, shape, frozen)
-            self._session = span_session(shape, adapted, torch.get_num_threads())
+            self._session = span_session(shape, adapted, decoder.result)
         self.base = encoder.result()
 
     def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor:
@@ -100,12 +103,12 @@ _SCHEMA = _onnx_schema()
 class OnnxSession:
     """Inputs and outputs go by position."""
 
-    def __init__(self, graph: "_Graph", outputs: Sequence[str], threads: int) -> None:
+    def __init__(self, graph: "_Graph", outputs: Sequence[str]) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is on by default, and starts with the import
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
         options.enable_mem_pattern = False  # it would keep a plan for every shape
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU use between passes
@@ -133,7 +136,7 @@ class OnnxSession:
         return list(self._session.run(None, feed))
 
 
-def context_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
+def context_session(shape: Shape, read: Read) -> OnnxSession:
     """(embedded, then cos, sin and bias of each kind) -> each layer's keys and values."""
     graph, outputs = _Graph(shape, read), []
     for layer in range(len(shape.is_local)):
@@ -141,10 +144,10 @@ def context_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
         outputs += [key, value]
         if layer + 1 < len(shape.is_local):  # nothing reads the rest of the last layer
             graph.finish_layer(layer, query, key, value)
-    return OnnxSession(graph, outputs, threads)
+    return OnnxSession(graph, outputs)
 
 
-def span_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
+def span_session(shape: Shape, read: Read, decoder: Callable[[], tuple[numpy.ndarray, ...]]) -> OnnxSession:
     """(as above, rows to keep, masked rows, each layer's parts of keys and of values) ->
     each layer's kept keys and values, then the masked rows' features and logits."""
     graph, outputs = _Graph(shape, read), []
@@ -159,10 +162,8 @@ def span_session(shape: Shape, read: Read, threads: int) -> OnnxSession:
         graph.finish_layer(layer, query, *seen)
     hidden = graph.norm(graph.op("Gather", graph.hidden, masked), "model.final_norm")
     features = graph.norm(graph.op("Gelu", graph.linear(hidden, HEAD_LINEAR)), "head.norm")
-    logits = graph.linear(features, "model.embeddings.tok_embeddings")
-    return OnnxSession(
-        graph, [*outputs, features, graph.op("Add", logits, graph.read("decoder.bias"))], threads
-    )
+    logits = graph.product(features, *decoder())
+    return OnnxSession(graph, [*outputs, features, graph.op("Add", logits, graph.read("decoder.bias"))])
 
 
 class _Graph:
@@ -207,8 +208,10 @@ class _Graph:
         self.hidden = self.op("Add", hidden, self.linear(gated, f"{name}.mlp.Wo"))
 
     def linear(self, rows: str, name: str) -> str:
+        return self.product(rows, *quantized(self._read(f"{name}.weight")))
+
+    def product(self, rows: str, levels: numpy.ndarray, scales: numpy.ndarray) -> str:
         """As `int8_linear`: each row has a scale of its own."""
-        levels, scales = quantized(self._read(f"{name}.weight"))
         one, zero = self.constant(numpy.float32(1)), self.constant(numpy.uint8(128))
         largest = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
         steps = self.op("Add", largest, self.constant(numpy.float32(LEAST_MAGNITUDE)))

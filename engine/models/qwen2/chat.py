@@ -14,7 +14,6 @@ from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.families import read_json
-from spanfill.engine.text.whitespace import without_unparsable
 
 _END_OF_TURN = "<|im_end|>"
 _DOUBT, _REFRESH_AFTER = 0.1, 32  # see `Rules`; chosen, and not tried on real weights
@@ -56,7 +55,7 @@ def prompt_tokens(
     tokens = []
     for part in re.split(f"({controls})", rendered):
         text = re.sub("\0([0-9]+)\0", lambda match: messages[int(match[1])].content, part)
-        plain = without_unparsable(text)
+        plain = text.encode(errors="replace").decode()  # only lone surrogates: a message keeps its NULs
         tokens += [vocabulary.added[part]] if part in vocabulary.added else vocabulary.encode(plain)
     return tokens
 

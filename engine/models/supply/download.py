@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import huggingface_hub
+from huggingface_hub import constants as hub_constants
 from huggingface_hub import errors as hub_errors
 from tqdm import tqdm  # type: ignore[import-untyped]
 
@@ -47,11 +48,14 @@ def cached_folder(model: str) -> Path | None:
     """Where the model is on disk, if it is. Uses no network."""
     if not known_model(model) and Path(model).expanduser().is_dir():
         return Path(model).expanduser()
+    # The cache's documented layout. The hub's `try_to_load_from_cache` would add 0.3 s of imports to a start.
+    owner, _, name = _hub_id(model).partition("/")
+    repository = Path(hub_constants.HF_HUB_CACHE, f"models--{owner}--{name}")
     try:
-        config = huggingface_hub.try_to_load_from_cache(_hub_id(model), "config.json")
-    except (hub_errors.HFValidationError, OSError):
+        folder = repository / "snapshots" / (repository / "refs/main").read_text(encoding="ascii")
+        return None if missing_part(folder) else folder
+    except (OSError, ValueError):
         return None
-    return Path(config).parent if isinstance(config, str) and not missing_part(Path(config).parent) else None
 
 
 def missing_part(folder: Path) -> str:
@@ -158,7 +162,7 @@ def _bar(message: str, total_bytes: int, progress: Progress) -> Any:
 @contextlib.contextmanager
 def _quiet_hub() -> Iterator[None]:
     """The hub's client logs every retry. Without --verbose, the user gets our one message instead."""
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # or it tells the hub what is installed here
+    hub_constants.HF_HUB_DISABLE_TELEMETRY = True  # or it tells the hub what is installed here
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # for the Xet transfer
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
@@ -170,7 +174,7 @@ def _quiet_hub() -> Iterator[None]:
 
 
 def _advice(error: BaseException, model: str) -> str:
-    cache = huggingface_hub.constants.HF_HUB_CACHE
+    cache = hub_constants.HF_HUB_CACHE
     code = error.errno if isinstance(error, OSError) else None
     said = str(error).strip().split("\n")[0][:160].rstrip(".") or type(error).__name__
     # The Xet transfer is written in Rust, and reports the disk's errors as text.
@@ -182,7 +186,7 @@ def _advice(error: BaseException, model: str) -> str:
     if isinstance(error, hub_errors.OfflineModeIsEnabled):
         return f"HF_HUB_OFFLINE is set. Unset it and {again}"
     if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-        return f"{huggingface_hub.constants.ENDPOINT} cannot be reached ({said}). When online, {again}"
+        return f"{hub_constants.ENDPOINT} cannot be reached ({said}). When online, {again}"
     return f"the transfer failed ({said}). Finished files are kept: {again}"
 
 

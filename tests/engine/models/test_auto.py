@@ -14,7 +14,7 @@ from spanfill.engine.errors import ModelError
 from spanfill.engine.models.devices import hardware
 from spanfill.engine.models.interface import FillRequest, ModelChoice, ModelInfo, OutOfMemory
 from spanfill.engine.models.modernbert.network import Shape
-from spanfill.engine.models.supply import auto, catalog, consent, probe, records, self_check
+from spanfill.engine.models.supply import auto, consent, probe, records, self_check
 from spanfill.engine.models.supply import loader as loading
 from spanfill.engine.models.supply.catalog import BASE, DREAMON, LARGE
 from tests.engine.models import toy
@@ -59,23 +59,18 @@ class Machine:
 
 
 @pytest.mark.parametrize(
-    ("device", "gigabytes", "line_ms", "ships", "expected"),
+    ("device", "gigabytes", "line_ms", "expected"),
     [
-        ("cuda", 24, None, True, [DREAMON, LARGE, BASE]),
-        ("cuda", 16, None, True, [LARGE, BASE]),
-        ("mps", 64, None, True, [LARGE, BASE]),
-        ("cpu", 64, 400, True, [LARGE, BASE]),
-        ("cpu", 64, 600, True, [BASE]),
-        ("cpu", 64, None, False, [BASE]),
-        ("cuda", 24, None, False, [DREAMON, BASE]),
+        ("cuda", 24, None, [DREAMON, LARGE, BASE]),
+        ("cuda", 16, None, [LARGE, BASE]),
+        ("mps", 64, None, [LARGE, BASE]),
+        ("cpu", 64, 400, [LARGE, BASE]),
+        ("cpu", 64, 600, [BASE]),
     ],
 )
-def test_the_choice_follows_the_hardware(monkeypatch, tmp_path, device, gigabytes, line_ms, ships, expected):
+def test_the_choice_follows_the_hardware(monkeypatch, device, gigabytes, line_ms, expected):
     monkeypatch.setattr(auto, "total_memory", lambda _: gigabytes * 10**9)
     monkeypatch.setattr(auto, "large_line_ms", lambda: line_ms)
-    monkeypatch.setattr(catalog, "ADAPTERS", tmp_path)
-    if ships:
-        LARGE.adapter.touch()
     assert auto.preferred_models(torch.device(device)) == expected
 
 

@@ -234,7 +234,7 @@ def test_an_engine_of_another_release_is_never_used_but_is_listed_and_stopped(ca
 def test_a_client_imports_no_torch():
     start_engine(current_address(), COMMAND)
     script = (
-        "import sys; from spanfill.engine import denoisers, settings;"
+        "import sys; from spanfill.engine import denoisers; from spanfill.engine.files import settings;"
         "print(denoisers.open_denoiser(settings.Settings(model='toy')).info.name, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "toy False\n"
