@@ -19,9 +19,8 @@ from spanfill.engine.models.interface import (
     never,
 )
 from spanfill.engine.models.qwen2.chat import chat_template, prompt_tokens, reply
-from spanfill.engine.models.qwen2.holes import HoleLayout
+from spanfill.engine.models.qwen2.holes import HoleLayout, score_texts
 from spanfill.engine.models.qwen2.jobs import Decoding, Result, together
-from spanfill.engine.models.qwen2.likelihood import score_texts
 from spanfill.engine.models.qwen2.network import Qwen2, Qwen2Shape
 from spanfill.engine.models.qwen2.passes import Passes
 from spanfill.engine.models.qwen2.search import Filling

@@ -1,15 +1,18 @@
-"""Lays a canvas out in tokens for these models."""
+"""Lays a canvas out in tokens for these models, and scores texts in its hole."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 
-from spanfill.engine.models.interface import Canvas
+from spanfill.engine.models.interface import Canvas, Score
 from spanfill.engine.models.modernbert.layout import GAP_MASKS, fit, split_typed
-from spanfill.engine.models.qwen2.jobs import Frame
+from spanfill.engine.models.qwen2.jobs import Decoding, Frame, Query, together
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.models.supply.families import Family
 
 _ANCHORS = 4  # context tokens on each side that are rerun with the hole
 _RESERVED = 384  # positions kept free for the cursor's line and the filling
+_LANES = 4  # every fourth token of a scored text is masked in turn
 
 
 class HoleLayout:
@@ -36,3 +39,32 @@ class HoleLayout:
         tail = self.vocabulary.encode(self.rest_of_line) if with_tail and not self.at_line_end else ()
         opening, closing = (*before[-_ANCHORS:], *self._known), (*tail, *after[:_ANCHORS])
         return Frame(before[:-_ANCHORS], opening, closing, after[_ANCHORS:])
+
+
+def score_texts(hole: HoleLayout, texts: Sequence[str], budget: int, caching: bool) -> Decoding[list[Score]]:
+    """By pseudo-likelihood. With `caching`, several texts share a context that saw only masks in the hole."""
+    frame = hole.frame(budget, with_tail=False)
+    if caching and len(texts) > 1:
+        (reading,) = yield [Query(frame, (hole.vocabulary.mask,) * GAP_MASKS, (), keeps_cache=True)]
+        frame = reading.frame
+    return (yield from together([_score(hole, frame, text) for text in texts]))
+
+
+def _score(hole: HoleLayout, frame: Frame, text: str) -> Decoding[Score]:
+    """The token that follows the text is scored too, and stands for its ending there."""
+    vocabulary, content = hole.vocabulary, text.encode()
+    tokens = vocabulary.encode(hole.typed.decode() + text + hole.rest_of_line)
+    sizes = (len(vocabulary.bytes_of[token]) for token in tokens)
+    bounds = list(itertools.accumulate(sizes, initial=-len(hole.typed)))  # bytes into `text`
+    scored = [at for at in range(len(tokens)) if bounds[at + 1] > 0 and bounds[at] <= len(content)]
+    lanes = [scored[first::_LANES] for first in range(min(len(scored), _LANES))]
+    queries = []
+    for lane in lanes:
+        slots = tuple(vocabulary.mask if at in lane else token for at, token in enumerate(tokens))
+        queries.append(Query(frame, slots, lane, tuple(tokens[at] for at in lane)))
+    values: dict[int, float] = {}
+    for lane, reading in zip(lanes, (yield queries), strict=True):
+        values.update(zip(lane, reading.target_values, strict=True))
+    offsets = [len(content[: max(0, bound)].decode(errors="ignore")) for bound in bounds]
+    own = ((offsets[at], offsets[at + 1], values[at]) for at in scored if offsets[at + 1] > offsets[at])
+    return Score(sum(values.values()), tuple(own))

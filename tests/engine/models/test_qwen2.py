@@ -14,10 +14,9 @@ from spanfill.engine.models.interface import Canvas, ChatMessage, FillRequest, M
 from spanfill.engine.models.qwen2.chat import prompt_tokens
 from spanfill.engine.models.qwen2.holes import HoleLayout
 from spanfill.engine.models.qwen2.jobs import Frame, Query, QueryResult
-from spanfill.engine.models.qwen2.lengths import length_bias, search_lengths
 from spanfill.engine.models.qwen2.network import Qwen2, Qwen2Shape
 from spanfill.engine.models.qwen2.passes import Passes
-from spanfill.engine.models.qwen2.search import Filling
+from spanfill.engine.models.qwen2.search import Filling, length_bias, search_lengths
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.loader import load_denoiser
