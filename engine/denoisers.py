@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
@@ -32,16 +31,10 @@ from spanfill.engine.resident.wire import Call, Reply
 _lock = threading.Lock()
 
 
-class Service(Protocol):
-    """The host itself, or the way to it in another process."""
-
-    def answer(self, call: Call, progress: Progress, cancelled: IsCancelled) -> Reply: ...
-
-
 class HostedDenoiser(DenoiserWrapper):
     """Holds no model, so the host is free to drop one and load it again."""
 
-    def __init__(self, service: Service, blank: Call, progress: Progress = no_progress) -> None:
+    def __init__(self, service: Host | EngineClient, blank: Call, progress: Progress = no_progress) -> None:
         """Blocks until the model is ready. `blank` is the call that all of this denoiser's work goes in."""
         self._service, self._blank, self._progress = service, blank, progress
         self._lock = threading.Lock()

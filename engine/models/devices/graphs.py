@@ -35,6 +35,12 @@ def bucket(size: int, least: int = 1) -> int:
     return max(least, 1 << (size - 1).bit_length())
 
 
+def widened(cache: Tensor, columns: int) -> Tensor:
+    """Pads [..., columns, head_size] to at least so many columns."""
+    missing = columns - cache.shape[-2]
+    return torch.nn.functional.pad(cache, (0, 0, 0, missing)) if missing > 0 else cache
+
+
 def wait_until_warm() -> None:
     """Until every shape that was queued has been recorded."""
     for thread in threading.enumerate():

@@ -13,7 +13,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spanfill.engine.models.devices.graphs import LEAST_COLUMNS, LEAST_ROWS, CapturedStep, Signature, bucket
+from spanfill.engine.models.devices.graphs import (
+    LEAST_COLUMNS,
+    LEAST_ROWS,
+    CapturedStep,
+    Signature,
+    bucket,
+    widened,
+)
 from spanfill.engine.models.modernbert.layout import Block
 from spanfill.engine.models.modernbert.network import ModernBert, rotate
 from spanfill.engine.models.modernbert.span import PassPlan, Span, SpanModel
@@ -28,10 +35,6 @@ class _SpanCache:
         self.cache = torch.cat((keys, values), dim=1)  # [layers, 2 * heads, columns, head_size]
         self._context_size = self.cache.shape[2]
         self.rotated_to = list(range(self._context_size))  # each column's position when it was computed
-
-    def widen(self, columns: int) -> None:
-        if columns > self.cache.shape[2]:
-            self.cache = functional.pad(self.cache, (0, 0, 0, columns - self.cache.shape[2]))
 
     def sight(self, plan: PassPlan, rows: int, columns: int, window: int) -> tuple[Tensor, Tensor]:
         """How far each column has moved, and what each row sees in global and in local layers."""
@@ -53,7 +56,7 @@ class _SpanCache:
 
     def keep(self, plan: PassPlan, computed: Tensor) -> None:
         used = len(self.rotated_to)
-        self.widen(bucket(used + len(plan.keep), LEAST_COLUMNS))
+        self.cache = widened(self.cache, bucket(used + len(plan.keep), LEAST_COLUMNS))
         self.cache[:, :, used : used + len(plan.keep)] = computed[:, :, plan.keep]
         self.rotated_to += [plan.positions[row] for row in plan.keep]
 
@@ -74,17 +77,15 @@ class CapturedSpanModel:
         columns = bucket(max(lane.cache.shape[2] for lane in lanes), LEAST_COLUMNS)
         inputs = []
         for lane, plan, own in zip(lanes, plans, tokens, strict=True):
-            lane.widen(columns)
+            lane.cache = widened(lane.cache, columns)
             padded = torch.tensor([[*values, *[0] * (rows - len(own))] for values in (own, plan.positions)])
             inputs.append((*padded, *lane.sight(plan, rows, columns, self.base.shape.window), lane.cache))
         inputs += inputs[:1] * (bucket(len(lanes)) - len(lanes))
         logits, computed = self.step(*(torch.stack(values) for values in zip(*inputs, strict=True)))
         for index, (lane, plan) in enumerate(zip(lanes, plans, strict=True)):
             lane.keep(plan, computed[index])
-        is_mask = (
-            (at, row, token == self._mask) for at, own in enumerate(tokens) for row, token in enumerate(own)
-        )
-        return logits[[at * rows + row for at, row, masked in is_mask if masked]]
+        rows_of = (enumerate(own, lane * rows) for lane, own in enumerate(tokens))
+        return logits[[row for own in rows_of for row, token in own if token == self._mask]]
 
 
 def step_signature(base: ModernBert, lanes: int, rows: int) -> Signature:

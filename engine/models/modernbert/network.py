@@ -156,10 +156,6 @@ class ModernBert(Encoder):
         """What the decoder multiplies with the embeddings, [rows, hidden_size]."""
         return self._norm(functional.gelu(linears[-1](self._norm(hidden, self._final_norm))), self._head_norm)
 
-    def stock_logits(self, hidden: Tensor) -> Tensor:
-        """The checkpoint's own predictions for rows of `encode`'s hidden states, [rows, vocabulary]."""
-        return self.decoder(self.head(hidden, self.linears)).float() + self.decoder_bias
-
     def _norm(self, hidden: Tensor, weight: Tensor) -> Tensor:
         return functional.layer_norm(hidden, weight.shape, weight, None, self.shape.norm_eps)
 

@@ -82,7 +82,7 @@ class _LayerWeights:
 class Qwen2:
     def __init__(
         self, shape: Qwen2Shape, read: Callable[[str], Tensor], device: torch.device, dtype: torch.dtype
-    ):
+    ) -> None:
         """`read` gives a checkpoint's tensor by name."""
         self.shape, self.device, self.dtype = shape, device, dtype
 
@@ -132,7 +132,5 @@ class Qwen2:
         return self._head(self._norm(hidden, self._final_norm)).float()
 
     def _norm(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        return (
-            functional.rms_norm(hidden.float(), weight.shape, None, self.shape.norm_eps).to(self.dtype)
-            * weight
-        )
+        normed = functional.rms_norm(hidden.float(), weight.shape, None, self.shape.norm_eps)
+        return normed.to(self.dtype) * weight

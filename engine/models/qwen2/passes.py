@@ -8,15 +8,22 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.devices.graphs import LEAST_COLUMNS, LEAST_ROWS, CapturedStep, Signature, bucket
+from spanfill.engine.models.devices.graphs import (
+    LEAST_COLUMNS,
+    LEAST_ROWS,
+    CapturedStep,
+    Signature,
+    bucket,
+    widened,
+)
 from spanfill.engine.models.interface import IsCancelled, stop_if
 from spanfill.engine.models.qwen2.jobs import Query, QueryResult
 from spanfill.engine.models.qwen2.network import PADDING, Qwen2
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 
+# Chosen, not fitted.
 _CHOICES = 16
 _MAX_LANES = 16
 _MAX_ROWS = 4096  # of a pass, over all its lanes
@@ -58,7 +65,7 @@ class Passes:
         spare = self._padded(len(queries)) - len(queries) if caches else 0
         inputs = [torch.stack(values) for values in zip(*lanes, *lanes[:1] * spare, strict=True)]
         if caches:
-            caches = [_widened(cache, columns) for cache in caches + caches[:1] * spare]
+            caches = [widened(cache, columns) for cache in caches + caches[:1] * spare]
             inputs.append(caches[0][None] if len(caches) == 1 else torch.stack(caches))
         return inputs
 
@@ -114,7 +121,7 @@ class Passes:
     def _cache(self, query: Query, whole: Tensor) -> Tensor:
         left, right, length = len(query.frame.left), len(query.frame.right), _row_count(query)
         cache = torch.cat((whole[:, :, :left], whole[:, :, length - right : length]), dim=2)
-        return _widened(cache, self._padded(left + right, LEAST_COLUMNS))
+        return widened(cache, self._padded(left + right, LEAST_COLUMNS))
 
     def _padded(self, size: int, least: int = 1) -> int:
         if not self._bucketed:
@@ -180,7 +187,3 @@ def _row_count(query: Query) -> int:
 
 def _filled(values: Sequence[int], size: int, filler: int) -> list[int]:
     return [*values, *[filler] * (size - len(values))]
-
-
-def _widened(cache: Tensor, columns: int) -> Tensor:
-    return cache if cache.shape[2] == columns else functional.pad(cache, (0, 0, 0, columns - cache.shape[2]))

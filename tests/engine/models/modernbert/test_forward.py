@@ -37,11 +37,15 @@ def context(vocabulary):
     return context_tokens(vocabulary, "", [source[:500], source[500:900]])
 
 
+def stock_logits(base, hidden):
+    return base.decoder(base.head(hidden, base.linears)).float() + base.decoder_bias
+
+
 def test_logits_match_transformers(checkpoint, base, context):
     stock = AutoModelForMaskedLM.from_pretrained(checkpoint.folder, dtype=torch.float32)
     expected = stock(input_ids=torch.tensor([context.tokens])).logits[0]
     torch.testing.assert_close(
-        base.stock_logits(base.encode(context.tokens)[1]), expected, atol=5e-3, rtol=1e-3
+        stock_logits(base, base.encode(context.tokens)[1]), expected, atol=5e-3, rtol=1e-3
     )
 
 
@@ -61,7 +65,7 @@ def test_span_rows_over_the_cache_match_the_whole_canvas(base, vocabulary, conte
     span = Span(base, context, gap, KeysValues(keys, values))
     block = first_block(context, gap, [], (vocabulary.mask,) * slots, [])
     logits = unadapted(base, vocabulary).logits([(span, [block])])
-    expected = base.stock_logits(hidden[gap : gap + slots])
+    expected = stock_logits(base, hidden[gap : gap + slots])
     torch.testing.assert_close(logits[:, :50_000], expected[:, :50_000], atol=2e-2, rtol=1e-3)
 
 
