@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from spanfill.engine.files.settings import Settings, load_settings
-from spanfill.engine.models.interface import Effort, Progress
+from spanfill.engine.models.interface import Effort, Progress, Stage
 
 if TYPE_CHECKING:
     import rich.progress
@@ -44,7 +44,7 @@ def terminal_progress() -> Iterator[Progress]:
     task = bar.add_task("", total=None)
     said: set[str] = set()
 
-    def report(stage: str, message: str, fraction: float | None) -> None:
+    def report(stage: Stage, message: str, fraction: float | None) -> None:
         if stage != "notice" and sys.stderr.isatty():
             bar.update(task, description=message, completed=fraction, total=None if fraction is None else 1)
             bar.start()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.interface import Denoiser, ModelInfo, Progress, no_progress
+from spanfill.engine.models.interface import Denoiser, ModelInfo, Progress, Stage, no_progress
 from spanfill.engine.models.supply.catalog import MODELS, known_model
 from spanfill.engine.models.supply.download import is_downloaded
 from spanfill.http_server.replies import Refusal
@@ -52,6 +52,6 @@ class ServedModels:
         return self._opened[key]
 
 
-def _log_notices(stage: str, message: str, fraction: float | None) -> None:
+def _log_notices(stage: Stage, message: str, fraction: float | None) -> None:
     if stage == "notice":
         logging.getLogger(__name__).warning("%s", message)

@@ -12,7 +12,7 @@ from lsprotocol import types
 from spanfill.engine import denoisers
 from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.interface import Denoiser
+from spanfill.engine.models.interface import Denoiser, Stage
 from spanfill.lsp_server.configuration import SWITCHED_OFF
 from spanfill.lsp_server.connection import Connection
 from spanfill.lsp_server.messages import Messages, Status
@@ -131,7 +131,7 @@ class Model:
         self._open_for_repair = functools.cache(lambda: denoisers.open_denoiser(settings, background=True))
         attempt, loop = self._attempt, asyncio.get_running_loop()
 
-        def progress(stage: str, message: str, fraction: float | None) -> None:
+        def progress(stage: Stage, message: str, fraction: float | None) -> None:
             self._connection.from_thread(self._on_progress, attempt, stage, message, fraction)
 
         def confirm(question: str) -> bool | None:
@@ -150,7 +150,7 @@ class Model:
 
         in_background(load)
 
-    def _on_progress(self, attempt: int, stage: str, message: str, fraction: float | None) -> None:
+    def _on_progress(self, attempt: int, stage: Stage, message: str, fraction: float | None) -> None:
         if attempt != self._attempt:
             return
         if stage == "notice":

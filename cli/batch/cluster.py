@@ -65,11 +65,10 @@ class RayWorker:
         self._closed = threading.Event()
 
     def repair(self, task: Task) -> Repair:
-        repair: Repair
         for _ in range(_ATTEMPTS):
             actor = self._take_place()
             try:
-                repair, warnings = self._result(actor.repair.remote(task))
+                answer: tuple[Repair, list[str]] = self._result(actor.repair.remote(task))
             except self._ray.exceptions.RayTaskError as error:
                 raise error.cause from None
             except self._ray.exceptions.RayError as error:  # the actor or its machine is gone
@@ -78,6 +77,7 @@ class RayWorker:
                 continue
             finally:
                 self._places.put(actor)
+            repair, warnings = answer
             with self._lock:
                 for warning in warnings:
                     self._warn_once(warning)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from spanfill.cli.options import progress_bar, terminal_progress
 from spanfill.engine.errors import SpanfillError
-from spanfill.engine.models.interface import Progress
+from spanfill.engine.models.interface import Progress, Stage
 
 if TYPE_CHECKING:
     import rich.progress
@@ -94,7 +94,7 @@ class Screen:
         """The model's download and loading take the place of the description."""
         task, description = bar.tasks[0].id, bar.tasks[0].description
 
-        def report(stage: str, message: str, fraction: float | None) -> None:
+        def report(stage: Stage, message: str, fraction: float | None) -> None:
             if stage == "notice":
                 self.say(message)
             else:

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.errors import Cancelled, ModelError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.interface import Denoiser, Progress
+from spanfill.engine.models.interface import Denoiser, Progress, Stage
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.languages import Language
@@ -113,7 +113,7 @@ class LocalWorker:
     def _open(self) -> Denoiser:
         with self._open_progress() as progress:
 
-            def report(stage: str, message: str, fraction: float | None) -> None:
+            def report(stage: Stage, message: str, fraction: float | None) -> None:
                 if self._closed.is_set():  # or Ctrl-C would wait for a download to end
                     raise Cancelled("the run has ended")
                 progress(stage, message, fraction)
