@@ -10,13 +10,12 @@ from dataclasses import replace
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
 from spanfill.engine.repairs.result import Doubt, Fix
-from spanfill.engine.repairs.run_ons import RunOn, run_ons
+from spanfill.engine.repairs.run_ons import run_ons
 from spanfill.engine.syntax.brackets import OPENER_OF, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, keywords, lex
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
 from spanfill.engine.text.lines import line_bounds
-from spanfill.engine.text.whitespace import TAB_WIDTH, indent_of
 
 MAX_LOST_WORDS = 3  # "a few": names, numbers and the words of strings, in one repair
 _WORD = re.compile(r"(?<![\w\\])\w+")  # an escape is no word
@@ -165,8 +164,11 @@ class Alteration:
             return False
         # Only its author knows the rest of an unfinished line, so it is neither joined nor trimmed.
         for run_on in run_ons(self._before):
-            start = run_on.first.start if self._ends_there(run_on) else run_on.last.start
-            if run_on.dangles and self._map.overlaps(start - 1, run_on.stop):
+            # Python's line cannot have been meant to go on into a keyword, so its rest may be guessed.
+            may_guess = self._language.id == "python" and run_on.first.text in _STATEMENT_WORDS
+            line_stop = run_on.last.stop if may_guess else run_on.first.start
+            kept = ((run_on.last.start - 1, line_stop), (run_on.first.start - 1, run_on.stop))
+            if run_on.dangles and any(self._map.overlaps(*span) for span in kept):
                 return True
         return any(
             start <= joiner.start < stop
@@ -174,14 +176,6 @@ class Alteration:
             for joiner in run_on.joiners
             for _, start, stop in self._map.placed_near(joiner.start, joiner.stop)
         )
-
-    def _ends_there(self, run_on: RunOn) -> bool:
-        """Python's line cannot have been meant to go on into a keyword, or out of its block."""
-        above = indent_of(self._old[line_bounds(self._old, run_on.last.start)[0] : run_on.last.start])
-        is_apart = run_on.first.text in _STATEMENT_WORDS or run_on.first.indent < len(
-            above.expandtabs(TAB_WIDTH)
-        )
-        return self._language.id == "python" and is_apart
 
     def _removes_line_break(self, edit: Edit, start: int, stop: int) -> bool:
         if "\n" in self._new[start:stop] or "\n" not in self._old[edit.start : edit.stop]:

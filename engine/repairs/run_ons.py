@@ -19,7 +19,7 @@ class RunOn:
     last: Token  # of the line above
     first: Token  # of the statement
     stop: int  # the end of its line
-    dangles: bool  # the line above ends in an operator, outside round and square brackets
+    dangles: bool  # the line above ends in an operator
     joiners: tuple[Token, ...]  # what holds the two together: that operator, a backslash, or brackets
 
 
@@ -34,9 +34,11 @@ def run_ons(tokens: Sequence[Token]) -> Iterator[RunOn]:
         is_statement = start and first.kind == "word" and line[-1].text != ","
         if openers and tokens[openers[-1][0]].text != "{":
             opener, outer = openers[-1]
-            acts = line[-1].text in (")", ";") or any(token.text in ("=", ":=") for token in line)
-            if is_statement and acts and first.indent <= outer and len(line) > 2 and opener in closer_of:
-                yield RunOn(last, first, line[-1].stop, False, (tokens[opener], tokens[closer_of[opener]]))
+            is_call = line[-1].text == ")" and len(line) > 2
+            acts = is_call or line[-1].text == ";" or any(token.text in ("=", ":=") for token in line)
+            if is_statement and acts and first.indent <= outer:
+                brackets = (tokens[opener], tokens[closer_of[opener]]) if opener in closer_of else ()
+                yield RunOn(last, first, line[-1].stop, last.text in _WANTS_MORE, brackets)
             indent = first.indent
         elif start and (last.text in _WANTS_MORE or last.text == "\\"):
             if is_statement and first.indent <= indent:

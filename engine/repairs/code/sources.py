@@ -26,7 +26,9 @@ class SourceFile:
         reading = read_code(self._plain, language, filename)
         found = reading.problems if reading else ()
         self._problems = tuple(map(self._plain.original_problem, found))
-        self._reading = reading if trust_grammar or any(problem.sure for problem in found) else None
+        is_broken = trust_grammar or any(problem.sure for problem in found)
+        # Inside a Markdown fence, code reads as strings, and any edit that makes it parse is nonsense.
+        self._reading = reading if is_broken and not self._plain.text.lstrip().startswith("```") else None
 
     def mend(self, infiller: Infiller | None, cancelled: IsCancelled) -> Mending:
         """Wholly or not at all: a fix counts as verified only once the whole file parses."""

@@ -83,6 +83,8 @@ def test_other_calls_tell_where_a_bracket_closes():
     ("language", "text"),
     [
         ("python", "def send(cart):\n    cart.\n    cart.close()\n"),
+        ("python", "if ready:\n    cart.\nsend()\n"),
+        ("java", "class A {\n    void f() {\n        log(cart.\n        send();\n    }\n}\n"),
         ("python", "total = price +\nprint(total)\n"),
         ("python", "ok = ready and  # soon\r\nstart()\r\n"),
         ("go", "package a\n\nfunc f() int {\n\tn := 1 +\n\treturn n\n}\n"),
@@ -107,7 +109,7 @@ def test_a_line_that_plainly_continues_is_joined():
 @pytest.mark.parametrize("language", ["go", "rust", "java", "python", "typescript"])
 def test_fenced_code_keeps_its_content(language):
     text = f"```{language}\nalpha(beta, gamma)\ndelta(epsilon, zeta)\n```\n"
-    assert "alpha(beta, gamma)\ndelta(epsilon, zeta)" in repair(language, text, unsafe=True).text
+    assert repair(language, text, unsafe=True).text == text
 
 
 @pytest.mark.parametrize(
