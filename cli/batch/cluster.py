@@ -168,7 +168,7 @@ def _connect(address: str) -> Any:
     try:
         ray = importlib.import_module("ray")
     except ImportError:
-        raise InputError("--ray needs Ray: pip install 'spanfill[ray]'") from None
+        raise InputError("--ray needs Ray: in spanfill's folder, run pip install '.[ray]'") from None
     if address != "auto":
         _check_reachable(address)
     try:

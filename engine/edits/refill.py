@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from spanfill.engine.errors import InputError, SpanfillError
 from spanfill.engine.infill.infiller import Infiller, Mask
-from spanfill.engine.models.interface import IsCancelled, Score
+from spanfill.engine.models.interface import IsCancelled, Score, never
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import Edit
@@ -37,7 +37,7 @@ class NothingBetter(SpanfillError):
     """No filling clearly beats the text that is there."""
 
 
-def masked_range(text: str, start: int, stop: int) -> tuple[int, int]:
+def _masked_range(text: str, start: int, stop: int) -> tuple[int, int]:
     """Without the whitespace at its ends. An empty range means the name that it touches, if there is one."""
     if not 0 <= start <= stop <= len(text):
         raise InputError(f"the range {start}..{stop} is not within the text's {len(text)} characters")
@@ -55,15 +55,17 @@ def masked_range(text: str, start: int, stop: int) -> tuple[int, int]:
 def refill(
     text: str,
     language: Language,
-    span: tuple[int, int],
-    message: str,
+    start: int,
+    stop: int,
     infiller: Infiller | None,
-    cancelled: IsCancelled,
+    message: str = "",
+    cancelled: IsCancelled = never,
 ) -> list[Fix]:
     """The best first. None is safe: all are guesses. Raises NothingBetter.
 
-    With no model, only similar names are offered.
+    `message` is another tool's complaint about the range. With no model, only similar names are offered.
     """
+    span = _masked_range(text, start, stop)
     mask = Mask.over(text, *span, language)
     hints = _similar_names(f"{mask.prefix[-_NEARBY:]} {mask.suffix[:_NEARBY]}", mask.old, message)
     weights = hints = {name: likeness for name, likeness in hints.items() if _parses(mask, name)}

@@ -167,7 +167,10 @@ class Alteration:
             # Python's line cannot have been meant to go on into a keyword, so its rest may be guessed.
             may_guess = self._language.id == "python" and run_on.first.text in _STATEMENT_WORDS
             line_stop = run_on.last.stop if may_guess else run_on.first.start
-            kept = ((run_on.last.start - 1, line_stop), (run_on.first.start - 1, run_on.stop))
+            kept = (
+                (line_bounds(self._old, run_on.last.start)[0], line_stop),
+                (run_on.first.start - 1, run_on.stop),
+            )
             if run_on.dangles and any(self._map.overlaps(*span) for span in kept):
                 return True
         return any(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from spanfill.engine.edits.refill import masked_range, refill
 from spanfill.engine.errors import Unchecked
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller
@@ -79,20 +78,6 @@ class Repairer:
         except Unchecked:
             return []
         return [fix for part in parts for fix in _released(text, language, part)]
-
-    def refill(
-        self,
-        text: str,
-        language: Language,
-        start: int,
-        stop: int,
-        *,
-        message: str = "",
-        cancelled: IsCancelled = never,
-    ) -> list[Fix]:
-        """Other fillings of a range of code or prose. `message` is another tool's complaint about it."""
-        span = masked_range(text, start, stop)
-        return refill(text, language, span, message, self.infiller, cancelled)
 
 
 def _released(text: str, language: Language, part: Mending) -> list[Fix]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from spanfill.engine.edits.refill import NothingBetter
+from spanfill.engine.edits.refill import NothingBetter, refill
 from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
@@ -158,7 +158,7 @@ def _refills(repairer: "Repairer", document: Document, plan: ActionPlan, cancell
         first, before = text.window_before(plan.start)
         source = before + text.between(plan.start, plan.stop) + text.window_after(plan.stop)
     start, stop = plan.start - first, plan.stop - first
-    fixes = repairer.refill(source, document.language, start, stop, message=plan.message, cancelled=cancelled)
+    fixes = refill(source, document.language, start, stop, repairer.infiller, plan.message, cancelled)
     return [fix.moved(first) for fix in fixes]
 
 

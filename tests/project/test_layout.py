@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "index": {"text", "syntax", "files"},
     "infill": _BELOW_INFILL,
     "completion": {"infill", *_BELOW_INFILL},
-    "edits": {"infill", *_BELOW_INFILL},
+    "edits": {"infill", "repairs.result", *_BELOW_INFILL},  # a refill is offered as a Fix
     "repairs": {"infill", *_BELOW_INFILL},
     "api": _ENGINE,
     "lsp_server": _ENGINE,
@@ -43,8 +43,6 @@ CONFINED = {
 }
 # Imports that break the rules above. The list may only get shorter.
 EXCEPTIONS = {
-    "engine/edits/refill.py": "spanfill.engine.repairs.result",
-    "engine/repairs/repairer.py": "spanfill.engine.edits.refill",
     "cli/doctor.py": "torch",
     "cli/train.py": "torch",
 }
