@@ -39,7 +39,8 @@ def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, .
     change = Alteration(text, language, [edit for fix in judged for edit in fix.edits])
     if change.is_harmful():
         return ()
-    return tuple(fix.doubted(change.doubt()) for fix in fixes)
+    doubt = change.doubt()
+    return tuple(fix.doubted(doubt) for fix in fixes)
 
 
 class Alteration:

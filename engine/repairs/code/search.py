@@ -5,9 +5,11 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.repairs.best_first import best_first
 from spanfill.engine.repairs.code.consultant import Consultant
 from spanfill.engine.repairs.code.costs import Option, shares
 from spanfill.engine.repairs.code.excerpt import ANY_DEPTH, WHOLE_UP_TO, Excerpt
@@ -46,16 +48,24 @@ class _Step:
     is_python2: bool
 
 
+class _Progress(NamedTuple):
+    text: str
+    faults: list[Problem]
+    done: list[_Step]
+
+
 class CodeSearch:
     def __init__(self, reading: Reading, infiller: Infiller | None, cancelled: IsCancelled) -> None:
         self._reading, self._consultant = reading, Consultant(infiller) if infiller else None
         self._judge = Judge(reading.checker, MAX_WORK, cancelled)
-        self._dead_ends = 0
 
     def repair(self) -> list[Fix]:
         """Fixes after which the text parses, or none."""
         text = self._reading.text
-        steps = self._finish(text, self._judge.faults(text), []) or []
+        start = _Progress(text, self._judge.faults(text), [])
+        steps = (
+            best_first(start, self._onward, lambda state: not state.faults, _MAX_DEAD_ENDS) or start
+        ).done
         fixes = [step.fix for step in steps]
         is_python2 = any(step.is_python2 for step in steps)
         return _composed(text, self._with_rest_of_python2(fixes) if is_python2 else fixes)
@@ -127,20 +137,14 @@ class CodeSearch:
             if not (limit := limit - 1):
                 return
 
-    def _finish(self, text: str, faults: list[Problem], done: list[_Step]) -> list[_Step] | None:
-        if not faults:
-            return done
-        extra = text.count("\n") // _LINES_FOR_MORE
-        if len(done) < MAX_ROUNDS and self._judge.budget > 0 and not _is_thrashing(faults[0], done):
-            for step in self._steps(text, faults, _BRANCHES):
-                if sum(taken.dropped_words for taken in (*done, step)) > _MAX_DROPPED_WORDS + extra:
-                    continue
-                if finished := self._finish(apply_edits(text, step.fix.edits), step.left, [*done, step]):
-                    return finished
-                if self._dead_ends > _MAX_DEAD_ENDS:
-                    break
-        self._dead_ends += 1
-        return None
+    def _onward(self, state: _Progress) -> Iterator[_Progress]:
+        text, faults, done = state
+        if len(done) >= MAX_ROUNDS or self._judge.budget <= 0 or _is_thrashing(faults[0], done):
+            return
+        allowed = _MAX_DROPPED_WORDS + text.count("\n") // _LINES_FOR_MORE
+        for step in self._steps(text, faults, _BRANCHES):
+            if sum(taken.dropped_words for taken in (*done, step)) <= allowed:
+                yield _Progress(apply_edits(text, step.fix.edits), step.left, [*done, step])
 
     def _locate(self, text: str, fault: Problem) -> tuple[Site, Excerpt, Site]:
         """The fault in the whole text, an excerpt to work on, and the fault in that."""

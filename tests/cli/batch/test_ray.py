@@ -89,7 +89,7 @@ def test_a_wrong_address_is_refused_at_once(repair, write, monkeypatch):
     assert run.code == 2 and "no cluster answers" in run.err and path.read_text() == BROKEN
     assert "HOST:PORT" in repair("--ray", "local").err
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "spanfill[ray]" in repair("--ray", "auto").err
+    assert ".[ray]" in repair("--ray", "auto").err
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from spanfill.engine.edits.refill import NothingBetter, refill
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller
-from spanfill.engine.models.interface import Score
+from spanfill.engine.models.interface import ModelChoice, Score
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.text.edits import apply_edits
 from tests.scripted import ScriptedDenoiser
@@ -126,3 +126,19 @@ def test_the_other_tool_s_own_suggestion_is_offered():
 def test_bad_ranges(start, stop, cause):
     with pytest.raises(InputError, match=cause):
         refill("a = 1\n" * 1000, PYTHON, start, stop, infiller(ScriptedDenoiser()))
+
+
+@pytest.mark.model
+def test_the_real_model_refills():
+    from spanfill.engine.models.supply.loader import load_denoiser
+
+    denoiser = load_denoiser(ModelChoice("modernbert-base"))
+    text = "import numpy as np\n\n\ndef mean(values):\n    return np.sum(values) / len(values)\n"
+    wrong = text.replace("len(values)", "len(xs)")
+    fixes = refill(wrong, PYTHON, wrong.index("xs"), wrong.index("xs") + 2, infiller(denoiser))
+    assert text in [apply_edits(wrong, fix.edits) for fix in fixes]
+    summing = "def add_up(values):\n    total = 0\n    for value in values:\n        |{}|\n    return total\n"
+    with pytest.raises(NothingBetter):
+        refills(denoiser, summing.format("total += value"))
+    mended = summing.format("total += value").replace("|", "")
+    assert refills(denoiser, summing.format("total -= value"))[0] == mended

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from spanfill.engine.edits.refill import refill
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import ModelChoice
 from spanfill.engine.repairs.repairer import Repairer
@@ -48,7 +47,7 @@ def test_a_refill_may_not_delete_the_line():
 
 
 @pytest.mark.model
-def test_the_real_model_repairs_and_refills():
+def test_the_real_model_repairs():
     from spanfill.engine.models.supply.loader import load_denoiser
 
     denoiser = load_denoiser(ModelChoice("modernbert-base"))
@@ -57,11 +56,3 @@ def test_the_real_model_repairs_and_refills():
     # The file names no module, so only the model can. Which one it picks varies with the adapter.
     with_a_module = [text.replace("numpy", name) for name in ("numpy", *sys.stdlib_module_names)]
     assert engine.repair(text.replace("numpy", ""), PYTHON, unsafe=True).text in with_a_module
-    wrong = text.replace("len(values)", "len(xs)")
-    fixes = refill(wrong, PYTHON, wrong.index("xs"), wrong.index("xs") + 2, engine.infiller)
-    assert text in [apply_edits(wrong, fix.edits) for fix in fixes]
-    summing = "def add_up(values):\n    total = 0\n    for value in values:\n        |{}|\n    return total\n"
-    with pytest.raises(NothingBetter):
-        refills(denoiser, summing.format("total += value"))
-    mended = summing.format("total += value").replace("|", "")
-    assert refills(denoiser, summing.format("total -= value"))[0] == mended
