@@ -7,7 +7,6 @@ import pytest
 from benchmarks.lsp_client import CAPABILITIES, at
 from spanfill.engine.errors import ModelError
 from spanfill.engine.repairs.diagnosis import problems as diagnose
-from spanfill.engine.repairs.repairer import Repairer
 from spanfill.lsp_server.features import diagnostics, fixes
 from tests.lsp_server.editor import CODECS, URI, HeldDenoiser, happens
 from tests.scripted import ScriptedDenoiser
@@ -266,7 +265,7 @@ def test_stuck_checks_and_repairs_hold_up_no_completion(start, monkeypatch):
     editor = start(ScriptedDenoiser("1"))
     editor.show("x = ‸2‸\n")
     action = of_kind(editor.actions(), REFILL)
-    monkeypatch.setattr(Repairer, "refill", stuck)
+    monkeypatch.setattr("spanfill.lsp_server.features.fixes.refill", stuck)
     monkeypatch.setattr(diagnostics, "_diagnose", lambda document: (stuck(), ""))
     try:
         for _ in range(10):
