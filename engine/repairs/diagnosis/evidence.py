@@ -11,7 +11,7 @@ from spanfill.engine.repairs.result import Problem
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, pair_brackets, suspect
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token
-from spanfill.engine.text.lines import line_bounds
+from spanfill.engine.text.lines import line_bounds, lines_around
 
 # The lexer knows every literal of these.
 _QUOTES_PAIR = ("go", "java", "rust")
@@ -39,6 +39,7 @@ _GROWING = {
     "rust": r"\$.*\Z",
     "csharp": r"\w\s+\w+\Z",
 }
+_NEWER_JAVA = re.compile(r"\b(?:case|instanceof|when|module|_)\b|\\\{")  # patterns, imports and templates
 _LEAD_IN = 300  # characters in which those are looked for
 _MAX_TRIED = 1_500_000  # characters parsed in trying separators
 _MAX_TRIES = 30
@@ -87,6 +88,12 @@ def evident_faults(
             if mark := next((m for m in marks if _mends(checker, text, left.stop, m, faults)), None):
                 yield Problem(left.stop, left.stop, f"expected `{mark}`")
                 break
+
+
+def is_old_ground(text: str, language: Language, complaint: Problem, stuck: int) -> bool:
+    """Whether an old `javac` and the grammar stop at one statement, of a kind that Java has not changed."""
+    start, stop = lines_around(text, complaint.start, complaint.start, 1, 1)
+    return language.id == "java" and start <= stuck <= stop and not _NEWER_JAVA.search(text, start, stop)
 
 
 def _mends(checker: TreeChecker, text: str, offset: int, mark: str, faults: Sequence[Problem]) -> bool:

@@ -13,7 +13,7 @@ from spanfill.engine.repairs.diagnosis.dialects import (
     refuse_foreign,
     refuse_macros,
 )
-from spanfill.engine.repairs.diagnosis.evidence import evident_faults, lone_delimiter
+from spanfill.engine.repairs.diagnosis.evidence import evident_faults, is_old_ground, lone_delimiter
 from spanfill.engine.repairs.diagnosis.tool_checker import ConfirmingChecker
 from spanfill.engine.repairs.diagnosis.tools import ask_tool
 from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
@@ -61,6 +61,9 @@ def read_with_grammar(text: str, language: Language, filename: str) -> Reading |
             confirming = ConfirmingChecker(language, verdict.tool, text, verdict.complaint)
             return Reading(tuple(problems), language, confirming, text)
         sure = problems
+    elif verdict and verdict.complaint and not sure:
+        stuck = checker.stuck_at(text, faults[0])
+        sure = [verdict.complaint] if is_old_ground(text, language, verdict.complaint, stuck) else []
     if sure:
         explained = len(pair_brackets(tokens).unpaired) + len(evident) if lone else len(sure)
         may_have_gap = explained <= 1 or explained < len(_one_a_line(text, faults))

@@ -147,6 +147,17 @@ def test_an_old_or_broken_tool_counts_as_absent(body, install, monkeypatch):
     assert problems and not any(problem.sure for problem in problems)
 
 
+@pytest.mark.parametrize(
+    ("statement", "line", "is_sure"),
+    [("int n = * 3;", 3, True), ("int n = * 3;", 7, False), ("if (a instanceof ?? b) {}", 3, False)],
+)
+def test_an_old_javac_counts_where_the_grammar_agrees_on_old_syntax(statement, line, is_sure, install):
+    install("javac", f"echo 'Source.java:{line}: error: illegal start' >&2; exit 1")
+    text = f"class A {{\n  void f() {{\n    {statement}\n    g();\n    h();\n  }}\n}}\n"
+    problems = diagnose(text, language_for_path("A.java")).problems
+    assert problems and any(problem.sure for problem in problems) == is_sure
+
+
 def test_no_tool_starts_for_a_clean_file_or_from_the_project(install, tmp_path, monkeypatch):
     install("gofmt", f"touch {tmp_path}/started")
     assert sure_lines("a.go", "package a\n") == []
