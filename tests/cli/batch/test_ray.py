@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -26,7 +27,7 @@ writes, real = [], os.replace
 def replace(draft, path):
     if path.endswith(".json"):
         writes.append(path)
-        print("write", os.path.basename(path), file=sys.stderr, flush=True)
+        os.write(2, f"write {os.path.basename(path)}\\n".encode())
         if len(writes) == 5:
             sys.stdin.readline()
     real(draft, path)
@@ -65,7 +66,7 @@ def test_a_killed_worker_loses_no_file_and_none_is_written_twice(cluster, write)
         pipes = {"stdin": subprocess.PIPE, "stdout": report, "stderr": subprocess.PIPE}
         with subprocess.Popen(arguments, text=True, **pipes) as driver:
             log = []
-            while "write file004.json\n" not in log:
+            while "write file004.json" not in "".join(log):
                 log.append(driver.stderr.readline())
                 assert log[-1], log
             kill_actors(head)
@@ -75,7 +76,8 @@ def test_a_killed_worker_loses_no_file_and_none_is_written_twice(cluster, write)
         report.seek(0)
         entries = json.load(report)["files"]
     assert "a Ray worker died" in "".join(log)
-    assert [line for line in log if line.startswith("write")] == [f"write {path.name}\n" for path in paths]
+    # The warning comes from another thread, so a write may be logged on its line.
+    assert re.findall(r"write (\S+\.json)", "".join(log)) == [path.name for path in paths]
     assert [(entry["path"], entry["status"]) for entry in entries] == [(path.name, "fixed") for path in paths]
     assert [path.read_text() for path in paths] == [f"[{number}, 2]\n" for number in range(100)]
 
