@@ -1,6 +1,5 @@
 """ModernBERT with a span adapter, as a Denoiser."""
 
-import functools
 import itertools
 import threading
 import time
@@ -22,80 +21,19 @@ from spanfill.engine.models.interface import (
     never,
     stop_if,
 )
+from spanfill.engine.models.modernbert.holes import SLOTS, HoleOpener, OpenHole
 from spanfill.engine.models.modernbert.layout import (
-    Block,
-    ContextTokens,
-    first_block,
-    fit,
     room_for,
-    split_typed,
 )
-from spanfill.engine.models.modernbert.network import KeysValues
-from spanfill.engine.models.modernbert.sampler import BeamSearch, Prediction, Predictions, Tokens
-from spanfill.engine.models.modernbert.span import RunsSpans, Span
+from spanfill.engine.models.modernbert.readout import Readout
+from spanfill.engine.models.modernbert.sampler import BeamSearch, Predictions, Tokens
+from spanfill.engine.models.modernbert.span import RunsSpans
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.catalog import cannot_chat
 from spanfill.engine.text.whitespace import without_unparsable
 
-_CHOICES = 5  # tokens of each slot that the sampler sees; chosen, not fitted
-SLOTS = 4  # masks in a block
-_CACHED_CONTEXTS = 2  # each holds 50 MB at the default size
 _HOLES_PER_PASS = 4  # the most lanes that a GPU's graphs are warmed for
 _SCORED_PER_PASS = 48  # blocks
-
-
-class Readout:
-    """Reduces a pass's logits to the few numbers that the sampler reads."""
-
-    def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
-        self._vocabulary = vocabulary
-        banned = [token for token in vocabulary.control_tokens if token != vocabulary.end_of_span]
-        breaks = [token for token, piece in enumerate(vocabulary.bytes_of) if b"\n" in piece]
-        self._banned = torch.tensor(banned, device=device)
-        self._line_breaks = torch.tensor(breaks, device=device)
-
-    def log_probabilities(self, logits: Tensor) -> Tensor:
-        """[slots, vocabulary]. Control tokens get none."""
-        return logits.index_fill_(1, self._banned, -torch.inf).log_softmax(-1)
-
-    def predictions(self, scores: Tensor) -> list[Prediction]:
-        best = scores.topk(_CHOICES)
-        ends = scores[:, self._vocabulary.end_of_span]
-        breaks = scores[:, self._line_breaks].logsumexp(-1)
-        columns = (best.indices.tolist(), best.values.tolist(), ends.tolist(), breaks.tolist())
-        return [
-            Prediction(tuple(zip(tokens, values, strict=True)), end, line_break)
-            for tokens, values, end, line_break in zip(*columns, strict=True)
-        ]
-
-    def constrained(self, scores: Tensor, wanted: bytes) -> Prediction:
-        """One slot's prediction, among the tokens that agree with text that is already typed."""
-        allowed = self._vocabulary.compatible_with(wanted)
-        covering = [token for token in allowed if len(self._vocabulary.bytes_of[token]) >= len(wanted)]
-        # Shorter tokens are few and may lead nowhere, so they must not crowd out the others.
-        choices = _likeliest(scores, covering) + _likeliest(scores, sorted({*allowed} - {*covering}))
-        covered = float(scores[covering].logsumexp(-1)) if covering else -torch.inf
-        return Prediction(choices, -torch.inf, -torch.inf, covered)
-
-
-def _likeliest(scores: Tensor, tokens: Sequence[int]) -> tuple[tuple[int, float], ...]:
-    best = scores[list(tokens)].topk(min(_CHOICES, len(tokens)))
-    return tuple(zip((tokens[index] for index in best.indices.tolist()), best.values.tolist(), strict=True))
-
-
-class _OpenHole:
-    """A span, and the blocks that were run in it, by the start of the filling that each follows."""
-
-    def __init__(self, span: Span, root: Block, rewritten: bytes) -> None:
-        self.span, self.root, self.rewritten = span, root, rewritten
-        self._blocks: dict[Tokens, Block] = {(): root}
-        self.predictions: Predictions = {}
-
-    def block_after(self, start: Tokens) -> Block:
-        if start not in self._blocks:
-            shared = next(size for size in reversed(range(len(start))) if start[:size] in self._blocks)
-            self._blocks[start] = Block(start[shared:], self.root.slots, self._blocks[start[:shared]])
-        return self._blocks[start]
 
 
 class SpanDenoiser:
@@ -103,9 +41,8 @@ class SpanDenoiser:
         self.info = info
         self._model, self._vocabulary = model, vocabulary
         self._readout = Readout(vocabulary, model.base.device)
-        self._contexts: dict[ContextTokens, KeysValues] = {}
-        self._fit = functools.lru_cache(_CACHED_CONTEXTS)(functools.partial(fit, vocabulary))
-        self._last_holes: dict[tuple[Canvas, int], _OpenHole] = {}
+        self._holes = HoleOpener(model, vocabulary)
+        self._last_holes: dict[tuple[Canvas, int], OpenHole] = {}
         self._lock = threading.Lock()
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
@@ -136,7 +73,7 @@ class SpanDenoiser:
         ]
         self._last_holes.clear()
         opened = [
-            (hole, True) if hole else self._open(*key, cancelled)
+            (hole, True) if hole else self._holes.open(*key, cancelled)
             for key, hole in zip(keys, tried, strict=True)
         ]
         holes = [hole for hole, _ in opened]
@@ -158,7 +95,7 @@ class SpanDenoiser:
         pairs = zip(searches, opened, strict=True)
         return [FillResult(search.candidates(), search.steps, reused) for search, (_, reused) in pairs]
 
-    def _step(self, work: list[tuple[_OpenHole, BeamSearch, list[Tokens]]], cancelled: IsCancelled) -> None:
+    def _step(self, work: list[tuple[OpenHole, BeamSearch, list[Tokens]]], cancelled: IsCancelled) -> None:
         scores = self._run([(hole, starts) for hole, _, starts in work], cancelled)
         predictions = self._readout.predictions(scores)
         rows = itertools.count(0, SLOTS)
@@ -172,7 +109,7 @@ class SpanDenoiser:
 
     def _score(self, request: ScoreRequest, cancelled: IsCancelled) -> list[Score]:
         """The typed text that is written again is scored too, so that its tokens are the natural ones."""
-        hole, _ = self._open(request.canvas, request.context_tokens, cancelled)
+        hole, _ = self._holes.open(request.canvas, request.context_tokens, cancelled)
         typed, end = hole.rewritten.decode(), self._vocabulary.end_of_span
         answers = [(*self._vocabulary.encode(typed + text), end) for text in request.texts]
         following: dict[Tokens, set[int]] = {}
@@ -194,30 +131,14 @@ class SpanDenoiser:
         tokens = zip([0, *stops], stops, own, strict=False)
         return Score(sum(own), tuple(token for token in tokens if token[1] > token[0]))
 
-    def _open(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[_OpenHole, bool]:
-        """Also says whether the context was already encoded."""
-        stop_if(cancelled)
-        context = self._fit(
-            Canvas(canvas.prefix, "", "", canvas.suffix, canvas.definitions, canvas.pinned), budget
-        )
-        encoded = self._contexts.pop(context, None)
-        reused = encoded is not None
-        while len(self._contexts) >= _CACHED_CONTEXTS:
-            del self._contexts[next(iter(self._contexts))]
-        self._contexts[context] = encoded = encoded or self._model.base.cache(context.tokens)
-        typed, rewritten = split_typed(self._vocabulary, canvas.typed)
-        slots = (self._vocabulary.mask,) * SLOTS
-        root = first_block(context, context.gaps[0], typed, slots, self._vocabulary.encode(canvas.tail))
-        return _OpenHole(Span(self._model.base, context, context.gaps[0], encoded), root, rewritten), reused
-
-    def _run(self, work: list[tuple[_OpenHole, list[Tokens]]], cancelled: IsCancelled) -> Tensor:
+    def _run(self, work: list[tuple[OpenHole, list[Tokens]]], cancelled: IsCancelled) -> Tensor:
         """Log probabilities, [starts * SLOTS, vocabulary]."""
         stop_if(cancelled)
         blocks = [(hole.span, [hole.block_after(start) for start in starts]) for hole, starts in work]
         return self._readout.log_probabilities(self._model.logits(blocks))
 
 
-def _passes(hole: _OpenHole, starts: list[Tokens]) -> Iterator[list[Tokens]]:
+def _passes(hole: OpenHole, starts: list[Tokens]) -> Iterator[list[Tokens]]:
     """As in training, blocks share a pass only while the suffix stays where it is."""
     known, closing = len(hole.root.known), len(hole.root.closing)
     for _, group in itertools.groupby(starts, lambda start: room_for(known + len(start), closing)):

@@ -3,31 +3,23 @@
 With few rows, torch spends half of a pass on calling its kernels.
 """
 
-import importlib.util
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any
 
 import numpy
 import torch
 from torch import Tensor
 
-from spanfill.engine.models.devices.linear import LARGEST_LEVEL, LEAST_MAGNITUDE, quantized
+from spanfill.engine.models.devices.linear import quantized
+from spanfill.engine.models.devices.onnx_graph import OnnxGraph, OnnxSession, Read
 from spanfill.engine.models.modernbert.layout import Block
 from spanfill.engine.models.modernbert.network import HEAD_LINEAR, Encoder, KeysValues, Shape
 from spanfill.engine.models.modernbert.span import Span
 
-Read = Callable[[str], Tensor]
 KINDS = ("global", "local")  # of layers; each has its own rotation and bias
 PARTS = ("left", "right", "kept")  # of what a span has cached
 
-_RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "RotaryEmbedding", "MultiHeadAttention", "Gelu")
 _EMBEDDINGS = "model.embeddings.tok_embeddings.weight"
-_INLINE_BYTES = 1024
-_TENSOR_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}  # TensorProto.DataType, in onnx.proto
-_ATTRIBUTE_FIELDS = {float: ("FLOAT", "f"), int: ("INT", "i"), list: ("INTS", "ints")}
 
 
 class OnnxEncoder(Encoder):
@@ -86,56 +78,6 @@ class OnnxSpanModel:
         return logits
 
 
-def _onnx_schema() -> Any:
-    """The one module of onnx that is needed. The package takes 0.75 s to import, nearly all for ml_dtypes."""
-    package = importlib.util.find_spec("onnx")
-    assert package and package.origin
-    file = Path(package.origin).with_name("onnx_ml_pb2.py")
-    spec = importlib.util.spec_from_file_location(file.stem, file)
-    assert spec and spec.loader
-    spec.loader.exec_module(schema := importlib.util.module_from_spec(spec))
-    return schema
-
-
-_SCHEMA = _onnx_schema()
-
-
-class OnnxSession:
-    """Inputs and outputs go by position."""
-
-    def __init__(self, graph: "_Graph", outputs: Sequence[str]) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it is on by default, and starts with the import
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
-        options.enable_mem_pattern = False  # it would keep a plan for every shape
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU use between passes
-        weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in graph.weights.values()]
-        options.add_external_initializers(list(graph.weights), weights)
-        results = [_declared(name, "float32") for name in outputs]
-        model = _SCHEMA.ModelProto(
-            graph={
-                "node": graph.nodes,
-                "input": graph.inputs,
-                "output": results,
-                "initializer": graph.constants,
-            },
-            opset_import=[{"domain": "", "version": 17}, {"domain": "com.microsoft", "version": 1}],
-            ir_version=8,
-        )
-        self._session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
-        self._names = [value["name"] for value in graph.inputs]
-        graph.weights.clear()  # the runtime has its own copy
-
-    def run(self, inputs: Sequence[Tensor]) -> list[numpy.ndarray]:
-        feed = {name: tensor.numpy() for name, tensor in zip(self._names, inputs, strict=True)}
-        return list(self._session.run(None, feed))
-
-
 def context_session(shape: Shape, read: Read) -> OnnxSession:
     """(embedded, then cos, sin and bias of each kind) -> each layer's keys and values."""
     graph, outputs = _Graph(shape, read), []
@@ -166,15 +108,12 @@ def span_session(shape: Shape, read: Read, decoder: Callable[[], tuple[numpy.nda
     return OnnxSession(graph, [*outputs, features, graph.op("Add", logits, graph.read("decoder.bias"))])
 
 
-class _Graph:
-    """Values go by name. `hidden` is the residual stream after the layers that were added so far."""
+class _Graph(OnnxGraph):
+    """`hidden` is the residual stream after the layers that were added so far."""
 
     def __init__(self, shape: Shape, read: Read) -> None:
-        self._shape, self._read = shape, read
-        self.nodes: list[Any] = []
-        self.inputs: list[Any] = []
-        self.constants: list[Any] = []
-        self.weights: dict[str, numpy.ndarray] = {}
+        super().__init__(read)
+        self._shape = shape
         embedded = self.input("embedded")
         for kind in KINDS:
             for name in ("cos", "sin", "bias"):
@@ -189,7 +128,7 @@ class _Graph:
         name, heads, kind = f"model.layers.{layer}", self._shape.heads, KINDS[self._shape.is_local[layer]]
         normed = self.norm(self.hidden, f"{name}.attn_norm") if layer else self.hidden
         qkv = self.op("Unsqueeze", self.linear(normed, f"{name}.attn.Wqkv"), self.constant([0]))
-        query, key, value = self._split(qkv, 3)
+        query, key, value = self.split(qkv, 3)
         turn = (self._row_numbers, f"cos {kind}", f"sin {kind}")
         query, key = (self.op("RotaryEmbedding", part, *turn) for part in (query, key))
         layout = self.constant([-1, heads, self._shape.hidden_size // heads])
@@ -203,61 +142,9 @@ class _Graph:
         attended = self.op("MultiHeadAttention", query, keys, values, "", "", bias, num_heads=shape.heads)
         attended = self.op("Squeeze", attended, self.constant([0]))
         hidden = self.op("Add", self.hidden, self.linear(attended, f"{name}.attn.Wo"))
-        signal, gate = self._split(self.linear(self.norm(hidden, f"{name}.mlp_norm"), f"{name}.mlp.Wi"), 2)
+        signal, gate = self.split(self.linear(self.norm(hidden, f"{name}.mlp_norm"), f"{name}.mlp.Wi"), 2)
         gated = self.op("Mul", self.op("Gelu", signal), gate)
         self.hidden = self.op("Add", hidden, self.linear(gated, f"{name}.mlp.Wo"))
 
-    def linear(self, rows: str, name: str) -> str:
-        return self.product(rows, *quantized(self._read(f"{name}.weight")))
-
-    def product(self, rows: str, levels: numpy.ndarray, scales: numpy.ndarray) -> str:
-        """As `int8_linear`: each row has a scale of its own."""
-        one, zero = self.constant(numpy.float32(1)), self.constant(numpy.uint8(128))
-        largest = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
-        steps = self.op("Add", largest, self.constant(numpy.float32(LEAST_MAGNITUDE)))
-        steps = self.op("Div", steps, self.constant(numpy.float32(LARGEST_LEVEL)))
-        unsigned = self.op("QuantizeLinear", self.op("Div", rows, steps), one, zero)
-        weights = (self.constant(levels), one, self.constant(scales))
-        product = self.op("MatMulIntegerToFloat", unsigned, *weights, zero)
-        return self.op("Mul", product, steps)
-
     def norm(self, rows: str, name: str) -> str:
         return self.op("LayerNormalization", rows, self.read(f"{name}.weight"), epsilon=self._shape.norm_eps)
-
-    def read(self, name: str) -> str:
-        return self.constant(self._read(name).float().clone().numpy())
-
-    def input(self, name: str, kind: str = "float32") -> str:
-        self.inputs.append(_declared(name, kind))
-        return name
-
-    def constant(self, value: Any) -> str:
-        array, name = numpy.asarray(value), f"constant {len(self.constants)}"
-        tensor = {"name": name, "dims": array.shape, "data_type": _TENSOR_TYPES[array.dtype.name]}
-        if array.nbytes <= _INLINE_BYTES:
-            tensor["raw_data"] = array.tobytes()
-        else:  # handed over apart from the graph, which would otherwise be copied whole several times
-            tensor.update(data_location="EXTERNAL", external_data=[{"key": "location", "value": "memory"}])
-            self.weights[name] = array
-        self.constants.append(tensor)
-        return name
-
-    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        return self._node(kind, inputs, attributes, 1)[0]
-
-    def _split(self, value: str, count: int) -> list[str]:
-        return self._node("Split", [value], {"axis": -1}, count)
-
-    def _node(self, kind: str, inputs: Sequence[str], attributes: dict[str, Any], count: int) -> list[str]:
-        names = [f"value {len(self.nodes)}.{part}" for part in range(count)]
-        domain = "com.microsoft" * (kind in _RUNTIME_OPERATORS)
-        node = _SCHEMA.NodeProto(op_type=kind, domain=domain, input=inputs, output=names)
-        for name, value in attributes.items():
-            attribute_type, field = _ATTRIBUTE_FIELDS[type(value)]
-            node.attribute.add(name=name, type=attribute_type, **{field: value})
-        self.nodes.append(node)
-        return names
-
-
-def _declared(name: str, kind: str) -> dict[str, Any]:
-    return {"name": name, "type": {"tensor_type": {"elem_type": _TENSOR_TYPES[kind]}}}

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from spanfill.engine.models.interface import Canvas, FillRequest
-from spanfill.engine.models.modernbert.denoiser import Readout
+from spanfill.engine.models.modernbert.readout import Readout
 from spanfill.engine.models.modernbert.sampler import BeamSearch
 
 pytestmark = pytest.mark.model  # for its tokenizer
