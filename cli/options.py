@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument("--model", metavar="NAME|HUB_ID|FOLDER", help="default: auto")
+    group.add_argument(
+        "--partner", metavar="auto|none|NAME", help="a causal model that adds its view; default: auto"
+    )
     group.add_argument("--adapter", metavar="FILE", help="an adapter from `spanfill train`")
     group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
     group.add_argument("--effort", choices=get_args(Effort), help="trades time for quality; default: normal")
@@ -24,7 +27,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def flag_settings(arguments: argparse.Namespace) -> dict[str, object]:
     """The settings that flags gave, as a layer for `load_settings`."""
-    flags = {name: getattr(arguments, name, None) for name in ("model", "adapter", "device", "effort")}
+    names = ("model", "partner", "adapter", "device", "effort")
+    flags = {name: getattr(arguments, name, None) for name in names}
     return {name: value for name, value in flags.items() if value is not None}
 
 

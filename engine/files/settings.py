@@ -25,6 +25,7 @@ PROJECT_FILES = (FILE_NAME, "pyproject.toml")
 class Settings:
     model: str = "auto"
     adapter: str = ""
+    partner: str = "auto"
     device: str = "auto"
     threads: int = 0
     context_cache: bool = True
@@ -38,6 +39,8 @@ class Settings:
     enabled: bool = True
     disabled_languages: tuple[str, ...] = ()
     trigger: Literal["automatic", "manual"] = "automatic"
+    partial: bool = True
+    next_edit: bool = True
     in_comments: bool = True
     in_strings: bool = True
     exclude: tuple[str, ...] = ()
@@ -47,12 +50,24 @@ class Settings:
 
     @property
     def model_choice(self) -> ModelChoice:
-        return ModelChoice(self.model, self.adapter, self.device, self.threads, self.context_cache)
+        return ModelChoice(
+            self.model, self.adapter, self.device, self.threads, self.context_cache, self.partner
+        )
 
 
 # A cloned repository must not choose what runs on this machine, or where its code is sent.
 MACHINE_ONLY = frozenset(
-    {"model", "adapter", "device", "threads", "resident", "idle_minutes", "endpoint", "endpoint_model"}
+    {
+        "model",
+        "adapter",
+        "partner",
+        "device",
+        "threads",
+        "resident",
+        "idle_minutes",
+        "endpoint",
+        "endpoint_model",
+    }
 )
 _RANGES = {"context_tokens": (64, 4096), "threads": (0, 1024), "index_memory_mb": (1, 4096)}
 _TYPES: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Settings)}

@@ -56,6 +56,7 @@ class ModelChoice:
     device: str = "auto"
     threads: int = 0
     context_cache: bool = True  # matters only for models whose cache is approximate
+    partner: str = "none"  # "auto", "none", a name, a hub id or a folder
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class ModelInfo:
     calibration: dict[str, float] = field(default_factory=dict)  # the gate's weights; empty if never fitted
     can_chat: bool = False
     offer: str = ""  # a model that `auto` would rather run, once the user agrees to download it
+    partner: str = ""  # the causal model that can be consulted now, if any
+    partner_is_quick: bool = False  # whether it answers fast enough for a keystroke to wait for it
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,25 @@ class Score:
 
 
 @dataclass(frozen=True)
+class ConsultRequest:
+    """Asks the partner for a filling of its own, and for its opinion of that and of `texts`."""
+
+    canvas: Canvas
+    texts: tuple[str, ...]
+    max_lines: int | None = 1
+    max_tokens: int = 48  # of its own filling; with 0 it only judges
+    context_tokens: int = 384
+
+
+@dataclass(frozen=True)
+class Opinion:
+    text: str
+    score: Score  # of the text, the canvas's tail and the line break, given what is typed
+    lead_in: float  # the log probability of the first tokens below, after that
+    is_own: bool = False  # the partner wrote this text itself
+
+
+@dataclass(frozen=True)
 class ChatMessage:
     role: str  # "system", "user" or "assistant"
     content: str
@@ -146,3 +168,10 @@ class Denoiser(Protocol):
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """Runs the tokenizer only."""
+
+
+class Partnered(Protocol):
+    """What a denoiser can also do while its `info.partner` is set."""
+
+    def consult(self, request: ConsultRequest, cancelled: IsCancelled = never) -> list[Opinion]:
+        """One for each of the texts in order, then one for its own filling if that is new and finished."""

@@ -7,14 +7,17 @@ engine's host and its wire then carry it with no change.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from spanfill.engine.models.interface import (
     ChatRequest,
+    ConsultRequest,
     Denoiser,
     FillRequest,
     FillResult,
     IsCancelled,
+    Opinion,
+    Partnered,
     Score,
     ScoreRequest,
     never,
@@ -40,8 +43,15 @@ class Method(Generic[Request, Result]):
 FILL = Method("fill", FillRequest, FillResult, lambda model, holes, stop: model.fill(holes, stop))
 SCORE = Method("score", ScoreRequest, list[Score], lambda model, holes, stop: model.score(holes, stop))
 CHAT = Method("chat", ChatRequest, str, lambda model, chats, stop: [model.chat(c, stop) for c in chats], 1)
+CONSULT = Method(
+    "consult",
+    ConsultRequest,
+    list[Opinion],
+    lambda model, holes, stop: [cast(Partnered, model).consult(hole, stop) for hole in holes],
+    1,
+)
 COUNT_TOKENS = Method("count_tokens", str, int, lambda model, texts, _: model.count_tokens(texts), 0)
-METHODS: dict[str, Method[Any, Any]] = {m.name: m for m in (FILL, SCORE, CHAT, COUNT_TOKENS)}
+METHODS: dict[str, Method[Any, Any]] = {m.name: m for m in (FILL, SCORE, CHAT, CONSULT, COUNT_TOKENS)}
 
 
 class DenoiserWrapper(ABC):
@@ -60,6 +70,9 @@ class DenoiserWrapper(ABC):
 
     def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
         return self.forward(CHAT, [request], cancelled)[0]
+
+    def consult(self, request: ConsultRequest, cancelled: IsCancelled = never) -> list[Opinion]:
+        return self.forward(CONSULT, [request], cancelled)[0]
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         return self.forward(COUNT_TOKENS, texts, never)
