@@ -8,6 +8,7 @@ from spanfill.lsp_server.features import (
     completion,
     inline_completion,
     lifecycle,
+    next_edit,
     synchronization,
 )
 from spanfill.lsp_server.features.diagnostics import Diagnostics
@@ -19,8 +20,10 @@ async def serve(source: BinaryIO, sink: BinaryIO, flags: Table) -> int:
     """Serves one editor. The exit code is the protocol's: 0 if `shutdown` came first, else 1."""
     session = Session(flags)
     suggester, diagnostics = Suggester(session), Diagnostics(session)
+    next_edits = next_edit.NextEdits(session)
     lifecycle.register(session)
-    synchronization.register(session, diagnostics)
+    synchronization.register(session, diagnostics, next_edits)
+    next_edit.register(session, next_edits)
     inline_completion.register(session, suggester)
     completion.register(session, suggester)
     code_action.register(session, diagnostics)

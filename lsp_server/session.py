@@ -36,6 +36,7 @@ class Session:
         self.jobs = Jobs(self.documents)
         self.threads = ThreadPoolExecutor(_THREADS, "spanfill-lsp")
         self.repair_threads = ThreadPoolExecutor(_REPAIR_THREADS, "spanfill-repair")
+        self.edit_thread = ThreadPoolExecutor(1, "spanfill-next-edit")
         self.configuration = Configuration(flags, self.messages)
         self.model = Model(self.connection, self.status, self.messages)
         self.project = Project(self.documents, self.configuration)
@@ -75,6 +76,11 @@ class Session:
         unchecked = "" if document.language.grammar else unchecked_note(document)
         self.status.set_document(policy.off, unchecked)
         return policy
+
+    def recent_documents(self) -> list[Document]:
+        """All that are open, the one that the user was in last first."""
+        order = {uri: at for at, uri in enumerate(self._visited)}
+        return sorted(self.documents, key=lambda document: -order.get(document.uri, -1))
 
     def refocus(self) -> None:
         """After a close or a change of settings. Editors open files briefly behind the user's back."""

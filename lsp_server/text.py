@@ -91,6 +91,13 @@ class Text:
         joined = "".join(chunk.text for chunk in self._chunks[first : last + 1])
         return joined[start - base : max(stop - base, 0)]
 
+    def lines(self, first: int, last: int, width: int) -> list[str]:
+        """From row `first` to row `last`, each cut to `width` characters."""
+        start, stop = self.offset(Position(first, 0)), self.offset(Position(last + 1, 0))
+        stretch = self.between(start, min(stop, start + width) if first == last else stop)
+        lines = LINE_BREAK.split(stretch) if "\r" in stretch else stretch.split("\n")
+        return [line[:width] for line in lines[: last + 1 - first]]
+
     def window_before(self, offset: int) -> tuple[int, str]:
         """Where the window starts, at the start of a line if one is near, and its text."""
         first = max(offset - WINDOW_BEFORE, 0) // _STRIDE * _STRIDE

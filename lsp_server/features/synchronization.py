@@ -8,10 +8,11 @@ from lsprotocol import types
 from spanfill.engine.files.settings import PROJECT_FILES
 from spanfill.lsp_server.documents import path_of
 from spanfill.lsp_server.features.diagnostics import Diagnostics
+from spanfill.lsp_server.features.next_edit import NextEdits
 from spanfill.lsp_server.session import Session
 
 
-def register(session: Session, diagnostics: Diagnostics) -> None:
+def register(session: Session, diagnostics: Diagnostics, next_edits: NextEdits) -> None:
     connection, documents = session.connection, session.documents
 
     def open_document(item: types.TextDocumentItem, notebook: str = "") -> None:
@@ -30,6 +31,7 @@ def register(session: Session, diagnostics: Diagnostics) -> None:
             return
         document = documents.change(old, target.version, changes)
         session.jobs.drop(lambda job: job.document.key == document.key)
+        next_edits.edited(old, document, changes)
         diagnostics.check(document, after_pause=True)
         where = getattr(changes[-1], "range", None) if changes else None
         session.project.edited(document, document.text.offset(where.start) if where else None)
@@ -39,6 +41,7 @@ def register(session: Session, diagnostics: Diagnostics) -> None:
             documents.close(document)
             session.jobs.drop(lambda job: job.document.key == document.key)
             diagnostics.clear(document)
+            next_edits.forget(document)
             session.status.why_in.pop(document.key, None)
             session.project.closed(document)
             if session.configured.is_set():

@@ -1,0 +1,1 @@
+"""Predicts the next edit from the last few."""
