@@ -95,7 +95,7 @@ def decode(content: bytes, name: str, encodings: Sequence[str] | None) -> Source
         compat_names=False,
         prefer_superset=False,
     )
-    encoding = _for_writing(found["encoding"] or "utf-8", content)
+    encoding = codec_for_writing(found["encoding"] or "utf-8", content)
     text = content.decode(encoding, "replace")
     if "\0" in text:
         raise NotText(name, "binary: it holds NUL bytes")
@@ -112,7 +112,7 @@ def decode(content: bytes, name: str, encodings: Sequence[str] | None) -> Source
     return SourceText(text.removeprefix(_MARK), encoding, mark)
 
 
-def _for_writing(encoding: str, content: bytes) -> str:
+def codec_for_writing(encoding: str, content: bytes) -> str:
     """The codec that keeps the byte order and adds no mark of its own. A fix may bring ASCII a new letter."""
     if encoding in ("utf-16", "utf-32"):
         return encoding + ("-le" if content.startswith(b"\xff") else "-be")

@@ -29,6 +29,7 @@ class Problem:
     sure: bool = True  # False if the parser may be the one that is wrong; editors never show those
     subject: str = ""  # the path of a value that a schema rejects
     kind: FaultKind = FaultKind.OTHER
+    region: str = ""  # the notebook cell or the row's field that it is in
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Doubt(StrEnum):
     GUESS = "it is a guess"
     RIVAL = "another reading is close"
     UNCONFIRMED = "only a grammar vouches for it, which knows no macros and not every literal"
+    IN_DOCS = "code in docs may be incomplete on purpose"
 
 
 @dataclass(frozen=True)

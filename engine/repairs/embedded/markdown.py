@@ -1,0 +1,70 @@
+"""The fenced blocks of a Markdown file that name a language."""
+
+import functools
+import os
+import re
+from typing import TYPE_CHECKING
+
+from spanfill.engine.repairs.embedded.ipython import IPYTHON
+from spanfill.engine.repairs.embedded.region import Region
+from spanfill.engine.syntax.languages import BUNDLE, Language, language_for_id, language_for_path
+from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.lines import LineIndex
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+# `python`, `py title="a"`, `js{1,3}`, `rust,no_run`, `{python}`, `{.python}` and `{code-cell} python`.
+_LANGUAGE_WORD = re.compile(r"(?:\{code(?:-block|-cell)?\} *)?\{? *\.?([\w+#-]+)")
+_NOT_MEANT_TO_PARSE = re.compile(r"\b(?:ignore|compile_fail|no-?check|skip|diff)\b")
+_ALIASES = {"python3": "python", "py3": "python", "ipython3": "python", "ipython": "python", "c#": "csharp"}
+_WITH_SCRIPTS = ("html", "vue", "svelte")
+
+
+def markdown_regions(text: str) -> list[Region]:
+    lines = LineIndex(text)
+    fences = (token for token in _parser().parse(text.removeprefix("\ufeff")) if token.type == "fence")
+    return [region for fence in fences if (region := _region(fence, lines))]
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Docs generators also read a fence right below a tag, or indented under a tab or an admonition.
+    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "code"])
+
+
+def _region(fence: "Token", lines: LineIndex) -> Region | None:
+    word = _LANGUAGE_WORD.match(fence.info.strip())
+    if not word or not fence.content or not fence.map or _NOT_MEANT_TO_PARSE.search(fence.info):
+        return None
+    name = word[1].lower()
+    if not (language := _language(_ALIASES.get(name, name))):
+        return None
+    codes, first = fence.content.removesuffix("\n").split("\n"), fence.map[0] + 1
+    start, decoding = lines.starts[first], []
+    for row, code in enumerate(codes, first):
+        line = lines.line(row).replace("\0", "\ufffd")
+        # The margin ends in mid-tab if the code starts with spaces that the line does not have.
+        shared = len(os.path.commonprefix([line[::-1], code[::-1]]))  # noqa: RUF071 (characters are wanted)
+        if line != code:
+            at = lines.starts[row] - start
+            decoding.append(Edit(at, at + len(line) - shared, code[: len(code) - shared]))
+    stop = lines.offset(first + len(codes), 0)
+    # Later lines have spaces where the first has a list item's bullet.
+    margin = re.sub(r"[^\s>]", " ", lines.line(fence.map[0]).partition(fence.markup)[0].lstrip("\ufeff"))
+    spelling = lines.text[start:stop]
+    return Region(
+        start, spelling, language, tuple(decoding), margin=margin, filename=f"block.{name}", in_docs=True
+    )
+
+
+def _language(name: str) -> Language | None:
+    """None for the rarer grammars, which are never sure of a problem."""
+    language = language_for_path(f"block.{name}") or language_for_id(name)
+    if language.id == "python":
+        return IPYTHON
+    is_checked = language.grammar and (language.grammar[0] != BUNDLE or language.id in ("css", "kotlin"))
+    return language if is_checked or language.id in _WITH_SCRIPTS else None
