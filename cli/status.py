@@ -92,6 +92,8 @@ def _model_line(model: dict[str, Any]) -> str:
     ]
     if model["adapter"]:
         parts.append(f"adapter {model['adapter']}")
+    if model.get("partner"):
+        parts.append(f"partner {model['partner']}")
     if model["message"]:
         parts.append(model["message"] + ("" if model["fraction"] is None else f" {model['fraction']:.0%}"))
     return ", ".join(parts)

@@ -1,6 +1,7 @@
 """The public Python API. Import it from `spanfill.engine`."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 from spanfill.engine.completion.completer import Completer
@@ -14,7 +15,7 @@ from spanfill.engine.syntax.languages import language_for_id
 
 __all__ = ["Completion", "Repair", "SpanfillError", "fill", "repair"]
 
-_denoiser_for = functools.lru_cache(maxsize=1)(open_denoiser)
+_denoiser_for = functools.lru_cache(maxsize=2)(open_denoiser)
 
 
 def fill(
@@ -41,7 +42,9 @@ def repair(
 ) -> Repair:
     """Finds and fixes syntax errors in `text`. The model is loaded only if there is something to fix."""
     chosen = _settings(settings)
-    repairer = Repairer((lambda: _denoiser_for(chosen)) if use_model else None, chosen)
+    repairer = Repairer(
+        (lambda: _denoiser_for(replace(chosen, partner="none"))) if use_model else None, chosen
+    )
     return repairer.repair(
         text, language_for_id(language), filename=filename, unsafe=unsafe_fixes, schema=schema
     )

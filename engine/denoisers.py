@@ -67,18 +67,22 @@ def open_denoiser(
     *,
     background: bool = False,
     confirm: Callable[[str], bool | None] | None = None,
+    await_partner: bool = True,
 ) -> Denoiser:
     """Blocks until the model is ready. Raises ModelError if it cannot be.
 
     `background` marks batch work, which gives way to keystrokes. `confirm` asks the user a question, on a
     thread of its own, so that the model serves while they think. After this returns, `progress` gets only
-    notices, such as a change of model.
+    notices, such as a change of model. Without `await_partner`, the denoiser serves alone until an `auto`
+    partner is ready.
     """
     if settings.endpoint:
         from spanfill.engine.models.endpoint import EndpointDenoiser  # httpx is slow to import
 
         return EndpointDenoiser(settings.endpoint, _endpoint_model(settings))
-    blank = Call(_made_absolute(settings.model_choice), background, settings.idle_minutes)
+    blank = Call(
+        _made_absolute(settings.model_choice), background, settings.idle_minutes, awaits_partner=await_partner
+    )
     denoiser = _open_hosted(blank, settings.resident, progress)
     if confirm and denoiser.info.offer:
         threading.Thread(target=settle_offer, args=(denoiser.info, confirm), daemon=True).start()
@@ -126,15 +130,19 @@ def _local_host(process: int) -> Host:
 
 def _made_absolute(choice: ModelChoice) -> ModelChoice:
     """The same choice, in terms that mean the same in any working directory and environment."""
-    model, adapter = choice.model, choice.adapter
-    if known := known_model(model):
-        model = known.name
-    elif model != "auto" and os.path.isdir(folder := os.path.expanduser(model)):
-        model = os.path.realpath(folder)
-    threads = os.environ.get("OMP_NUM_THREADS", "")
+    adapter, threads = choice.adapter, os.environ.get("OMP_NUM_THREADS", "")
     return replace(
         choice,
-        model=model,
+        model=_absolute_name(choice.model),
+        partner="none" if choice.partner in ("none", "") else _absolute_name(choice.partner),
         adapter=adapter and os.path.abspath(os.path.expanduser(adapter)),
         threads=choice.threads or (int(threads) if threads.isdecimal() else 0),
     )
+
+
+def _absolute_name(model: str) -> str:
+    if known := known_model(model):
+        return known.name
+    if model != "auto" and os.path.isdir(folder := os.path.expanduser(model)):
+        return os.path.realpath(folder)
+    return model

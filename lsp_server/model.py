@@ -128,7 +128,9 @@ class Model:
         self._reset()
         self._settled.clear()
         self._status.set_phase("loading", "loading the model")
-        self._open_for_repair = functools.cache(lambda: denoisers.open_denoiser(settings, background=True))
+        self._open_for_repair = functools.cache(
+            lambda: denoisers.open_denoiser(settings, background=True, await_partner=False)
+        )
         attempt, loop = self._attempt, asyncio.get_running_loop()
 
         def progress(stage: Stage, message: str, fraction: float | None) -> None:
@@ -140,7 +142,7 @@ class Model:
         def load() -> None:
             result: Denoiser | str
             try:
-                result = denoisers.open_denoiser(settings, progress, confirm=confirm)
+                result = denoisers.open_denoiser(settings, progress, confirm=confirm, await_partner=False)
             except SpanfillError as error:
                 result = str(error)
             except Exception as error:

@@ -4,6 +4,9 @@ import tempfile
 import pytest
 from hypothesis import settings
 
+from spanfill.engine.models.supply.catalog import PARTNERS
+from spanfill.engine.models.supply.partner_records import note_check
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
@@ -20,4 +23,6 @@ def private_user_folders():
             folder = os.path.join(home, kind.lower())
             os.mkdir(folder, 0o700)
             patch.setenv(f"XDG_{kind}", folder)
+        for partner in PARTNERS:  # so that `auto` fetches and loads none
+            note_check(partner, "cpu", passed=False)
         yield

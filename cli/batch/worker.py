@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
 from spanfill.engine.denoisers import open_denoiser
@@ -119,4 +119,4 @@ class LocalWorker:
                 progress(stage, message, fraction)
 
             report("loading", "loading the model", None)
-            return open_denoiser(self._options.settings, report, background=True)
+            return open_denoiser(replace(self._options.settings, partner="none"), report, background=True)

@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -24,9 +24,8 @@ from spanfill.engine.models.interface import (
     Stage,
     stop_if,
 )
-from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.records import stamps_of
-from spanfill.engine.models.wrapper import METHODS, Method, Request, Result
+from spanfill.engine.models.wrapper import CONSULT, METHODS, Method, Request, Result
 from spanfill.engine.resident.scheduler import Scheduler
 from spanfill.engine.resident.wire import Call, Notice, Reply
 
@@ -67,7 +66,7 @@ class Runtime:
     def load(self, choice: ModelChoice, progress: Progress) -> Denoiser:
         from spanfill.engine.models.supply.loader import load_denoiser
 
-        return load_denoiser(choice, progress)
+        return load_denoiser(choice, progress, await_partner=False)
 
     def use_threads(self, count: int) -> None:
         from spanfill.engine.models.devices.hardware import use_threads
@@ -94,6 +93,24 @@ class HeldModel:
     users: int = 0
     last_used: float = field(default_factory=time.monotonic)
     activity: "_Activity" = field(default_factory=lambda: _Activity())
+
+    def wait_until(
+        self, is_done: Callable[[float], bool], progress: Progress, cancelled: IsCancelled
+    ) -> None:
+        """`is_done` may wait for the seconds that it is given."""
+        reported = None
+        while not is_done(_POLL_SECONDS):
+            stop_if(cancelled)
+            if time.monotonic() - self.activity.time > _SILENT_LOAD_SECONDS:
+                raise ModelError(f"loading {self.choice.model} has made no progress; run `spanfill stop`")
+            if reported != self.activity.latest:
+                reported = self.activity.latest
+                progress(*reported)
+
+    def has_partner_settled(self, seconds: float) -> bool:
+        if is_coming := self.denoiser is not None and self.denoiser.info.partner_is_coming:
+            time.sleep(seconds)
+        return not is_coming
 
 
 class _Activity:
@@ -137,7 +154,9 @@ class Pool:
         """Waits for the model, which is not dropped while it is borrowed. A load outlives its callers."""
         entry = self._reserve(choice)
         try:
-            self._wait(entry, progress, cancelled)
+            entry.wait_until(entry.settled.wait, progress, cancelled)
+            if entry.error:
+                raise entry.error
             yield entry
         finally:
             with self._lock:
@@ -167,18 +186,6 @@ class Pool:
             entry.users += 1
             return entry
 
-    def _wait(self, entry: HeldModel, progress: Progress, cancelled: IsCancelled) -> None:
-        reported = None
-        while not entry.settled.wait(_POLL_SECONDS):
-            stop_if(cancelled)
-            if time.monotonic() - entry.activity.time > _SILENT_LOAD_SECONDS:
-                raise ModelError(f"loading {entry.choice.model} has made no progress; run `spanfill stop`")
-            if reported != entry.activity.latest:
-                reported = entry.activity.latest
-                progress(*reported)
-        if entry.error:
-            raise entry.error
-
     def _load(self, entry: HeldModel) -> None:
         try:
             entry.denoiser = self._load_making_room(entry)
@@ -205,15 +212,17 @@ class Pool:
 
 
 def _key(choice: ModelChoice) -> ModelChoice:
+    if choice.partner == "auto" and choice.model != "auto":
+        choice = replace(choice, partner="none")
     return replace(choice, threads=0)  # the threads are set for each batch
 
 
 def _stamp(choice: ModelChoice) -> object:
-    """Changes when the adapter, or a file in the model's folder, is rewritten."""
+    """Changes when the adapter, or a file in the model's or the partner's folder, is rewritten."""
     paths = [Path(choice.adapter)] if choice.adapter else []
-    if not known_model(choice.model) and Path(choice.model).is_absolute():
+    for folder in filter(Path.is_absolute, map(Path, (choice.model, choice.partner))):
         with contextlib.suppress(OSError, ValueError):
-            paths += sorted(p for p in Path(choice.model).iterdir() if p.suffix in (".json", ".safetensors"))
+            paths += sorted(path for path in folder.iterdir() if path.suffix in (".json", ".safetensors"))
     return stamps_of(paths)
 
 
@@ -227,6 +236,9 @@ class Host:
         with self.pool.borrow(call.choice, progress, cancelled) as entry:
             denoiser, method, threads = entry.denoiser, METHODS[call.method], call.choice.threads
             assert denoiser is not None
+            # An editor may ask for a partner that it has heard of, from an engine that has since restarted.
+            if call.awaits_partner or (method is CONSULT and not denoiser.info.partner):
+                entry.wait_until(entry.has_partner_settled, progress, cancelled)
             if method.batch_limit:
                 run, group = functools.partial(self._run, denoiser, method, threads), (entry, method, threads)
                 results = self.scheduler.submit(

@@ -38,9 +38,23 @@ DREAM_CODER_INSTRUCT = KnownModel(
 DREAMON = KnownModel("dreamon-7b", "Dream-org/DreamOn-v0-7B", _SEVEN_BILLION_BYTES, _DREAM_LICENCE)
 MODELS = (BASE, LARGE, OPEN_DCODER, DREAM_CODER, DREAM_CODER_INSTRUCT, DREAMON)
 
+SMOL = KnownModel("smollm2-360m", "HuggingFaceTB/SmolLM2-360M", 727_000_000, "Apache-2.0")
+SMALL_CODER = KnownModel("qwen2.5-coder-0.5b", "Qwen/Qwen2.5-Coder-0.5B", 1_000_000_000, "Apache-2.0")
+CODER = KnownModel("qwen2.5-coder-1.5b", "Qwen/Qwen2.5-Coder-1.5B", 3_100_000_000, "Apache-2.0")
+CODER_INSTRUCT = KnownModel(
+    "qwen2.5-coder-1.5b-instruct",
+    "Qwen/Qwen2.5-Coder-1.5B-Instruct",
+    3_100_000_000,
+    "Apache-2.0",
+    can_chat=True,
+)
+PARTNERS = (SMOL, SMALL_CODER, CODER, CODER_INSTRUCT)
+
 
 def known_model(name: str) -> KnownModel | None:
-    return next((model for model in MODELS if name.lower() in (model.name, model.hub_id.lower())), None)
+    """A denoiser or a partner."""
+    known = (*MODELS, *PARTNERS)
+    return next((model for model in known if name.lower() in (model.name, model.hub_id.lower())), None)
 
 
 def cannot_chat(name: str) -> str:

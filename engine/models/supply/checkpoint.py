@@ -1,6 +1,7 @@
 """Reads a checkpoint, from a folder, the hub's cache or the hub."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from spanfill.engine.models.supply.families import Family, damaged, family_of, r
 
 
 class Checkpoint:
-    def __init__(self, model: str, progress: Progress = no_progress) -> None:
+    def __init__(
+        self, model: str, progress: Progress = no_progress, vet: Callable[[Path, str], object] = family_of
+    ) -> None:
         """`model` is a name, a hub id or a folder. The hub is asked only for what is not on disk."""
         known = known_model(model)
         self.name = known.name if known else model
-        self.folder = cached_folder(model) or download(model, progress)
+        self.folder = cached_folder(model) or download(model, progress, vet)
         if missing := missing_part(self.folder):
             raise ModelError(f"{model} is not a checkpoint: {missing}")
 

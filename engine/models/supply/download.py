@@ -8,7 +8,7 @@ import io
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,8 +74,10 @@ def missing_part(folder: Path) -> str:
     return ""
 
 
-def download(model: str, progress: Progress = no_progress) -> Path:
-    """Fetches the files that are missing or damaged. An unsupported model is refused before its weights."""
+def download(
+    model: str, progress: Progress = no_progress, vet: Callable[[Path, str], object] = family_of
+) -> Path:
+    """Fetches the files that are missing or damaged. `vet` can refuse the model before its weights."""
     hub_id = _hub_id(model)
     names = ", ".join(("auto", *(row.name for row in MODELS)))
     unknown = ModelError(f"there is no model {model!r}: give a folder, a hub id or one of {names}")
@@ -92,7 +94,7 @@ def download(model: str, progress: Progress = no_progress) -> Path:
                 raise ModelError(f"{hub_id} is not supported: it has no weights in safetensors files")
             small = [file for file in files if any(fnmatch.fnmatch(file.path, p) for p in _DESCRIPTIONS)]
             folder = _fetch(model, small, None, no_progress)
-            family_of(folder, model)
+            vet(folder, model)
             return _fetch(model, weights, folder, progress)
     except ModelError:
         raise
