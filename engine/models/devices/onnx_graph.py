@@ -1,6 +1,7 @@
 """Builds ONNX graphs with int8 products in memory, and runs them."""
 
 import importlib.util
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,10 +15,17 @@ from spanfill.engine.models.devices.linear import LARGEST_LEVEL, LEAST_MAGNITUDE
 
 Read = Callable[[str], Tensor]
 
-_RUNTIME_OPERATORS = ("MatMulIntegerToFloat", "RotaryEmbedding", "MultiHeadAttention", "Gelu")
+_RUNTIME_OPERATORS = (
+    "FusedMatMul",
+    "QuickGelu",
+    "MatMulIntegerToFloat",
+    "RotaryEmbedding",
+    "MultiHeadAttention",
+    "Gelu",
+)
 _INLINE_BYTES = 1024
+_ZERO_LEVEL = numpy.uint8(128)
 _TENSOR_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}  # TensorProto.DataType, in onnx.proto
-_ATTRIBUTE_FIELDS = {float: ("FLOAT", "f"), int: ("INT", "i"), list: ("INTS", "ints")}
 
 
 def _onnx_schema() -> Any:
@@ -32,6 +40,12 @@ def _onnx_schema() -> Any:
 
 
 _SCHEMA = _onnx_schema()
+_ATTRIBUTE_FIELDS = {
+    float: ("FLOAT", "f"),
+    int: ("INT", "i"),
+    list: ("INTS", "ints"),
+    _SCHEMA.GraphProto: ("GRAPH", "g"),
+}
 
 
 class OnnxSession:
@@ -79,20 +93,33 @@ class OnnxGraph:
         self.inputs: list[Any] = []
         self.constants: list[Any] = []
         self.weights: dict[str, numpy.ndarray] = {}
+        self._numbers = itertools.count()
 
     def linear(self, rows: str, name: str) -> str:
         return self.product(rows, *quantized(self._read(f"{name}.weight")))
 
+    def linears(self, rows: str, name: str, count: int) -> list[str]:
+        """As `split` of `linear`, which would copy the whole result."""
+        levels = self._levels(rows)
+        parts = self._read(f"{name}.weight").chunk(count)
+        return [self._multiplied(*levels, *quantized(part)) for part in parts]
+
     def product(self, rows: str, levels: numpy.ndarray, scales: numpy.ndarray) -> str:
         """As `int8_linear`: each row has a scale of its own."""
-        one, zero = self.constant(numpy.float32(1)), self.constant(numpy.uint8(128))
-        largest = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
-        steps = self.op("Add", largest, self.constant(numpy.float32(LEAST_MAGNITUDE)))
-        steps = self.op("Div", steps, self.constant(numpy.float32(LARGEST_LEVEL)))
-        unsigned = self.op("QuantizeLinear", self.op("Div", rows, steps), one, zero)
-        weights = (self.constant(levels), one, self.constant(scales))
-        product = self.op("MatMulIntegerToFloat", unsigned, *weights, zero)
-        return self.op("Mul", product, steps)
+        return self._multiplied(*self._levels(rows), levels, scales)
+
+    def choose(self, number: str, branches: Sequence[Callable[[], list[str]]], first: int = 0) -> list[str]:
+        """The results of only that branch which has the `number`. All give equally many, in float32."""
+        if len(branches) == 1:
+            return branches[0]()
+        half, outer, graphs = len(branches) // 2, self.nodes, {}
+        for side, start, stop in (("then_branch", 0, half), ("else_branch", half, None)):
+            self.nodes = []
+            results = self.choose(number, branches[start:stop], first + start)
+            outputs = [_declared(name, "float32") for name in results]
+            graphs[side] = _SCHEMA.GraphProto(name=side, node=self.nodes, output=outputs)
+        self.nodes = outer
+        return self._node("If", [self.op("Less", number, self.constant(first + half))], graphs, len(results))
 
     def read(self, name: str) -> str:
         return self.constant(self._read(name).float().clone().numpy())
@@ -115,11 +142,29 @@ class OnnxGraph:
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         return self._node(kind, inputs, attributes, 1)[0]
 
-    def split(self, value: str, count: int) -> list[str]:
-        return self._node("Split", [value], {"axis": -1}, count)
+    def split(self, value: str, count: int, sizes: str = "") -> list[str]:
+        """Along the last axis, in equal parts unless there are `sizes`."""
+        return self._node("Split", [value, sizes] if sizes else [value], {"axis": -1}, count)
+
+    def _levels(self, rows: str) -> tuple[str, str]:
+        """Unsigned levels, and each row's step.
+
+        The runtime's fused products do not serve: DynamicQuantizeMatMul has one scale for all rows, so that
+        they would affect each other, and MatMulNBits measured 2.5 times slower with AVX2.
+        """
+        largest = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
+        steps = self.op("Add", largest, self.constant(numpy.float32(LEAST_MAGNITUDE)))
+        steps = self.op("Div", steps, self.constant(numpy.float32(LARGEST_LEVEL)))
+        flat = self.op("Reshape", steps, self.constant([-1]))
+        zeros = self.op("Expand", self.constant(_ZERO_LEVEL), self.op("Shape", flat))
+        return self.op("QuantizeLinear", rows, flat, zeros, axis=0), steps
+
+    def _multiplied(self, unsigned: str, steps: str, levels: numpy.ndarray, scales: numpy.ndarray) -> str:
+        weights = (self.constant(levels), steps, self.constant(scales), self.constant(_ZERO_LEVEL))
+        return self.op("MatMulIntegerToFloat", unsigned, *weights)
 
     def _node(self, kind: str, inputs: Sequence[str], attributes: dict[str, Any], count: int) -> list[str]:
-        names = [f"value {len(self.nodes)}.{part}" for part in range(count)]
+        names = [f"value {next(self._numbers)}" for _ in range(count)]
         domain = "com.microsoft" * (kind in _RUNTIME_OPERATORS)
         node = _SCHEMA.NodeProto(op_type=kind, domain=domain, input=inputs, output=names)
         for name, value in attributes.items():

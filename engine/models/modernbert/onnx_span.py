@@ -1,8 +1,10 @@
-"""Runs both passes in ONNX Runtime, with int8 products. The graphs mirror `ModernBert.transform`.
+"""The span pass in ONNX Runtime, with int8 products.
 
-With few rows, torch spends half of a pass on calling its kernels.
+With few rows, torch spends half of a pass on calling its kernels. The context's keys and values are read
+where they lie, and never joined or rotated: when the suffix moves right, the queries are turned left.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,38 +13,14 @@ import torch
 from torch import Tensor
 
 from spanfill.engine.models.devices.linear import quantized
-from spanfill.engine.models.devices.onnx_graph import OnnxGraph, OnnxSession, Read
+from spanfill.engine.models.devices.onnx_graph import OnnxSession, Read
 from spanfill.engine.models.modernbert.layout import Block
-from spanfill.engine.models.modernbert.network import HEAD_LINEAR, Encoder, KeysValues, Shape
+from spanfill.engine.models.modernbert.network import HEAD_LINEAR, Shape
+from spanfill.engine.models.modernbert.onnx_context import OnnxEncoder
+from spanfill.engine.models.modernbert.onnx_layers import EMBEDDINGS, LayerGraph
 from spanfill.engine.models.modernbert.span import Span
 
-KINDS = ("global", "local")  # of layers; each has its own rotation and bias
-PARTS = ("left", "right", "kept")  # of what a span has cached
-
-_EMBEDDINGS = "model.embeddings.tok_embeddings.weight"
-
-
-class OnnxEncoder(Encoder):
-    """It keeps the thread count that torch had when it was made."""
-
-    def __init__(self, shape: Shape, read: Read) -> None:
-        super().__init__(shape, torch.device("cpu"), torch.float32)
-        self._embeddings = read(_EMBEDDINGS).to(torch.float16, copy=True)
-        self._session = context_session(shape, read)
-
-    def cache(self, tokens: Sequence[int]) -> KeysValues:
-        positions = torch.arange(len(tokens))
-        outputs = self._session.run(self.inputs(tokens, positions, self.context_biases(positions)))
-        tensors = [torch.from_numpy(output) for output in outputs]
-        return KeysValues(tensors[::2], tensors[1::2])
-
-    def inputs(self, tokens: Sequence[int], positions: Tensor, biases: Sequence[Tensor]) -> list[Tensor]:
-        """What both graphs begin with."""
-        inputs = [self._embeddings[torch.tensor(tokens)].float()]
-        for local in (False, True):
-            cos, sin = (part.chunk(2, dim=-1)[1].contiguous() for part in self.rotation(positions, local))
-            inputs += [cos, sin, biases[local][None, None]]
-        return inputs
+_KINDS = ("global", "local")  # of layers
 
 
 class OnnxSpanModel:
@@ -52,10 +30,11 @@ class OnnxSpanModel:
         self._end_weight, self._mask, self._end_of_span = end_weight, mask, end_of_span
         with ThreadPoolExecutor(1) as beside:  # building a graph keeps only one core busy
             # The span's graph is the larger, so its decoder is quantized with the other.
-            decoder = beside.submit(quantized, frozen(_EMBEDDINGS))
+            decoder = beside.submit(quantized, frozen(EMBEDDINGS))
             encoder = beside.submit(OnnxEncoder, shape, frozen)
-            self._session = span_session(shape, adapted, decoder.result)
+            self._session = _SpanGraph(shape, adapted).session(decoder.result)
         self.base = encoder.result()
+        self._memories: weakref.WeakKeyDictionary[Span, _SpanMemory] = weakref.WeakKeyDictionary()
 
     def logits(self, work: Sequence[tuple[Span, Sequence[Block]]]) -> Tensor:
         """As `SpanModel.logits`. One hole's rows already keep a CPU busy, so holes run in turn."""
@@ -63,88 +42,93 @@ class OnnxSpanModel:
         return torch.cat(each) if len(each) > 1 else each[0]
 
     def _logits(self, span: Span, blocks: Sequence[Block]) -> Tensor:
+        memory = self._memories.get(span) or self._memories.setdefault(span, _SpanMemory(span))
         tokens = [token for block in blocks for token in block.tokens]
-        positions = torch.tensor(span.begin_pass(blocks))
+        plan, columns = span.placement.plan(blocks).narrowed()
+        positions = torch.tensor([*plan.kept_positions, *plan.positions], dtype=torch.float32)[:, None]
+        own = positions[len(plan.kept_positions) :]
         masked = torch.tensor([row for row, token in enumerate(tokens) if token == self._mask])
-        caches = [parts for layer in zip(span.keys, span.values, strict=True) for parts in layer]
-        for parts in caches:
-            parts[:] = map(Tensor.contiguous, parts)  # once here, and not by the runtime in every pass
-        inputs = [*self.base.inputs(tokens, positions, span.biases), span.rows_to_keep, masked]
-        outputs = self._session.run([*inputs, *(part for parts in caches for part in parts)])
-        *kept, features, logits = map(torch.from_numpy, outputs)
-        for parts, rows in zip(caches, kept, strict=True):
-            parts[-1] = rows
+        inputs = [self.base.embed(tokens), masked, own, own - span.placement.suffix_move, positions]
+        for local in (False, True):
+            bias = numpy.where(span.sight(plan, local), numpy.float32(0), numpy.float32(-numpy.inf))
+            inputs += [torch.from_numpy(bias), torch.tensor([*span.widths(local), len(positions)])]
+        kept = torch.cat([memory.no_rows, *(memory.kept[column] for column in columns)], dim=1)
+        outputs = self._session.run([*inputs, kept, *memory.context])
+        computed, features, logits = map(torch.from_numpy, outputs)
+        memory.kept += computed[:, plan.keep].split(1, dim=1)
         logits[:, self._end_of_span] = (features * self._end_weight[:-1]).sum(-1) + self._end_weight[-1]
         return logits
 
 
-def context_session(shape: Shape, read: Read) -> OnnxSession:
-    """(embedded, then cos, sin and bias of each kind) -> each layer's keys and values."""
-    graph, outputs = _Graph(shape, read), []
-    for layer in range(len(shape.is_local)):
-        query, key, value = graph.heads(layer)
-        outputs += [key, value]
-        if layer + 1 < len(shape.is_local):  # nothing reads the rest of the last layer
-            graph.finish_layer(layer, query, key, value)
-    return OnnxSession(graph, outputs)
+class _SpanMemory:
+    def __init__(self, span: Span) -> None:
+        left, right = span.sides.left, span.sides.right
+        layers = zip(left.keys, right.keys, left.values, right.values, strict=True)
+        self.context = [
+            part.contiguous() for *keys, one, other in layers for part in (*keys, one.mT, other.mT)
+        ]
+        # Each row is [2 * layers, 1, hidden_size]: a key, which is not yet rotated, and a value, in turn.
+        self.kept: list[Tensor] = []
+        heads, _, head_size = left.keys[0].shape
+        self.no_rows = torch.empty(2 * len(left.keys), 0, heads * head_size)
 
 
-def span_session(shape: Shape, read: Read, decoder: Callable[[], tuple[numpy.ndarray, ...]]) -> OnnxSession:
-    """(as above, rows to keep, masked rows, each layer's parts of keys and of values) ->
-    each layer's kept keys and values, then the masked rows' features and logits."""
-    graph, outputs = _Graph(shape, read), []
-    keep, masked = (graph.input(name, "int64") for name in ("keep", "masked"))
-    for layer in range(len(shape.is_local)):
-        query, *own = graph.heads(layer)
-        seen = []
-        for name, new in zip(("keys", "values"), own, strict=True):
-            parts = [graph.input(f"{part} {name} {layer}") for part in PARTS]
-            seen.append(graph.op("Concat", *parts, new, axis=1))
-            outputs.append(graph.op("Concat", parts[-1], graph.op("Gather", new, keep, axis=1), axis=1))
-        graph.finish_layer(layer, query, *seen)
-    hidden = graph.norm(graph.op("Gather", graph.hidden, masked), "model.final_norm")
-    features = graph.norm(graph.op("Gelu", graph.linear(hidden, HEAD_LINEAR)), "head.norm")
-    logits = graph.product(features, *decoder())
-    return OnnxSession(graph, [*outputs, features, graph.op("Add", logits, graph.read("decoder.bias"))])
-
-
-class _Graph(OnnxGraph):
-    """`hidden` is the residual stream after the layers that were added so far."""
-
+class _SpanGraph(LayerGraph):
     def __init__(self, shape: Shape, read: Read) -> None:
-        super().__init__(read)
-        self._shape = shape
-        embedded = self.input("embedded")
-        for kind in KINDS:
-            for name in ("cos", "sin", "bias"):
-                self.input(f"{name} {kind}")
-        rows = self.op("Gather", self.op("Shape", embedded), self.constant(0))
-        numbers = self.op("Range", self.constant(0), rows, self.constant(1))
-        self._row_numbers = self.op("Unsqueeze", numbers, self.constant([0]))
-        self.hidden = self.norm(embedded, "model.embeddings.norm")
+        super().__init__(shape, read)
+        self._embedded, self._masked = self.input("embedded"), self.input("masked", "int64")
+        self._own = self.rotations(self.input("positions"))
+        self._from_suffix = self.rotations(self.input("positions less the suffix's move"))
+        self._kept_and_own = self.rotations(self.input("kept and own positions"))
+        self._sights = [
+            (self.input(f"{kind} bias"), self.input(f"{kind} widths", "int64")) for kind in _KINDS
+        ]
+        self._kept = self.input("kept")  # [2 * layers, rows, hidden_size]
 
-    def heads(self, layer: int) -> list[str]:
-        """Queries, [1, rows, hidden_size], then keys and values, [heads, rows, head_size]."""
-        name, heads, kind = f"model.layers.{layer}", self._shape.heads, KINDS[self._shape.is_local[layer]]
-        normed = self.norm(self.hidden, f"{name}.attn_norm") if layer else self.hidden
-        qkv = self.op("Unsqueeze", self.linear(normed, f"{name}.attn.Wqkv"), self.constant([0]))
-        query, key, value = self.split(qkv, 3)
-        turn = (self._row_numbers, f"cos {kind}", f"sin {kind}")
-        query, key = (self.op("RotaryEmbedding", part, *turn) for part in (query, key))
-        layout = self.constant([-1, heads, self._shape.hidden_size // heads])
-        by_head = (self.op("Reshape", part, layout) for part in (key, value))
-        return [query, *(self.op("Transpose", part, perm=[1, 0, 2]) for part in by_head)]
+    def session(self, decoder: Callable[[], tuple[numpy.ndarray, ...]]) -> OnnxSession:
+        """Gives the rows' keys and values as `kept` takes them, then the masked rows' features and logits."""
+        hidden, computed = self.norm(self._embedded, "model.embeddings.norm"), []
+        for layer in range(len(self.shape.is_local)):
+            query, key, value = self.projections(hidden, layer)
+            computed += [key, value]
+            attended = self._attend(layer, query, key, value)
+            if layer + 1 == len(self.shape.is_local):
+                hidden, attended = (self.op("Gather", part, self._masked) for part in (hidden, attended))
+            hidden = self.finish_layer(hidden, attended, layer)
+        stacked = self.reshaped(
+            self.op("Concat", *computed, axis=0), len(computed), -1, self.shape.hidden_size
+        )
+        dense = self.linear(self.norm(hidden, "model.final_norm"), HEAD_LINEAR)
+        features = self.norm(self.op("Gelu", dense), "head.norm")
+        logits = self.op("Add", self.product(features, *decoder()), self.read("decoder.bias"))
+        return OnnxSession(self, [stacked, features, logits])
 
-    def finish_layer(self, layer: int, query: str, keys: str, values: str) -> None:
-        name, shape = f"model.layers.{layer}", self._shape
-        keys, values = (self.op("Unsqueeze", part, self.constant([0])) for part in (keys, values))
-        bias = f"bias {KINDS[shape.is_local[layer]]}"
-        attended = self.op("MultiHeadAttention", query, keys, values, "", "", bias, num_heads=shape.heads)
-        attended = self.op("Squeeze", attended, self.constant([0]))
-        hidden = self.op("Add", self.hidden, self.linear(attended, f"{name}.attn.Wo"))
-        signal, gate = self.split(self.linear(self.norm(hidden, f"{name}.mlp_norm"), f"{name}.mlp.Wi"), 2)
-        gated = self.op("Mul", self.op("Gelu", signal), gate)
-        self.hidden = self.op("Add", hidden, self.linear(gated, f"{name}.mlp.Wo"))
+    def _attend(self, layer: int, query: str, key: str, value: str) -> str:
+        """Over the left side, the right side, and the span's rows.
 
-    def norm(self, rows: str, name: str) -> str:
-        return self.op("LayerNormalization", rows, self.read(f"{name}.weight"), epsilon=self._shape.norm_eps)
+        Keys and values are the first factors, since the runtime copies the second. That halves the time.
+        """
+        keys, values = (
+            [self.input(f"{side} {name} {layer}") for side in ("left", "right")]
+            for name in ("keys", "values")
+        )
+        key, value = (
+            self.op("Concat", self.op("Gather", self._kept, self.constant(2 * layer + index)), new, axis=0)
+            for index, new in enumerate((key, value))
+        )
+        keys.append(self.by_head(self.rotated(key, self._kept_and_own, layer)))
+        values.append(self.by_head(value, rows_last=True))
+        here, turned = (
+            self.by_head(self.rotated(query, at, layer), rows_last=True)
+            for at in (self._own, self._from_suffix)
+        )
+        scores = [
+            self.op("FusedMatMul", *pair, alpha=self.head_size**-0.5)
+            for pair in zip(keys, (here, turned, here), strict=True)
+        ]
+        by_row = self.op("Transpose", self.op("Concat", *scores, axis=1), perm=[0, 2, 1])
+        bias, widths = self._sights[self.shape.is_local[layer]]
+        shares = self.split(self.op("Softmax", self.op("Add", by_row, bias)), 3, widths)
+        parts = (self.op("FusedMatMul", *pair, transB=1) for pair in zip(values, shares, strict=True))
+        attended = self.op("Transpose", self.op("Sum", *parts), perm=[2, 0, 1])
+        return self.reshaped(attended, -1, self.shape.hidden_size)

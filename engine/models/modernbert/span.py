@@ -5,7 +5,7 @@ kept between passes is exact. Training runs the same code with gradients.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy
@@ -14,7 +14,14 @@ from torch import Tensor
 
 from spanfill.engine.models.devices.linear import Linear
 from spanfill.engine.models.modernbert.layout import Block, ContextTokens, anchor_bounds, room_for
-from spanfill.engine.models.modernbert.network import Encoder, KeysValues, ModernBert, attention, rotate
+from spanfill.engine.models.modernbert.network import (
+    Encoder,
+    KeysValues,
+    ModernBert,
+    Shape,
+    attention,
+    rotate,
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,40 @@ class PassPlan:
     moves: list[int] | None  # how far each of those has just moved; None unless the suffix has moved
     visible: numpy.ndarray  # [rows, kept rows + rows]; the context is visible to all
     keep: list[int]  # the rows that later passes attend to
+
+    def narrowed(self) -> tuple["PassPlan", list[int]]:
+        """Without the kept rows that no row sees. Also says which are left."""
+        count = len(self.kept_positions)
+        seen = self.visible.any(0)
+        columns = numpy.flatnonzero(seen[:count]).tolist()
+        positions = [self.kept_positions[column] for column in columns]
+        return replace(self, kept_positions=positions, moves=None, visible=self.visible[:, seen]), columns
+
+
+@dataclass(frozen=True)
+class Sides:
+    """What a span can see of an encoded context. Local layers do not carry what is past their window."""
+
+    left: KeysValues
+    right: KeysValues
+
+    @classmethod
+    def of(cls, encoded: KeysValues, shape: Shape, context: ContextTokens, gap: int) -> "Sides":
+        def side(index: int) -> KeysValues:
+            seen = [seen_columns(shape, local, context, gap)[index] for local in shape.is_local]
+            keys, values = (
+                [rows[:, columns] for rows, columns in zip(layers, seen, strict=True)]
+                for layers in (encoded.keys, encoded.values)
+            )
+            return KeysValues(keys, values)
+
+        return cls(side(0), side(1))
+
+
+def seen_columns(shape: Shape, local: bool, context: ContextTokens, gap: int) -> tuple[slice, slice]:
+    start, stop = anchor_bounds(context, gap)
+    reach = shape.window if local else len(context.tokens)
+    return slice(max(0, start - reach), start), slice(stop, min(stop + reach, len(context.tokens)))
 
 
 class Placement:
@@ -73,8 +114,8 @@ class Placement:
         return plan
 
     def _make_room(self, room: int) -> list[int] | None:
-        """Moves everything right of the hole further right."""
-        if room <= self._room:
+        """Moves everything right of the hole. It comes back for blocks that are shorter than the last."""
+        if room == self._room:
             return None
         moves = [0] * len(self._kept_positions)
         for column in self._closing_columns:
@@ -87,51 +128,58 @@ class Placement:
 class Span:
     """One hole's attention state: the context on both sides, and the known tokens of its blocks."""
 
-    def __init__(self, model: Encoder, context: ContextTokens, gap: int, encoded: KeysValues) -> None:
-        self._model, self.encoded, self.placement = model, encoded, Placement(context, gap)
-        start, stop = self.placement.start, self.placement.stop
-        # Local layers cannot see past their window, so they do not carry what lies beyond it.
-        window = model.shape.window
-        self._left = (slice(0, start), slice(max(0, start - window), start))
-        self._right = (slice(stop, len(context.tokens)), slice(stop, min(len(context.tokens), stop + window)))
-        self.keys: list[list[Tensor]] = []  # for each layer: left, right, then the kept rows
-        self.values: list[list[Tensor]] = []
-        for local, keys, values in zip(model.shape.is_local, encoded.keys, encoded.values, strict=True):
-            sides = (self._left[local], self._right[local], slice(0, 0))
-            self.keys.append([keys[:, side] for side in sides])
-            self.values.append([values[:, side] for side in sides])
-        self.biases: list[Tensor] = []
-        self.rows_to_keep = torch.empty(0)
+    def __init__(self, model: Encoder, context: ContextTokens, gap: int, encoded: KeysValues | Sides) -> None:
+        self._model, self._encoded, self.placement = model, encoded, Placement(context, gap)
+        self.sides = encoded if isinstance(encoded, Sides) else Sides.of(encoded, model.shape, context, gap)
+        left, right = self.sides.left, self.sides.right
+        # For each layer: left, right, then the kept rows.
+        self._keys = [[*sides, sides[0][:, :0]] for sides in zip(left.keys, right.keys, strict=True)]
+        self._values = [[*sides, sides[0][:, :0]] for sides in zip(left.values, right.values, strict=True)]
+        self._biases: list[Tensor] = []
+        self._rows_to_keep = torch.empty(0)
+
+    @property
+    def encoded(self) -> KeysValues:
+        """The whole context. Only ONNX Runtime's contexts are kept as their sides."""
+        assert isinstance(self._encoded, KeysValues)
+        return self._encoded
 
     def begin_pass(self, blocks: Sequence[Block]) -> list[int]:
         """Returns each row's position. A parent must be in an earlier pass, or earlier in this one."""
         plan = self.placement.plan(blocks)
         if plan.moves is not None:
             self._move_keys(plan.moves)
-        self.biases = [self._bias(plan, local) for local in (False, True)]
-        self.rows_to_keep = torch.tensor(plan.keep, device=self._model.device, dtype=torch.long)
+        sights = (torch.from_numpy(self.sight(plan, local)) for local in (False, True))
+        self._biases = [self._model.bias(visible.to(self._model.device)) for visible in sights]
+        self._rows_to_keep = torch.tensor(plan.keep, device=self._model.device, dtype=torch.long)
         return plan.positions
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        keys, values = self.keys[layer], self.values[layer]
-        bias = self.biases[self._model.shape.is_local[layer]]
+        keys, values = self._keys[layer], self._values[layer]
+        bias = self._biases[self._model.shape.is_local[layer]]
         attended = attention(query, torch.cat((*keys, key), 1), torch.cat((*values, value), 1), bias)
-        keys[2] = torch.cat((keys[2], key.index_select(1, self.rows_to_keep)), 1)
-        values[2] = torch.cat((values[2], value.index_select(1, self.rows_to_keep)), 1)
+        keys[2] = torch.cat((keys[2], key.index_select(1, self._rows_to_keep)), 1)
+        values[2] = torch.cat((values[2], value.index_select(1, self._rows_to_keep)), 1)
         return attended
 
-    def _bias(self, plan: PassPlan, local: bool) -> Tensor:
-        left, right = self._left[local], self._right[local]
-        positions, moved = plan.positions, self.placement.suffix_move
-        context = [*range(left.start, left.stop), *range(right.start + moved, right.stop + moved)]
-        visible = numpy.hstack((numpy.ones((len(positions), len(context)), dtype=bool), plan.visible))
+    def widths(self, local: bool) -> tuple[int, int]:
+        """How many columns a layer of this kind has on the left and on the right."""
+        layer = self._model.shape.is_local.index(local) if local in self._model.shape.is_local else 0
+        return self.sides.left.keys[layer].shape[1], self.sides.right.keys[layer].shape[1]
+
+    def sight(self, plan: PassPlan, local: bool) -> numpy.ndarray:
+        """What each row sees, [rows, left + right + kept rows + rows]."""
+        (left, right), place, positions = self.widths(local), self.placement, plan.positions
+        visible = numpy.hstack((numpy.ones((len(positions), left + right), dtype=bool), plan.visible))
         if local:
+            stop = place.stop + place.suffix_move
+            context = [*range(place.start - left, place.start), *range(stop, stop + right)]
             distances = numpy.subtract.outer(positions, context + plan.kept_positions + positions)
             visible &= abs(distances) <= self._model.shape.window
-        return self._model.bias(torch.from_numpy(visible).to(self._model.device))
+        return visible
 
     def _move_keys(self, moves: list[int]) -> None:
-        """Moves everything right of the hole further right, by rotating its keys."""
+        """Moves everything right of the hole, by rotating its keys."""
         model = self._model
         context_move = torch.tensor([self.placement.suffix_move], device=model.device)
         kept_moves = torch.tensor(moves, device=model.device)
@@ -139,8 +187,8 @@ class Span:
             (model.rotation(context_move, at), model.rotation(kept_moves, at)) for at in (False, True)
         ]
         for layer, local in enumerate(model.shape.is_local):
-            keys = self.keys[layer]
-            keys[1] = rotate(self.encoded.keys[layer][:, self._right[local]], rotations[local][0])
+            keys = self._keys[layer]
+            keys[1] = rotate(self.sides.right.keys[layer], rotations[local][0])
             keys[2] = rotate(keys[2], rotations[local][1]) if moves else keys[2]
 
 

@@ -1,0 +1,97 @@
+"""The context pass in ONNX Runtime. It runs a layer at a time, so that it can give way to a keystroke."""
+
+import functools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from spanfill.engine.models.devices.onnx_graph import OnnxSession, Read
+from spanfill.engine.models.modernbert.network import Encoder, KeysValues, Shape
+from spanfill.engine.models.modernbert.onnx_layers import EMBEDDINGS, LayerGraph
+
+_BAND_ROWS = 64  # queries of a local layer that share one band of keys
+
+
+class OnnxEncoder(Encoder):
+    """It keeps the thread count that torch had when it was made."""
+
+    def __init__(self, shape: Shape, read: Read) -> None:
+        super().__init__(shape, torch.device("cpu"), torch.float32)
+        self._embeddings = read(EMBEDDINGS).to(torch.float16, copy=True)
+        self._session = _ContextGraph(shape, read).session()
+
+    def cache(self, tokens: Sequence[int]) -> KeysValues:
+        layers = self.begin(tokens)
+        keys, values = zip(*(layers.run_next() for _ in self.shape.is_local), strict=True)
+        return KeysValues(keys, values)
+
+    def begin(self, tokens: Sequence[int]) -> "LayerRunner":
+        size, heads, window = len(tokens), self.shape.heads, self.shape.window
+        starts = torch.arange(0, size, _BAND_ROWS)[:, None]
+        rows = (starts + torch.arange(_BAND_ROWS)).clamp(max=size - 1)  # the last row pads the last band
+        columns = starts + torch.arange(-window, _BAND_ROWS + window)
+        inside = (columns >= 0) & (columns < size)
+        visible = inside[:, None] & ((rows[:, :, None] - columns[:, None]).abs() <= window)
+        by_head = columns.clamp(0, size - 1)[:, None] + size * torch.arange(heads)[:, None]
+        inputs = [torch.arange(size).float()[:, None], rows, by_head, self.bias(visible)[:, None]]
+        return LayerRunner(self._session, self.embed(tokens), inputs)
+
+    def embed(self, tokens: Sequence[int]) -> Tensor:
+        return self._embeddings[torch.tensor(tokens)].float()
+
+
+class LayerRunner:
+    """A context pass that has begun."""
+
+    def __init__(self, session: OnnxSession, embedded: Tensor, inputs: list[Tensor]) -> None:
+        self._session, self._hidden, self._inputs, self._layer = session, embedded, inputs, 0
+
+    def run_next(self) -> tuple[Tensor, Tensor]:
+        """The next layer's keys and values."""
+        outputs = self._session.run([torch.tensor(self._layer), self._hidden, *self._inputs])
+        self._hidden, keys, values = map(torch.from_numpy, outputs)
+        self._layer += 1
+        return keys, values
+
+
+class _ContextGraph(LayerGraph):
+    """One session holds all layers, since each session has threads and working memory of its own."""
+
+    def __init__(self, shape: Shape, read: Read) -> None:
+        super().__init__(shape, read)
+        self._number, self._hidden = self.input("layer", "int64"), self.input("hidden")
+        self._rotations = self.rotations(self.input("positions"))
+        self._band_rows = self.input("band rows", "int64")  # [bands, _BAND_ROWS]
+        self._band_columns = self.input("band columns", "int64")  # [bands, heads, columns]
+        self._band_bias = self.input("band bias")  # [bands, 1, _BAND_ROWS, columns]
+
+    def session(self) -> OnnxSession:
+        layers = [functools.partial(self._layer, layer) for layer in range(len(self.shape.is_local))]
+        return OnnxSession(self, self.choose(self._number, layers))
+
+    def _layer(self, layer: int) -> list[str]:
+        """The next hidden states, and this layer's keys and values."""
+        hidden = self._hidden if layer else self.norm(self._hidden, "model.embeddings.norm")
+        query, key, value = self.projections(hidden, layer)
+        query, key = (self.rotated(part, self._rotations, layer) for part in (query, key))
+        keys, values = self.by_head(key), self.by_head(value)
+        if layer + 1 == len(self.shape.is_local):  # nothing reads the rest of the last layer
+            return [self.op("Identity", hidden), keys, values]
+        attend = self._attend_in_bands if self.shape.is_local[layer] else self._attend_to_all
+        return [self.finish_layer(hidden, attend(query, keys, values), layer), keys, values]
+
+    def _attend_to_all(self, query: str, keys: str, values: str) -> str:
+        """With no bias, the runtime never holds the whole matrix of scores."""
+        batched = (self.op("Unsqueeze", part, self.constant([0])) for part in (keys, values))
+        attended = self.op("MultiHeadAttention", query, *batched, num_heads=self.shape.heads)
+        return self.reshaped(attended, -1, self.shape.hidden_size)
+
+    def _attend_in_bands(self, query: str, keys: str, values: str) -> str:
+        query = self.reshaped(query, -1, self.shape.hidden_size)
+        flat = (self.reshaped(part, -1, self.head_size) for part in (keys, values))
+        seen = [self.op("Gather", part, self._band_columns) for part in flat]
+        inputs = (self.op("Gather", query, self._band_rows), *seen, "", "", self._band_bias)
+        attended = self.op("MultiHeadAttention", *inputs, num_heads=self.shape.heads)
+        padded = self.reshaped(attended, -1, self.shape.hidden_size)
+        return self.op("Slice", padded, self.constant([0, 0]), self.op("Shape", query))
