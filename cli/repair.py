@@ -8,16 +8,17 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from spanfill.cli.batch import delivery
+from spanfill.cli.batch.data_set import Action, DataSets
 from spanfill.cli.batch.machine_reports import MACHINE_REPORTS, Report
 from spanfill.cli.batch.outcome import Outcome, Tally
 from spanfill.cli.batch.patch import patch_folder
-from spanfill.cli.batch.pipeline import Scanned, Scanner, failed, repair_all
-from spanfill.cli.batch.targets import Target, Targets
+from spanfill.cli.batch.pipeline import RepairPool, Scanned, Scanner, failed
+from spanfill.cli.batch.targets import Target, Targets, has_parser
 from spanfill.cli.batch.terminal import Screen, printable
 from spanfill.cli.batch.text_report import TextReport, summary
 from spanfill.cli.batch.worker import LocalWorker, RepairWorker, RunOptions, Task
@@ -26,6 +27,9 @@ from spanfill.engine.errors import InputError, SpanfillError
 from spanfill.engine.files.privacy import PrivacyGate
 from spanfill.engine.files.settings import load_settings
 from spanfill.engine.files.source import UnusableFile, check_size, read_source
+from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.embedded.rows import CodeField
+from spanfill.engine.syntax.languages import Language, language_for_id
 
 STDIN = "-"
 
@@ -38,6 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--fix", action="store_true", help="write the confident fixes")
     add("--unsafe-fixes", action="store_true", help="include every other fix that the parser accepts")
     add("--output-format", choices=["text", *MACHINE_REPORTS], default="text", help="default: text")
+    add("--strict", action="store_true", help="fail if a source file is unsure or skipped")
+    add("--markdown", action="store_true", help="in folders, check the code in Markdown files too")
+    add("--field", metavar="NAME", help="repair the code in this field of each row of JSON Lines")
+    add("--language", metavar="ID", help="the language of the code in --field, such as python")
     add("--exclude", action="append", default=[], metavar="GLOB", help="leave these out; may be repeated")
     add("--stdin-filename", metavar="NAME", help="the name, and so the language, of standard input")
     add("--schema", metavar="FILE", help="a JSON Schema that the JSON, YAML and TOML files have to match")
@@ -69,10 +77,19 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _check_usage(arguments: argparse.Namespace) -> None:
     from_stdin, checks = STDIN in arguments.paths, arguments.check is not None
+    language = language_for_id(arguments.language) if arguments.language else None
     mistakes = {
+        "--field needs a name": arguments.field == "",
+        "--field needs --language ID, such as python": arguments.field and not language,
+        "--language goes with --field": arguments.language is not None and not arguments.field,
+        f"--language: there is no parser for {arguments.language!r}": language and not has_parser(language),
+        "--field cannot be combined with --check": arguments.field and checks,
+        "with --field, --schema needs --language json, yaml or toml": (
+            arguments.schema and language and not is_data(language)
+        ),
         "`-` cannot be combined with other paths": from_stdin and len(arguments.paths) > 1,
         "`-` needs --stdin-filename NAME, which tells the language": (
-            from_stdin and not arguments.stdin_filename and not arguments.schema
+            from_stdin and not arguments.stdin_filename and not arguments.schema and not arguments.field
         ),
         "--stdin-filename goes with `-`, not with other paths": arguments.stdin_filename and not from_stdin,
         "--check needs a command": checks and not arguments.check.strip(),
@@ -125,19 +142,25 @@ class Batch:
         self._scanner = Scanner(options.schema, arguments.schema or "")
         self._from_stdin = arguments.paths == [STDIN]
         self._stdin = b""
+        self._tally = Tally(arguments.strict)
 
     def run(self) -> int:
-        arguments, screen, tally = self._arguments, self._screen, Tally()
+        arguments, screen, tally = self._arguments, self._screen, self._tally
         stdout_is_taken = arguments.diff or (arguments.fix and self._from_stdin)
         stream = screen.err if stdout_is_taken else screen.out
-        text = TextReport(stream, brief=stdout_is_taken, verbose=arguments.verbose)
+        text = TextReport(stream, brief=stdout_is_taken, lists_unsure=arguments.verbose or arguments.strict)
         is_text = arguments.output_format == "text"
-        report: Report = text if is_text else MACHINE_REPORTS[arguments.output_format](stream)
+        report: Report = (
+            text if is_text else MACHINE_REPORTS[arguments.output_format](stream, arguments.strict)
+        )
         with contextlib.ExitStack() as stack:
             stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # Ray prints its warnings there
-            outcomes = self._repaired(self._scanned(stack), stack)
+            if arguments.field:
+                outcomes = self._data_sets(stack)
+            else:
+                outcomes = map(self._deliver, self._repaired(self._scanned(stack), stack))
             try:
-                for outcome in map(self._deliver, outcomes):
+                for outcome in outcomes:
                     tally.add(outcome)
                     screen.advance()
                     if outcome.status != "clean":
@@ -147,7 +170,8 @@ class Batch:
                 raise
         report.finish(tally, complete=True)
         if is_text or not stdout_is_taken:
-            screen.err.write(summary(tally, diff=arguments.diff, unsafe=self._options.unsafe))
+            unsafe, hints = self._options.unsafe, not arguments.field
+            screen.err.write(summary(tally, diff=arguments.diff, unsafe=unsafe, hints_markdown=hints))
             if arguments.diff and tally.problems and self._patch_folder != Path.cwd():
                 screen.say(f"the patch applies in {self._patch_folder}")
         return tally.exit_code
@@ -155,43 +179,74 @@ class Batch:
     def _scanned(self, stack: contextlib.ExitStack) -> Scanned:
         if self._from_stdin:
             return [self._scan_stdin()]
-        targets = Targets(self._arguments.paths, self._gate)
+        return map(self._scanner.scan, self._targets(stack))
+
+    def _targets(self, stack: contextlib.ExitStack) -> Iterable[Target]:
+        targets = Targets(self._arguments.paths, self._gate, self._takes)
+        self._tally.passed_over = targets.passed_over
         if self._screen.err.is_terminal:
             description = "Running the check" if self._arguments.check else "Checking"
             stack.enter_context(self._screen.bar(description, sum(1 for _ in targets)))
-        return map(self._scanner.scan, targets)
+        return targets
 
-    def _scan_stdin(self) -> tuple[Outcome, Task | None]:
-        self._stdin = sys.stdin.buffer.read()
+    def _takes(self, language: Language) -> bool:
+        """Of the files in folders. Docs hold fragments on purpose, so Markdown has to be asked for."""
+        if self._arguments.field:
+            return language.id == "jsonl"
+        return language.id != "markdown" or bool(self._arguments.markdown)
+
+    def _stdin_target(self) -> Target:
         path = Path(os.path.abspath(self._stdin_name))
         hidden = self._gate.hides(self._stdin_name)
-        target = Target(str(path), str(path.parent.resolve() / path.name), named=True, hidden=hidden)
+        return Target(str(path), str(path.parent.resolve() / path.name), named=True, hidden=hidden)
+
+    def _scan_stdin(self) -> tuple[Outcome, Task | None]:
+        self._stdin, target = sys.stdin.buffer.read(), self._stdin_target()
         try:
-            check_size(path, len(self._stdin))
+            check_size(target.path, len(self._stdin))
         except UnusableFile as error:
             return failed(Outcome(target), error), None
         return self._scanner.scan(target, self._stdin)
 
     def _repaired(self, scanned: Scanned, stack: contextlib.ExitStack) -> Iterator[Outcome]:
-        arguments, screen = self._arguments, self._screen
+        arguments = self._arguments
+        if not arguments.check:
+            return self._pool(stack).repaired(scanned)
+        from spanfill.cli.batch.check import repair_by_check
+
+        # The copy holds hidden files too, so a job that is told to stop has to remove it.
+        usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, usual)
+        worker = self._local_worker()
+        return repair_by_check(
+            scanned, worker, arguments.check, arguments.check_seconds, self._options.unsafe
+        )
+
+    def _data_sets(self, stack: contextlib.ExitStack) -> Iterator[Outcome]:
+        arguments = self._arguments
+        targets = () if self._from_stdin else self._targets(stack)
+        field = CodeField(arguments.field, language_for_id(arguments.language))
+        action: Action = "diff" if arguments.diff else "fix" if arguments.fix else "report"
+        sets = DataSets(
+            field, self._options.schema, action, self._pool(stack), self._screen, self._patch_folder
+        )
+        if self._from_stdin:
+            return sets.of_stdin(self._stdin_target(), sys.stdin.buffer)
+        return (outcome for target in targets for outcome in sets.of_file(target))
+
+    def _pool(self, stack: contextlib.ExitStack) -> RepairPool:
         worker: RepairWorker
-        if arguments.ray:
+        if self._arguments.ray:
             from spanfill.cli.batch.cluster import RayWorker
 
-            worker = RayWorker(arguments.ray, self._options, screen.say)
+            worker = RayWorker(self._arguments.ray, self._options, self._screen.say)
             stack.callback(worker.disconnect)
         else:
-            worker = LocalWorker(self._options, screen.model_progress, screen.say)
-            if arguments.check:
-                from spanfill.cli.batch.check import repair_by_check
+            worker = self._local_worker()
+        return stack.enter_context(contextlib.closing(RepairPool(worker)))
 
-                # The copy holds hidden files too, so a job that is told to stop has to remove it.
-                usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-                stack.callback(signal.signal, signal.SIGTERM, usual)
-                return repair_by_check(
-                    scanned, worker, arguments.check, arguments.check_seconds, self._options.unsafe
-                )
-        return stack.enter_context(contextlib.closing(repair_all(scanned, worker)))
+    def _local_worker(self) -> LocalWorker:
+        return LocalWorker(self._options, self._screen.model_progress, self._screen.say)
 
     def _deliver(self, outcome: Outcome) -> Outcome:
         if self._arguments.diff:

@@ -9,6 +9,7 @@ from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.errors import InputError, SpanfillError
 from spanfill.engine.files.settings import Settings, load_settings
+from spanfill.engine.repairs.embedded.containers import examine
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.languages import language_for_id
@@ -45,9 +46,8 @@ def repair(
     repairer = Repairer(
         (lambda: _denoiser_for(replace(chosen, partner="none"))) if use_model else None, chosen
     )
-    return repairer.repair(
-        text, language_for_id(language), filename=filename, unsafe=unsafe_fixes, schema=schema
-    )
+    judge = functools.partial(repairer.repair, unsafe=unsafe_fixes, schema=schema)
+    return examine(text, language_for_id(language), filename, judge, unsafe_fixes)
 
 
 def _settings(overrides: dict[str, object]) -> Settings:

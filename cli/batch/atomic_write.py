@@ -3,16 +3,19 @@
 import contextlib
 import errno
 import functools
+import itertools
 import os
 import re
 import stat
 import tempfile
+from collections.abc import Callable, Iterable, Iterator
 
 from spanfill.engine.errors import SpanfillError
 from spanfill.engine.files.source import UnusableFile, read_bytes
 
 _LEFTOVER = re.compile(r"\.spanfill-(\d{1,9})-\w+\.tmp")
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+_CHUNK = 1 << 20
 
 
 def replace_file(path: str, old: bytes, new: bytes) -> None:
@@ -20,12 +23,30 @@ def replace_file(path: str, old: bytes, new: bytes) -> None:
 
     A full disk raises SpanfillError instead, since every later file would fail too.
     """
+    _replace(path, [new], lambda: read_bytes(path) == old)
+
+
+def replace_pieces(path: str, read_as: os.stat_result, pieces: Iterable[tuple[int, int, bytes]]) -> None:
+    """The same for a file of any size. Each piece is a range of bytes, in order, and what takes its place."""
+
+    def content() -> Iterator[bytes]:
+        with open(path, "rb") as file:
+            for start, stop, new in itertools.chain(pieces, [(read_as.st_size, read_as.st_size, b"")]):
+                while chunk := file.read(max(0, min(start - file.tell(), _CHUNK))):
+                    yield chunk
+                yield new
+                file.seek(stop)
+
+    _replace(path, content(), lambda: _identity(os.lstat(path)) == _identity(read_as))
+
+
+def _replace(path: str, new: Iterable[bytes], is_as_read: Callable[[], bool]) -> None:
     try:
         status = os.lstat(path)
         if cause := _why_not_writable(path, status):
             raise UnusableFile(path, cause)
         _remove_leftovers(os.path.dirname(path))
-        _swap(path, status, old, new)
+        _swap(path, status, new, is_as_read)
     except OSError as error:
         if error.errno in _DISK_FULL:
             raise SpanfillError(
@@ -45,15 +66,15 @@ def _why_not_writable(path: str, status: os.stat_result) -> str:
     return ""
 
 
-def _swap(path: str, status: os.stat_result, old: bytes, new: bytes) -> None:
+def _swap(path: str, status: os.stat_result, new: Iterable[bytes], is_as_read: Callable[[], bool]) -> None:
     descriptor, draft = tempfile.mkstemp(".tmp", f".spanfill-{os.getpid()}-", os.path.dirname(path))
     try:
         with open(descriptor, "wb") as file:
-            file.write(new)
+            file.writelines(new)
             file.flush()
             _copy_metadata(path, status, draft)
             os.fsync(descriptor)
-        if read_bytes(path) != old or _identity(os.lstat(path)) != _identity(status):
+        if not is_as_read() or _identity(os.lstat(path)) != _identity(status):
             raise UnusableFile(path, "changed since it was read")
         os.replace(draft, path)
     except BaseException:

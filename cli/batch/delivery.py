@@ -8,11 +8,9 @@ from pathlib import Path
 from spanfill.cli.batch.atomic_write import replace_file
 from spanfill.cli.batch.outcome import EXIT_PROBLEMS, Outcome
 from spanfill.cli.batch.patch import unified_diff
-from spanfill.cli.batch.terminal import Stream, printable
+from spanfill.cli.batch.terminal import Stream
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.source import UnusableFile, decode_source
-
-_LINE_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "-": "red", "+": "green"}
 
 
 def write_file(outcome: Outcome) -> Outcome:
@@ -29,8 +27,7 @@ def print_text(outcome: Outcome, original: bytes, stream: Stream) -> Outcome:
 
 def print_patch(outcome: Outcome, folder: Path, stream: Stream) -> Outcome:
     def show(old: bytes, new: bytes) -> None:
-        patch = unified_diff(Path(outcome.target.real).relative_to(folder).as_posix(), old, new)
-        stream.write(_for_terminal(patch, stream) if stream.is_terminal else patch)
+        stream.write_patch(unified_diff(Path(outcome.target.real).relative_to(folder).as_posix(), old, new))
 
     return replace(_deliver(outcome, show), written=False)
 
@@ -48,12 +45,3 @@ def _deliver(outcome: Outcome, write: Callable[[bytes, bytes], None]) -> Outcome
     except InputError as error:
         return outcome.skip(error.cause if isinstance(error, UnusableFile) else str(error), EXIT_PROBLEMS)
     return replace(outcome, written=True)
-
-
-def _for_terminal(patch: bytes, stream: Stream) -> str:
-    rows = []
-    for line in patch.decode(errors="backslashreplace").split("\n")[:-1]:
-        style = next((style for start, style in _LINE_STYLES.items() if line.startswith(start)), "")
-        shown = "\t".join(map(printable, line.removesuffix("\r").split("\t")))
-        rows.append((stream.styled(style, shown) if style else shown) + "\n")
-    return "".join(rows)

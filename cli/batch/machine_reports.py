@@ -1,5 +1,6 @@
 """Reports for programs: JSON, GitHub annotations and SARIF. Each is written as the files come in."""
 
+import itertools
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -8,11 +9,20 @@ from pathlib import Path
 from typing import Any, Protocol, get_args
 from urllib.parse import quote
 
-from spanfill.cli.batch.outcome import EXIT_FAILURE, FileStatus, Finding, Outcome, Tally, findings_of, place
+from spanfill.cli.batch.outcome import (
+    EXIT_FAILURE,
+    FileStatus,
+    Finding,
+    NumberedLines,
+    Outcome,
+    Tally,
+    findings_of,
+    row_summary,
+)
+from spanfill.cli.batch.rdjsonl import RdjsonlReport
 from spanfill.cli.batch.terminal import Stream, printable
-from spanfill.cli.batch.text_report import UNSURE
+from spanfill.cli.batch.text_report import unchecked_notice
 from spanfill.engine.repairs.result import Fix
-from spanfill.engine.text.lines import LineIndex
 
 JSON_VERSION = 1
 _RULES = {
@@ -21,6 +31,8 @@ _RULES = {
     "check": "The check command fails.",
 }
 _LEVELS = ("note", "warning", "error")  # by an outcome's severity
+_MOST_IN_NOTICE = 20  # files that it names
+_MOST_NOTIFICATIONS = 1000  # of one data set, since they are held until the end
 
 
 class Report(Protocol):
@@ -36,63 +48,79 @@ class _Document:
         self._stream, self._opening = stream, opening
 
     def _item(self, item: dict[str, Any]) -> None:
-        self._stream.write(f"{self._opening or ','}\n{json.dumps(item)}")
-        self._opening = ""
+        """A member that is an iterator is streamed too, as an array."""
+        text, self._opening = f"{self._opening or ','}\n{{", ""
+        for index, (name, value) in enumerate(item.items()):
+            text += f'{", " if index else ""}"{name}": '
+            if not isinstance(value, Iterator):
+                text += json.dumps(value)
+                continue
+            text += "["
+            for count, element in enumerate(value):
+                self._stream.write(text + ", " * bool(count) + json.dumps(element))
+                text = ""
+            text += "]"
+        self._stream.write(text + "}")
 
     def _close(self, closing: str) -> None:
         self._stream.write(f"{self._opening}\n{closing}\n")
 
 
 class JsonReport(_Document):
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, strict: bool) -> None:
         super().__init__(stream, f'{{"version": {JSON_VERSION}, "files": [')
 
     def add(self, outcome: Outcome) -> None:
-        lines = LineIndex(outcome.text)
-        old = LineIndex(outcome.source.text) if outcome.source and outcome.written else lines
-        problems = [
-            {
-                "code": finding.problem.code,
-                "message": finding.problem.message,
-                **_json_range(lines, finding.problem.start, finding.problem.stop),
-                "fixes": [_json_fix(lines, fix) for fix in finding.fixes],
-            }
-            for finding in findings_of(outcome)
-        ]
-        self._item(
-            {
-                "path": outcome.target.name,
-                "status": outcome.status,
-                "reason": _reason(outcome) or None,
-                "problems": problems,
-                "applied": [_json_fix(old, fix) for fix in outcome.applied],
-            }
-        )
+        entry: dict[str, Any] = {
+            "path": outcome.target.name,
+            "status": outcome.status,
+            "reason": outcome.omission if outcome.skipped or outcome.status == "unsure" else None,
+            "problems": _json_problems(outcome),
+            "applied": _json_applied(outcome),
+        }
+        if outcome.rows:
+            entry["rows"] = row_summary(outcome.row_counts)
+            entry["unchecked_rows"] = (
+                {"line": line, "status": row.omission_kind, "reason": row.omission}
+                for line, row in outcome.omissions()
+                if line
+            )
+        self._item(entry)
 
     def finish(self, tally: Tally, complete: bool) -> None:
         counts = {status: tally.files[status] for status in get_args(FileStatus)}
-        self._close(f'], "summary": {json.dumps({**counts, "complete": complete})}}}')
+        rows = {"rows": row_summary(tally.rows)} if tally.rows else {}
+        totals = {"summary": {**counts, **rows, "complete": complete}, "passed_over": tally.passed_over}
+        self._close(f"], {json.dumps(totals)[1:]}")
 
 
 class GithubReport:
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+    def __init__(self, stream: Stream, strict: bool) -> None:
+        self._stream, self._strict = stream, strict
+        self._unchecked: list[str] = []
 
     def add(self, outcome: Outcome) -> None:
-        name, lines = outcome.target.name, LineIndex(outcome.text)
-        for finding in findings_of(outcome):
+        name = outcome.target.name
+        for lines, finding in _findings(outcome):
             problem = finding.problem
-            (line, column), (end_line, end_column) = place(lines, problem.start), place(lines, problem.stop)
+            (line, column), (end_line, end_column) = lines.place(problem.start), lines.place(problem.stop)
             where = {"line": line, "endLine": end_line}
             if line == end_line:  # GitHub takes columns only within a line
                 where |= {"col": column, "endColumn": end_column}
-            self._annotate("error", problem.code, name, f"{name}:{line}:{column}: {_message(finding)}", where)
-        if outcome.skipped:
-            level = ("notice", "warning", "error")[outcome.severity]
-            self._annotate(level, outcome.status, name, f"{name}: {outcome.skipped}", {})
+            self._annotate("error", problem.code, name, f"{name}:{line}:{column}: {finding.message}", where)
+        for line, piece in outcome.omissions():
+            message = f"{name}{f':{line}' if line else ''}: {piece.omission}"
+            if not piece.is_unchecked or self._strict:
+                level = "error" if piece.is_unchecked else ("notice", "warning", "error")[piece.severity]
+                self._annotate(level, piece.omission_kind, name, message, {"line": line} if line else {})
+            elif len(self._unchecked) < _MOST_IN_NOTICE:
+                self._unchecked.append(message)
 
     def finish(self, tally: Tally, complete: bool) -> None:
-        pass
+        """GitHub shows only ten notices of a step, so these files share one."""
+        if self._unchecked:
+            message = _github_text("\n".join([unchecked_notice(tally), *self._unchecked]))
+            self._stream.write(f"::notice title=spanfill (unchecked)::{message}\n")
 
     def _annotate(self, level: str, kind: str, name: str, message: str, where: dict[str, int]) -> None:
         properties = {"title": f"spanfill ({kind})", "file": name, **where}
@@ -104,7 +132,7 @@ class GithubReport:
 
 
 class SarifReport(_Document):
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, strict: bool) -> None:
         rules = [{"id": code, "shortDescription": {"text": text}} for code, text in _RULES.items()]
         tool = json.dumps({"driver": {"name": "spanfill", "version": version("spanfill"), "rules": rules}})
         super().__init__(
@@ -112,28 +140,30 @@ class SarifReport(_Document):
             '{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", '
             f'"runs": [{{"tool": {tool}, "columnKind": "unicodeCodePoints", "results": [',
         )
+        self._strict = strict
         self._notifications: list[dict[str, Any]] = []
 
     def add(self, outcome: Outcome) -> None:
-        name, lines = outcome.target.name, LineIndex(outcome.text)
+        name = outcome.target.name
         artifact = {"uri": Path(name).as_uri() if os.path.isabs(name) else quote(os.fsencode(name))}
-        for finding in findings_of(outcome):
+        for lines, finding in _findings(outcome):
             region = _sarif_region(lines, finding.problem.start, finding.problem.stop)
             self._item(
                 {
                     "ruleId": finding.problem.code,
                     "level": "error",
-                    "message": _sarif_text(_message(finding)),
+                    "message": _sarif_text(finding.message),
                     "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
                     "fixes": list(_sarif_fixes(artifact, lines, finding.fixes)),
                 }
             )
-        if reason := _reason(outcome):
+        for line, piece in itertools.islice(outcome.omissions(), _MOST_NOTIFICATIONS):
+            where = {"region": {"startLine": line}} if line else {}
             self._notifications.append(
                 {
-                    "level": _LEVELS[outcome.severity],
-                    "message": _sarif_text(f"{outcome.status}: {reason}"),
-                    "locations": [{"physicalLocation": {"artifactLocation": artifact}}],
+                    "level": "error" if self._strict and piece.is_unchecked else _LEVELS[piece.severity],
+                    "message": _sarif_text(f"{piece.omission_kind}: {piece.omission}"),
+                    "locations": [{"physicalLocation": {"artifactLocation": artifact, **where}}],
                 }
             )
 
@@ -145,28 +175,44 @@ class SarifReport(_Document):
         self._close(f'], "invocations": [{json.dumps(invocation)}]}}]}}')
 
 
-MACHINE_REPORTS: dict[str, Callable[[Stream], Report]] = {
+MACHINE_REPORTS: dict[str, Callable[[Stream, bool], Report]] = {
     "json": JsonReport,
     "github": GithubReport,
     "sarif": SarifReport,
+    "rdjsonl": RdjsonlReport,
 }
 
 
-def _reason(outcome: Outcome) -> str:
-    return UNSURE if outcome.status == "unsure" else outcome.skipped
+def _findings(outcome: Outcome) -> Iterator[tuple[NumberedLines, Finding]]:
+    for excerpt in outcome.excerpts:
+        lines = excerpt.lines()
+        yield from ((lines, finding) for finding in findings_of(excerpt))
 
 
-def _message(finding: Finding) -> str:
-    fixes = [f"{'fix' if fix.safe else 'unsafe fix'}: {fix.title}" for fix in finding.fixes]
-    return "; ".join([finding.problem.message, *fixes])
+def _json_problems(outcome: Outcome) -> Iterator[dict[str, Any]]:
+    for lines, finding in _findings(outcome):
+        problem = finding.problem
+        yield {
+            "code": problem.code,
+            "message": problem.message,
+            "region": problem.region or None,
+            **_json_range(lines, problem.start, problem.stop),
+            "fixes": [_json_fix(lines, fix) for fix in finding.fixes],
+        }
 
 
-def _json_range(lines: LineIndex, start: int, stop: int) -> dict[str, Any]:
-    (line, column), (end_line, end_column) = place(lines, start), place(lines, stop)
+def _json_applied(outcome: Outcome) -> Iterator[dict[str, Any]]:
+    for excerpt in outcome.excerpts if outcome.written else ():
+        lines = excerpt.old_lines()
+        yield from (_json_fix(lines, fix) for fix in excerpt.applied)
+
+
+def _json_range(lines: NumberedLines, start: int, stop: int) -> dict[str, Any]:
+    (line, column), (end_line, end_column) = lines.place(start), lines.place(stop)
     return {"start": {"line": line, "column": column}, "end": {"line": end_line, "column": end_column}}
 
 
-def _json_fix(lines: LineIndex, fix: Fix) -> dict[str, Any]:
+def _json_fix(lines: NumberedLines, fix: Fix) -> dict[str, Any]:
     edits = [{**_json_range(lines, edit.start, edit.stop), "text": edit.text} for edit in fix.edits]
     return {"title": fix.title, "safe": fix.safe, "confidence": round(fix.confidence, 3), "edits": edits}
 
@@ -181,12 +227,14 @@ def _sarif_text(text: str) -> dict[str, str]:
     return {"text": printable(text).translate(str.maketrans(escapes))}
 
 
-def _sarif_region(lines: LineIndex, start: int, stop: int) -> dict[str, int]:
+def _sarif_region(lines: NumberedLines, start: int, stop: int) -> dict[str, int]:
     names = ("startLine", "startColumn", "endLine", "endColumn")
-    return dict(zip(names, (*place(lines, start), *place(lines, stop)), strict=True))
+    return dict(zip(names, (*lines.place(start), *lines.place(stop)), strict=True))
 
 
-def _sarif_fixes(artifact: dict[str, str], lines: LineIndex, fixes: list[Fix]) -> Iterator[dict[str, Any]]:
+def _sarif_fixes(
+    artifact: dict[str, str], lines: NumberedLines, fixes: list[Fix]
+) -> Iterator[dict[str, Any]]:
     """A result's fixes are alternatives in SARIF, and ours are parts of one repair, so they become one."""
     if not fixes:
         return

@@ -1,12 +1,15 @@
 """What became of one file, with each fix beside its problem, and of all of them."""
 
 import bisect
+import functools
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from spanfill.cli.batch.targets import Target
+from spanfill.cli.batch.targets import Target, has_parser
 from spanfill.engine.files.source import SourceText
+from spanfill.engine.repairs.embedded.containers import ContainerRepair, language_of_file
 from spanfill.engine.repairs.result import Fix, Problem, Repair
 from spanfill.engine.text.edits import OffsetMap
 from spanfill.engine.text.lines import LineIndex
@@ -14,7 +17,29 @@ from spanfill.engine.text.lines import LineIndex
 FileStatus = Literal["clean", "fixed", "broken", "unsure", "skipped", "failed"]
 
 EXIT_CLEAN, EXIT_PROBLEMS, EXIT_FAILURE = 0, 1, 2
+UNSURE = "the parser rejects it, but may be the one that is wrong"
 _NOTHING = Repair("")
+
+
+class NumberedLines(LineIndex):
+    """Of a text that starts on line `first` of its file."""
+
+    def __init__(self, text: str, first: int = 1) -> None:
+        super().__init__(text)
+        self.first = first
+
+    def place(self, offset: int) -> tuple[int, int]:
+        """As reports give it: the line and the column count from 1."""
+        row, column = self.position(offset)
+        return row + self.first, column + 1
+
+
+@dataclass(frozen=True)
+class RowReport:
+    """Of a data set, which is too large to be held."""
+
+    valid: int
+    others: Iterable["Outcome"]  # each has one row for its text
 
 
 @dataclass(frozen=True)
@@ -27,21 +52,50 @@ class Outcome:
     # What skipping it means for the exit code: 0 if it is not ours to check, 1 if it should have been
     # checked or written, 2 if the fault is ours.
     severity: int = EXIT_CLEAN
+    rows: RowReport | None = None  # in place of `source` and `repair`
+    first_line: int = 0  # of a row
 
     def skip(self, reason: str, severity: int) -> "Outcome":
         return replace(self, skipped=reason, severity=severity)
+
+    @property
+    def excerpts(self) -> Iterator["Outcome"]:
+        """Whatever has a text: the file itself, or those of its rows that are not valid."""
+        if not self.rows:
+            yield self
+        for row in self.rows.others if self.rows else ():
+            yield replace(row, written=self.written and bool(row.repair.fixes))
+
+    @functools.cached_property
+    def row_counts(self) -> Counter[FileStatus]:
+        if not self.rows:
+            return Counter()
+        return Counter[FileStatus]({"clean": self.rows.valid}) + Counter(row.status for row in self.excerpts)
 
     @property
     def text(self) -> str:
         """What the file holds now."""
         return self.repair.text if self.written else self.source.text if self.source else ""
 
+    def lines(self) -> NumberedLines:
+        return NumberedLines(self.text, self.first_line or 1)
+
+    def old_lines(self) -> NumberedLines:
+        return NumberedLines(self.source.text if self.source else "", self.first_line or 1)
+
     @property
     def problems(self) -> list[Problem]:
         """Those in `text`. One that the parser may be wrong about counts only once a fix has borne it out."""
         if self.written:
             return [problem for problem in self.repair.remaining if problem.sure]
-        return [problem for problem in self.repair.problems if problem.sure or self.repair.fixes]
+        is_borne_out = self.repair.fixes and not isinstance(self.repair, ContainerRepair)
+        return [problem for problem in self.repair.problems if problem.sure or is_borne_out]
+
+    @property
+    def doubts(self) -> list[Problem]:
+        """What keeps a text with no problems from being called clean."""
+        found = self.repair.remaining if self.written else self.repair.problems
+        return [] if self.problems else list(found)
 
     @property
     def applied(self) -> tuple[Fix, ...]:
@@ -51,14 +105,45 @@ class Outcome:
     def status(self) -> FileStatus:
         if self.skipped:
             return "failed" if self.severity == EXIT_FAILURE else "skipped"
-        if self.problems:
+        if self.problems or self.row_counts["broken"]:
             return "broken"
-        return "fixed" if self.written else "unsure" if self.repair.problems else "clean"
+        has_doubts = self.doubts or self.row_counts.keys() - {"clean"}
+        return "fixed" if self.written else "unsure" if has_doubts else "clean"
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it is source that passes only because nothing could judge it. Hiding a file is a choice."""
+        if not self.skipped:
+            return bool(self.doubts)
+        is_source = self.source or has_parser(language_of_file(self.target.path))
+        return bool(is_source) and not self.target.hidden and self.severity == EXIT_CLEAN
+
+    def omissions(self) -> Iterator[tuple[int, "Outcome"]]:
+        """The file, or those of its rows, that are skipped or in doubt. Each has its line, or else 0."""
+        if self.rows and self.skipped:
+            yield 0, self
+        for excerpt in self.excerpts:
+            if excerpt.skipped:
+                yield excerpt.first_line, excerpt
+            elif doubts := excerpt.doubts:
+                yield excerpt.lines().place(doubts[0].start)[0], excerpt
+
+    @property
+    def omission_kind(self) -> FileStatus:
+        return self.status if self.skipped else "unsure"
+
+    @property
+    def omission(self) -> str:
+        return self.skipped or UNSURE
 
 
 @dataclass
 class Tally:
+    strict: bool = False
     files: Counter[FileStatus] = field(default_factory=Counter)
+    rows: Counter[FileStatus] = field(default_factory=Counter)
+    passed_over: Counter[str] = field(default_factory=Counter)  # by suffix
+    unchecked: int = 0  # source files
     problems: int = 0
     applied: int = 0
     safe: int = 0  # fixes on offer
@@ -67,20 +152,26 @@ class Tally:
 
     def add(self, outcome: Outcome) -> None:
         self.files[outcome.status] += 1
-        problems = len(outcome.problems)
-        self.problems += problems
-        self.applied += len(outcome.applied)
-        self.exit_code = max(self.exit_code, outcome.severity, EXIT_PROBLEMS if problems else EXIT_CLEAN)
-        if problems and not outcome.skipped:
-            for fix in (*(() if outcome.written else outcome.repair.fixes), *outcome.repair.withheld):
-                self.safe += fix.safe
-                self.unsafe += not fix.safe
+        self.rows += outcome.row_counts
+        self.exit_code = max(self.exit_code, outcome.severity)
+        is_unchecked = False
+        for excerpt in outcome.excerpts:
+            is_unchecked |= excerpt.is_unchecked
+            problems = len(excerpt.problems)
+            self.problems += problems
+            self.applied += len(excerpt.applied)
+            fails = problems or (self.strict and is_unchecked)
+            self.exit_code = max(self.exit_code, excerpt.severity, EXIT_PROBLEMS if fails else EXIT_CLEAN)
+            if problems and not outcome.skipped:
+                for fix in (*(() if excerpt.written else excerpt.repair.fixes), *excerpt.repair.withheld):
+                    self.safe += fix.safe
+                    self.unsafe += not fix.safe
+        self.unchecked += is_unchecked
 
 
-def place(lines: LineIndex, offset: int) -> tuple[int, int]:
-    """As reports give it: the line and the column count from 1."""
-    row, column = lines.position(offset)
-    return row + 1, column + 1
+def row_summary(rows: Counter[FileStatus]) -> dict[str, int]:
+    valid, fixed = rows["clean"], rows["fixed"]
+    return {"valid": valid, "fixed": fixed, "left": rows.total() - valid - fixed}
 
 
 @dataclass
@@ -89,10 +180,17 @@ class Finding:
     fixes: list[Fix]  # on offer, and not yet applied
     has_a_fix: bool  # perhaps one that is listed with another problem
 
+    @property
+    def message(self) -> str:
+        """For the reports that have no other place for the region and the fixes."""
+        region = f"{self.problem.region}: " if self.problem.region else ""
+        fixes = [f"{'fix' if fix.safe else 'unsafe fix'}: {fix.title}" for fix in self.fixes]
+        return "; ".join([region + self.problem.message, *fixes])
+
 
 def findings_of(outcome: Outcome) -> list[Finding]:
     """All offsets are in `outcome.text`."""
-    all_mended = bool(outcome.repair.fixes) and not outcome.repair.remaining
+    all_mended = bool(outcome.repair.fixes) and not any(one.sure for one in outcome.repair.remaining)
     findings = [Finding(one, [], all_mended) for one in sorted(outcome.problems, key=lambda p: p.start)]
     by_subject: dict[str, list[Finding]] = {}
     for finding in findings:

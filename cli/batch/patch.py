@@ -1,10 +1,15 @@
 """Unified diffs for `git apply` and `patch -p1`. They are of bytes, so any encoding and line ending holds."""
 
+import contextlib
 import difflib
 import io
+import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+
+from spanfill.cli.batch.spool import Spool
 
 _CONTEXT_LINES = 3
 
@@ -23,9 +28,53 @@ def patch_folder(paths: Sequence[str]) -> Path:
 
 
 def unified_diff(name: str, old: bytes, new: bytes) -> bytes:
+    return _header(name) + b"".join(_hunks(io.BytesIO(old).readlines(), io.BytesIO(new).readlines()))
+
+
+def streamed_diff(name: str, pieces: Iterable[tuple[bytes, bytes]]) -> Iterator[bytes]:
+    """Of a file of any size that comes in pieces, old and new, and gains and loses no line."""
+    pairs = enumerate(_line_pairs(pieces))
+    header, above = _header(name), deque[bytes](maxlen=_CONTEXT_LINES)
+    for number, (old, new) in pairs:
+        if old == new:
+            above.append(old)
+            continue
+        # A hunk starts with its length, and is as long as the file if every line changes.
+        with contextlib.closing(Spool[bytes]()) as body:
+            first, stop, below = number - len(above), number, list(above)
+            for number, (old, new) in itertools.chain([(number, (old, new))], pairs):  # noqa: B020
+                if old != new:
+                    body.append(
+                        b"".join([*_marked(b" ", below), *_marked(b"-", [old]), *_marked(b"+", [new])])
+                    )
+                    stop, below = number + 1, []
+                elif len(below := [*below, old]) == 2 * _CONTEXT_LINES:
+                    break
+            span = _span(first, stop + len(below[:_CONTEXT_LINES]))
+            yield header + b"@@ -%s +%s @@\n" % (span, span)
+            yield from body
+            yield b"".join(_marked(b" ", below[:_CONTEXT_LINES]))
+        header, above = b"", deque(below[_CONTEXT_LINES:], maxlen=_CONTEXT_LINES)
+
+
+def _line_pairs(pieces: Iterable[tuple[bytes, bytes]]) -> Iterator[tuple[bytes, bytes]]:
+    """As git sees lines, which in UTF-16 end elsewhere than the pieces do."""
+    olds: list[bytes] = []
+    news: list[bytes] = []
+    for old, new in pieces:
+        for old_line, new_line in itertools.zip_longest(io.BytesIO(old), io.BytesIO(new), fillvalue=b""):
+            olds.append(old_line)
+            news.append(new_line)
+            if old_line.endswith(b"\n"):
+                yield b"".join(olds), b"".join(news)
+                olds, news = [], []
+    if olds:
+        yield b"".join(olds), b"".join(news)
+
+
+def _header(name: str) -> bytes:
     # No `diff --git` line: with one, git reads names from the repository's top, not from where it runs.
-    header = b"--- %s\n+++ %s\n" % (_quoted(f"a/{name}"), _quoted(f"b/{name}"))
-    return header + b"".join(_hunks(io.BytesIO(old).readlines(), io.BytesIO(new).readlines()))
+    return b"--- %s\n+++ %s\n" % (_quoted(f"a/{name}"), _quoted(f"b/{name}"))
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:

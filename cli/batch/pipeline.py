@@ -1,10 +1,11 @@
 """Scans files on the calling thread, repairs the broken ones on others, and keeps their order."""
 
 import dataclasses
+import functools
 import logging
 import os
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -16,8 +17,9 @@ from spanfill.engine.files.privacy import Locked
 from spanfill.engine.files.source import NotText, SourceText, UnusableFile, decode_source, read_bytes
 from spanfill.engine.repairs.data.documents import is_data
 from spanfill.engine.repairs.diagnosis.problems import diagnose
+from spanfill.engine.repairs.embedded.containers import language_of_file
 from spanfill.engine.repairs.result import Repair
-from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
+from spanfill.engine.syntax.languages import Language, language_for_id
 
 # Enough waiting files that one slow repair does not idle the other threads, and few enough to bound memory.
 _WAITING_PER_THREAD = 8
@@ -26,31 +28,35 @@ Scanned = Iterable[tuple[Outcome, Task | None]]
 log = logging.getLogger(__name__)
 
 
-def repair_all(scanned: Scanned, worker: RepairWorker) -> Generator[Outcome, None, None]:
-    """Clean files come back at once. The rest keep their order, so that a rerun gives the same report."""
-    waiting: deque[Future[Outcome]] = deque()
-    pool = ThreadPoolExecutor(worker.threads, "repair")
-    try:
+class RepairPool:
+    def __init__(self, worker: RepairWorker) -> None:
+        self._worker, self._threads = worker, ThreadPoolExecutor(worker.threads, "repair")
+
+    def repaired(self, scanned: Scanned, clean_ones_wait: bool = False) -> Iterator[Outcome]:
+        """In order, so that a rerun gives the same report. Clean files need not wait for their turn."""
+        waiting: deque[Future[Outcome]] = deque()
+        most = self._worker.threads * _WAITING_PER_THREAD
         for outcome, task in scanned:
             if task and outcome.problems:
-                waiting.append(pool.submit(_repaired, outcome, task, worker))
-            elif outcome.status == "clean":
+                waiting.append(self._threads.submit(_repaired, outcome, task, self._worker))
+            elif outcome.status == "clean" and not clean_ones_wait:
                 yield outcome
             else:
                 waiting.append(Future())
                 waiting[-1].set_result(outcome)
-            while waiting and (waiting[0].done() or len(waiting) > worker.threads * _WAITING_PER_THREAD):
+            while waiting and (waiting[0].done() or len(waiting) > most):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
-    finally:
-        worker.close()
-        pool.shutdown(cancel_futures=True)
+
+    def close(self) -> None:
+        self._worker.close()
+        self._threads.shutdown(cancel_futures=True)
 
 
 def _repaired(outcome: Outcome, task: Task, worker: RepairWorker) -> Outcome:
     try:
-        return _with_result(outcome, worker.repair(task), task)
+        return with_result(outcome, worker.repair(task), task)
     except (ModelError, Cancelled):
         raise
     except Exception as error:
@@ -66,26 +72,22 @@ class Scanner:
 
     def scan(self, target: Target, content: bytes | None = None) -> tuple[Outcome, Task | None]:
         """The task is there whenever the file was checked, even if it is clean."""
-        if target.hidden:
-            severity = EXIT_FAILURE if isinstance(target.hidden, Locked) else EXIT_CLEAN
-            return Outcome(target, skipped=str(target.hidden), severity=severity), None
-        if target.skipped:
-            return Outcome(target, skipped=target.skipped, severity=int(target.unreadable)), None
+        if left_out := unread(target):
+            return left_out, None
         source = None
         try:
             source = decode_source(read_bytes(target.real) if content is None else content, target.path)
-            language = language_for_path(target.path) or self._language_of_content(source)
+            language = language_of_file(target.path) or self._language_of_content(source)
             if language is None or not has_parser(language):
                 return Outcome(target, skipped="there is no parser for this kind of file"), None
             use_schema = self._schema is not None and is_data(language) and target.real != self._schema_file
-            schema = self._schema if use_schema else None
-            found = diagnose(source.text, language, filename=target.path, schema=schema)
+            task = Task(target.path, source.text, language, use_schema)
+            found = task.examine(functools.partial(diagnose, schema=self._schema if use_schema else None))
         except Exception as error:
             if self._is_the_schemas_fault(error):
                 raise InputError(f"--schema: {error}") from None
             return failed(Outcome(target, source), error), None
-        task = Task(target.path, source.text, language, use_schema)
-        return _with_result(Outcome(target, source), found, task), None if found.skipped else task
+        return with_result(Outcome(target, source), found, task), None if found.skipped else task
 
     def _is_the_schemas_fault(self, error: Exception) -> bool:
         if self._schema is None:
@@ -99,7 +101,17 @@ class Scanner:
         return language_of_script(source.text) or fallback
 
 
-def _with_result(outcome: Outcome, result: Repair, task: Task) -> Outcome:
+def unread(target: Target) -> Outcome | None:
+    """What becomes of a file that is not to be opened."""
+    if target.hidden:
+        severity = EXIT_FAILURE if isinstance(target.hidden, Locked) else EXIT_CLEAN
+        return Outcome(target, skipped=str(target.hidden), severity=severity)
+    return (
+        Outcome(target, skipped=target.skipped, severity=int(target.unreadable)) if target.skipped else None
+    )
+
+
+def with_result(outcome: Outcome, result: Repair, task: Task) -> Outcome:
     """A template is not ours to check, unless the user said that it has to match a schema."""
     if not result.skipped:
         return dataclasses.replace(outcome, repair=result)

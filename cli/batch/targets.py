@@ -4,14 +4,16 @@ import functools
 import importlib.util
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.privacy import Hidden, Locked, PrivacyGate
 from spanfill.engine.files.walk import is_installed, walk
-from spanfill.engine.syntax.languages import BUNDLE, Language, language_for_id, language_for_path
+from spanfill.engine.repairs.embedded.containers import is_container, language_of_file
+from spanfill.engine.syntax.languages import BUNDLE, Language, language_for_id
 
 _SHEBANG = re.compile(r"#![^\n]*?\b(python|node|bash|sh|ruby|lua|php|perl)[\d.]*(?:\s|$)")
 
@@ -32,10 +34,12 @@ class Target:
 
 
 class Targets:
-    """Can be iterated more than once. It remembers nothing about the files that it finds in folders."""
+    """Can be iterated more than once. It remembers no file that it finds in a folder."""
 
-    def __init__(self, paths: Sequence[str], gate: PrivacyGate) -> None:
-        self._gate = gate
+    def __init__(self, paths: Sequence[str], gate: PrivacyGate, takes: Callable[[Language], bool]) -> None:
+        """`takes` chooses among the files in folders."""
+        self._gate, self._takes = gate, takes
+        self.passed_over = Counter[str]()  # by suffix, in the latest iteration
         self._hidden: dict[str, Hidden] = {}  # by real path, if any name that it was given by is hidden
         self._named: dict[str, str] = {}  # real path -> spelling
         for path in paths:
@@ -48,6 +52,7 @@ class Targets:
 
     def __iter__(self) -> Iterator[Target]:
         followed: set[str] = set()
+        self.passed_over.clear()
         for real, path in self._named.items():
             if real in self._hidden:
                 yield Target(path, real, named=True, hidden=self._hidden[real])
@@ -55,6 +60,7 @@ class Targets:
                 yield from self._in_folder(path, real, followed)
             else:
                 yield self._named_file(path, real)
+        self.passed_over += Counter()  # drops the kinds that came to nothing
 
     def _named_file(self, path: str, real: str) -> Target:
         folder, here = Path(path).parent, Path.cwd()
@@ -85,17 +91,15 @@ class Targets:
 
         start = len(os.path.join(folder, ""))
         found = walk(
-            Path(folder),
-            self._gate,
-            wanted=_is_wanted,
-            skip_folder=skip_folder,
-            on_error=on_error,
-            on_locked=on_locked,
+            Path(folder), self._gate, skip_folder=skip_folder, on_error=on_error, on_locked=on_locked
         )
         for path in map(str, found):
-            if os.path.islink(path):
+            real = os.path.join(top, path[start:])
+            if not self._is_wanted(path):
+                self.passed_over.update([] if real in self._named else [Path(path).suffix.lower()])
+            elif os.path.islink(path):
                 yield from self._link(path, followed)
-            elif (real := os.path.join(top, path[start:])) not in self._named:
+            elif real not in self._named:
                 yield Target(path, real)
         yield from left_out
 
@@ -107,9 +111,14 @@ class Targets:
             yield Target(path, real, skipped="a link that leads nowhere")
         elif outside := _outside(real, self._folders):
             yield Target(path, real, skipped=outside)
-        elif not _is_wanted(os.path.basename(real)):  # or the walk meets it under its own name
+        elif not self._is_wanted(real):  # or the walk meets it under its own name
             followed.add(real)
+            self.passed_over[Path(real).suffix.lower()] -= 1
             yield Target(path, real)
+
+    def _is_wanted(self, path: str) -> bool:
+        language = language_of_file(path)
+        return language is not None and has_parser(language) and self._takes(language)
 
 
 def language_of_script(text: str) -> Language | None:
@@ -121,13 +130,9 @@ def language_of_script(text: str) -> Language | None:
 @functools.cache
 def has_parser(language: Language | None) -> bool:
     """Some Pythons have no bundle of the rarer grammars. That is no failure, unlike a broken grammar."""
-    if language is None or language.grammar is None:
-        return False
+    if language is None or language.grammar is None or is_container(language):
+        return language is not None and is_container(language)
     return language.grammar[0] != BUNDLE or importlib.util.find_spec(BUNDLE) is not None
-
-
-def _is_wanted(name: str) -> bool:
-    return has_parser(language_for_path(name))
 
 
 def _outside(real: str, trees: Sequence[str | Path]) -> str:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import rich.progress
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_PATCH_STYLES = {"---": "bold", "+++": "bold", "@@": "cyan", "-": "red", "+": "green"}
 
 
 def printable(text: str) -> str:
@@ -34,6 +35,18 @@ class Stream:
 
     def styled(self, style: str, text: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._coloured and text else text
+
+    def write_patch(self, patch: bytes) -> None:
+        """Whole lines of one."""
+        if not self.is_terminal:
+            self.write(patch)
+            return
+        rows = []
+        for line in patch.decode(errors="backslashreplace").split("\n")[:-1]:
+            style = next((style for start, style in _PATCH_STYLES.items() if line.startswith(start)), "")
+            shown = "\t".join(map(printable, line.removesuffix("\r").split("\t")))
+            rows.append((self.styled(style, shown) if style else shown) + "\n")
+        self.write("".join(rows))
 
     def write(self, content: str | bytes) -> None:
         if isinstance(content, str):
@@ -73,6 +86,10 @@ class Screen:
         finally:
             self._bar.stop()
             self._bar = None
+
+    def describe(self, description: str) -> None:
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], description=description)
 
     def advance(self) -> None:
         if self._bar:

@@ -1,57 +1,91 @@
 """The report for people: each problem in its lines, with its fix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import get_args
 
 from rich.cells import cell_len
 
-from spanfill.cli.batch.outcome import FileStatus, Finding, Outcome, Tally, findings_of, place
+from spanfill.cli.batch.outcome import (
+    UNSURE,
+    FileStatus,
+    Finding,
+    NumberedLines,
+    Outcome,
+    Tally,
+    findings_of,
+    row_summary,
+)
 from spanfill.cli.batch.terminal import Stream, printable
+from spanfill.engine.files.source import SourceText
+from spanfill.engine.repairs.embedded.containers import ContainerRepair
 from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.text.edits import apply_edits
-from spanfill.engine.text.lines import LINE_BREAK, LineIndex
+from spanfill.engine.text.lines import LINE_BREAK
 
 # Chosen to fit a terminal.
 _WIDTH = 120  # characters shown of a line
 _MOST_FIX_LINES = 6  # of each side
-UNSURE = "the parser rejects it, but may be the one that is wrong"
+_MOST_KINDS = 8  # of the files that were passed over
 
 
 class TextReport:
-    def __init__(self, stream: Stream, *, brief: bool, verbose: bool) -> None:
+    def __init__(self, stream: Stream, *, brief: bool, lists_unsure: bool) -> None:
         """A `brief` one goes beside a patch or a fixed text, and has a line for each problem."""
-        self._stream, self._brief, self._verbose = stream, brief, verbose
+        self._stream, self._brief, self._lists_unsure = stream, brief, lists_unsure
         self._styled = stream.styled
 
     def add(self, outcome: Outcome) -> None:
-        if rows := "".join(f"{row}\n" for row in self._rows(outcome)):
-            self._stream.write(rows)
+        name = self._styled("bold", printable(outcome.target.name))
+        for excerpt in outcome.excerpts:
+            if rows := "".join(f"{row}\n" for row in self._excerpt(name, excerpt)):
+                self._stream.write(rows)
+        if outcome.rows and outcome.skipped:
+            self._stream.write(self._skip(name, outcome) + "\n")
 
     def finish(self, tally: Tally, complete: bool) -> None:
         pass
 
-    def _rows(self, outcome: Outcome) -> Iterator[str]:
-        name = self._styled("bold", printable(outcome.target.name))
-        if outcome.source and outcome.applied:
-            old = LineIndex(outcome.source.text)
+    def _excerpt(self, name: str, outcome: Outcome) -> Iterator[str]:
+        """A cell or a field is shown as the code that it is, and not as JSON spells it."""
+        place = f"{name}:{outcome.first_line}" if outcome.first_line else name
+        parts = outcome.repair.regions if isinstance(outcome.repair, ContainerRepair) else ()
+        if not any(part.region.name for part in parts):
+            yield from self._rows(name, outcome)
+            parts = ()
+        for part in parts:
+            written = outcome.written and bool(part.repair.fixes)
+            inner = Outcome(outcome.target, SourceText(part.region.code), part.repair, written)
+            label = f"{place}:{printable(part.region.name)}"
+            yield from self._rows(label, inner)
+            if part.repair.skipped:
+                yield self._skip(label, replace(inner, skipped=part.repair.skipped))
+        if outcome.skipped:
+            yield self._skip(place, outcome)
+
+    def _skip(self, name: str, outcome: Outcome) -> str:
+        return f"{name}: {self._styled('yellow', outcome.status)}: {printable(outcome.skipped)}"
+
+    def _rows(self, name: str, outcome: Outcome) -> Iterator[str]:
+        if outcome.applied:
+            old = outcome.old_lines()
             for fix in outcome.applied:
-                line, column = place(old, fix.edits[0].start)
+                line, column = old.place(fix.edits[0].start)
                 label = self._styled("green", "fixed" if fix.safe else "fixed (unsafe)")
                 yield f"{name}:{line}:{column}: {label}: {printable(fix.title)}"
                 if not self._brief:
                     yield from (*self._change(old, fix), "")
-        lines = LineIndex(outcome.text)
+        lines = outcome.lines()
         for finding in findings_of(outcome):
             yield from self._finding(name, lines, finding)
-        if outcome.skipped:
-            yield f"{name}: {self._styled('yellow', outcome.status)}: {printable(outcome.skipped)}"
-        elif outcome.status == "unsure" and (self._verbose or outcome.target.named):
-            line, _ = place(lines, outcome.repair.problems[0].start)
+        if outcome.doubts and not outcome.skipped and (self._lists_unsure or outcome.target.named):
+            line, _ = lines.place(outcome.doubts[0].start)
             yield f"{name}:{line}: {self._styled('yellow', 'unsure')}: {UNSURE}"
 
-    def _finding(self, name: str, lines: LineIndex, finding: Finding) -> Iterator[str]:
+    def _finding(self, name: str, lines: NumberedLines, finding: Finding) -> Iterator[str]:
         problem = finding.problem
-        line, column = place(lines, problem.start)
+        line, column = lines.place(problem.start)
         note = " (no fix found)" if self._brief and not finding.has_a_fix else ""
         code = self._styled("red", problem.code)
         yield f"{name}:{line}:{column}: {code}: {printable(problem.message)}{note}"
@@ -64,10 +98,10 @@ class TextReport:
             yield from self._change(lines, fix)
         yield ""
 
-    def _context(self, lines: LineIndex, problem: Problem) -> Iterator[str]:
-        line, column = place(lines, problem.start)
-        for number in range(max(1, line - 1), min(len(lines), line + 1) + 1):
-            text = lines.line(number - 1)
+    def _context(self, lines: NumberedLines, problem: Problem) -> Iterator[str]:
+        line, column = lines.place(problem.start)
+        for number in range(max(lines.first, line - 1), min(lines.first + len(lines), line + 2)):
+            text = lines.line(number - lines.first)
             if number == line:
                 before, rest = _around(text, column - 1)
                 yield self._row(f"{number} |", before + rest)
@@ -78,9 +112,9 @@ class TextReport:
             elif text.strip():
                 yield self._row(f"{number} |", "".join(_around(text, 0)))
 
-    def _change(self, lines: LineIndex, fix: Fix) -> Iterator[str]:
-        (first, column), (last, _) = place(lines, fix.edits[0].start), place(lines, fix.edits[-1].stop)
-        start, stop = lines.starts[first - 1], lines.bounds(last - 1)[1]
+    def _change(self, lines: NumberedLines, fix: Fix) -> Iterator[str]:
+        (first, column), (last, _) = lines.place(fix.edits[0].start), lines.place(fix.edits[-1].stop)
+        start, stop = lines.starts[first - lines.first], lines.bounds(last - lines.first)[1]
         old = lines.text[start:stop]
         sides = [LINE_BREAK.split(text) for text in (old, apply_edits(old, fix.moved(-start).edits))]
         while all(sides) and sides[0][-1] == sides[1][-1] and len(sides[0]) + len(sides[1]) > 2:
@@ -98,12 +132,12 @@ class TextReport:
         return f"{self._styled('dim', gutter.rjust(7))} {text}".rstrip()
 
 
-def summary(tally: Tally, *, diff: bool, unsafe: bool) -> str:
+def summary(tally: Tally, *, diff: bool, unsafe: bool, hints_markdown: bool) -> str:
     files = tally.files
-    if not files:
-        return "No files to check.\n"
     counts = ", ".join(f"{files[name]} {name}" for name in get_args(FileStatus) if files[name])
-    rows = [f"{_count(files.total(), 'file')}: {counts}."]
+    rows = [f"{_count(files.total(), 'file')}: {counts}." if files else "No files to check."]
+    if tally.rows:
+        rows.append(_row_counts(tally))
     if diff and (shown := tally.safe + tally.unsafe * unsafe):
         rows.append(f"The patch holds {_count(shown, 'fix')}.")
     elif tally.safe:
@@ -111,9 +145,35 @@ def summary(tally: Tally, *, diff: bool, unsafe: bool) -> str:
     if tally.unsafe and not (diff and unsafe):
         flags = "--diff" if diff else "--fix"
         rows.append(f"{flags} --unsafe-fixes adds {_count(tally.unsafe, 'unsafe fix')}, to be reviewed.")
-    if files["unsure"]:
-        rows.append(f"Unsure: {UNSURE} (-v lists them).")
+    if tally.unchecked:
+        rows.append(unchecked_notice(tally))
+    if tally.passed_over:
+        rows.append(_passed_over(tally, hints_markdown))
     return "\n".join(rows) + "\n"
+
+
+def unchecked_notice(tally: Tally) -> str:
+    advice = "--strict fails the run for that" if tally.strict else "--strict lists them and fails the run"
+    return f"{_count(tally.unchecked, 'source file')} may have errors, being unsure or skipped: {advice}."
+
+
+def _row_counts(tally: Tally) -> str:
+    counts = ", ".join(f"{number} {name}" for name, number in row_summary(tally.rows).items())
+    left = (name for name in get_args(FileStatus) if name not in ("clean", "fixed") and tally.rows[name])
+    causes = ", ".join(f"{tally.rows[name]} {name}" for name in left)
+    return f"{_count(tally.rows.total(), 'row')}: {counts}{f' ({causes})' if causes else ''}."
+
+
+def _passed_over(tally: Tally, hints_markdown: bool) -> str:
+    kinds = sorted(tally.passed_over.items(), key=lambda kind: (-kind[1], kind[0]))
+    listed = [
+        f"{number} {printable(suffix) or 'with no extension'}" for suffix, number in kinds[:_MOST_KINDS]
+    ]
+    if rest := sum(number for _, number in kinds[_MOST_KINDS:]):
+        listed.append(f"{rest} of other kinds")
+    has_markdown = tally.passed_over.keys() & language_for_id("markdown").extensions
+    hint = " --markdown checks the code in Markdown." if hints_markdown and has_markdown else ""
+    return f"Passed over {_count(tally.passed_over.total(), 'file')}: {', '.join(listed)}.{hint}"
 
 
 def _count(number: int, noun: str) -> str:

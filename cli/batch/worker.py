@@ -1,6 +1,7 @@
 """Repairs one text at a time from each of several threads, in this process or in a Ray actor."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.errors import Cancelled, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, Progress, Stage
+from spanfill.engine.repairs.embedded.containers import CodeJudge, examine, examine_regions
+from spanfill.engine.repairs.embedded.rows import CodeField
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.languages import Language
@@ -37,6 +40,12 @@ class Task:
     text: str
     language: Language
     use_schema: bool = False
+    field: CodeField | None = None  # if the text is a row of a data set
+
+    def examine(self, judge: CodeJudge, unsafe: bool = False) -> Repair:
+        if self.field:
+            return examine_regions(self.text, self.field.regions, self.name, judge, unsafe)
+        return examine(self.text, self.language, self.name, judge, unsafe)
 
 
 class RepairWorker(Protocol):
@@ -64,16 +73,16 @@ class LocalWorker:
         self.repairer = Repairer(self.get_denoiser, options.settings)
 
     def repair(self, task: Task) -> Repair:
-        return self.with_model_if_possible(
-            lambda: self.repairer.repair(
-                task.text,
-                task.language,
-                filename=task.name,
+        def work() -> Repair:
+            judge = functools.partial(
+                self.repairer.repair,
                 unsafe=self._options.unsafe,
                 schema=self._options.schema if task.use_schema else None,
                 cancelled=self._closed.is_set,
             )
-        )
+            return task.examine(judge, self._options.unsafe)
+
+        return self.with_model_if_possible(work)
 
     def with_model_if_possible(self, work: Callable[[], T]) -> T:
         """A model that the user chose has to work. If `auto` has none to offer, the parser goes on alone."""

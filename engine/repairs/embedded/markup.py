@@ -49,7 +49,7 @@ class _ScriptFinder(HTMLParser):
         self._line_starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
         self._found: list[Region] = []
         self._open: tuple[int, Language | None] | None = None  # where a script's code starts
-        # The element whose scripts are not ours: any in a component, where they are markup, and SVG in a page.
+        # The element whose scripts are only markup: any in a component, and SVG in a page.
         self._outer, self._depth = "", 0
 
     def regions(self) -> list[Region]:

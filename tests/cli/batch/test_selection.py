@@ -119,8 +119,8 @@ def test_overlapping_paths_give_each_file_once(repair, write, tree):
 
 def test_a_named_script_is_known_by_its_first_line(repair, write):
     script = write("tool", f"#!/usr/bin/env python3\n{BROKEN}")
-    write("README.md", "(")
-    assert reported(repair, "tool", "README.md", "--fix") == {"tool": "fixed", "README.md": "skipped"}
+    write("notes.txt", "(")
+    assert reported(repair, "tool", "notes.txt", "--fix") == {"tool": "fixed", "notes.txt": "skipped"}
     assert script.read_text().endswith(FIXED)
 
 
