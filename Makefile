@@ -14,6 +14,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	editors/install-tools.sh
 	$(BIN)/spanfill models pull modernbert-base
+	$(BIN)/spanfill models pull HuggingFaceTB/SmolLM2-135M-Instruct
 	$(BIN)/pytest $(TESTS)
 
 # mypy cannot follow setuptools' package-dir, so it is shown the installed layout through links.

@@ -15,6 +15,7 @@ _EXIT_INTERRUPTED = 130
 _COMMANDS = {
     "lsp": "run the language server on standard input and output",
     "fill": "fill a hole in a file, or holes given as JSON lines",
+    "edit": "rewrite lines of a file by an instruction",
     "repair": "find and fix syntax errors",
     "serve": "serve completions and repairs over HTTP",
     "train": "train an adapter on folders of code",

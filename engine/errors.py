@@ -36,6 +36,10 @@ class Unchecked(InputError):
         return str(self.args[1])
 
 
+class UnusableDraft(InputError):
+    """What a chat model wrote for a rewrite cannot be used."""
+
+
 class ModelError(SpanfillError):
     """A model or an adapter cannot be found, downloaded, loaded or run."""
 

@@ -9,6 +9,7 @@ from spanfill.lsp_server.features import (
     inline_completion,
     lifecycle,
     next_edit,
+    rewrite,
     synchronization,
 )
 from spanfill.lsp_server.features.diagnostics import Diagnostics
@@ -27,6 +28,7 @@ async def serve(source: BinaryIO, sink: BinaryIO, flags: Table) -> int:
     inline_completion.register(session, suggester)
     completion.register(session, suggester)
     code_action.register(session, diagnostics)
+    rewrite.register(session)
     try:
         await session.connection.serve(source, sink)
     finally:

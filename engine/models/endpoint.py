@@ -14,6 +14,7 @@ from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.models.interface import (
     Candidate,
     ChatRequest,
+    CutOff,
     FillRequest,
     FillResult,
     IsCancelled,
@@ -26,8 +27,9 @@ from spanfill.engine.models.interface import (
 from spanfill.engine.models.supply.catalog import cannot_chat
 
 KEY_VARIABLE = "SPANFILL_ENDPOINT_KEY"
+_NATURAL_ENDS = ("stop", "eos", "eos_token", "end_turn", None)  # a chat's `finish_reason`
 # Chosen, not fitted.
-_DEADLINE_SECONDS = 60
+_DEADLINE_SECONDS, _DRAFT_SECONDS = 60, 300
 _CONCURRENT_REQUESTS = 8
 _BUSY_WAITS_SECONDS = (0.25, 1.0, 4.0)
 _ASSUMED_PROBABILITY = 0.75  # of an answer that comes with no measure of confidence
@@ -55,7 +57,7 @@ class EndpointDenoiser:
         self._slots = asyncio.Semaphore(_CONCURRENT_REQUESTS)
         self._takes_logprobs = True
         self._model = model or _wait(self._first_model(), never)
-        self.info = ModelInfo(self._model or "endpoint", self._label, "remote")
+        self.info = ModelInfo(self._model or "endpoint", self._label, "remote", can_draft=True)
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
         async def fill_all() -> list[FillResult]:
@@ -73,16 +75,49 @@ class EndpointDenoiser:
         return [[Score(math.log(1 / len(request.texts))) for _ in request.texts] for request in requests]
 
     def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
-        raise InputError(cannot_chat(self.info.name))
+        if request.draft is None:
+            raise InputError(cannot_chat(self.info.name))
+        return _wait(self._draft(request), cancelled)
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """An estimate: the server's tokenizer is out of reach."""
         return [math.ceil(len(text) / _CHARACTERS_PER_TOKEN) for text in texts]
 
-    async def _first_model(self) -> str:
+    def _beside(self, route: str) -> httpx.URL:
         root = self._url.path.removesuffix("/completions").removesuffix("/fim").replace("/infill", "/v1")
+        return self._url.copy_with(path=f"{root}/{route}")
+
+    async def _draft(self, request: ChatRequest) -> str:
+        body = {
+            **({"model": self._model} if self._model else {}),
+            "messages": [{"role": message.role, "content": message.content} for message in request.messages],
+            "max_tokens": request.max_tokens,
+            "temperature": request.temperature,
+            "stream": False,
+        }
         try:
-            response = await self._client.get(self._url.copy_with(path=f"{root}/models"), timeout=5)
+            async with asyncio.timeout(_DRAFT_SECONDS):
+                timeout = httpx.Timeout(None, connect=5)
+                response = await self._client.post(
+                    self._beside("chat/completions"), json=body, timeout=timeout
+                )
+        except TimeoutError as error:
+            raise ModelError(f"the endpoint {self._label} gave no draft in {_DRAFT_SECONDS} s") from error
+        except httpx.HTTPError as error:
+            raise ModelError(f"cannot reach the endpoint {self._label}: {error!r}") from error
+        if not response.is_success:
+            raise ModelError(f"the chat route of the endpoint {self._label} answered {_cause(response)}")
+        try:
+            choice = response.json()["choices"][0]
+            if choice.get("finish_reason") not in _NATURAL_ENDS:
+                raise CutOff
+            return str.strip(choice["message"]["content"], "\r\n")  # a TypeError unless it is text
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ModelError(f"the answer of the endpoint {self._label} holds no chat reply") from error
+
+    async def _first_model(self) -> str:
+        try:
+            response = await self._client.get(self._beside("models"), timeout=5)
             return str(response.json()["data"][0]["id"])
         except httpx.ConnectError as error:
             raise ModelError(f"cannot reach the endpoint {self._label}: {error}") from error
@@ -138,9 +173,7 @@ class EndpointDenoiser:
             elif response.status_code == 429 and waits:
                 await asyncio.sleep(waits.pop(0))
             else:
-                advice = f"; set {KEY_VARIABLE}" if response.status_code == 401 else ""
-                cause = f"{response.status_code} {_complaint(response)}{advice}"
-                raise ModelError(f"the endpoint {self._label} answered {cause}")
+                raise ModelError(f"the endpoint {self._label} answered {_cause(response)}")
 
 
 def _route(url: str) -> httpx.URL:
@@ -189,6 +222,11 @@ def _log_probability(choice: dict[str, Any], characters: int) -> float:
         if seen < characters:
             total, seen = total + float(log_probability or 0), seen + len(token)
     return min(0.0, total)
+
+
+def _cause(response: httpx.Response) -> str:
+    advice = f"; set {KEY_VARIABLE}" if response.status_code == 401 else ""
+    return f"{response.status_code} {_complaint(response)}{advice}"
 
 
 def _complaint(response: httpx.Response) -> str:

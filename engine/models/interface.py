@@ -1,10 +1,10 @@
-"""The line between the caller's side and the model's. All that crosses it is plain, JSON-shaped data."""
+"""The line between the caller's side and the model's. Only plain, JSON-shaped data crosses it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from spanfill.engine.errors import Cancelled, ModelError
+from spanfill.engine.errors import Cancelled, ModelError, UnusableDraft
 
 # An adapter works only with the canvas and token layout that it was trained on.
 CANVAS_VERSION = 1
@@ -34,6 +34,11 @@ class Canvas:
 
 class OutOfMemory(ModelError):
     """A model or a pass does not fit in the device's memory."""
+
+
+class CutOff(UnusableDraft):
+    def __init__(self) -> None:
+        super().__init__("the model's draft was cut off before its end; try fewer lines")
 
 
 def never() -> bool:
@@ -67,8 +72,25 @@ class ModelInfo:
     calibration: dict[str, float] = field(default_factory=dict)  # the gate's weights; empty if never fitted
     can_chat: bool = False
     offer: str = ""  # a model that `auto` would rather run, once the user agrees to download it
+    context_tokens: int = 384  # the widest window that it encodes quickly enough on this machine
     partner: str = ""  # the causal model that can be consulted now, if any
     partner_is_quick: bool = False  # whether it answers fast enough for a keystroke to wait for it
+    partner_is_coming: bool = False  # `auto` is still fetching or loading one
+    can_draft: bool = False  # a partner or an endpoint takes those chats that have a `draft`
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """What the repository has after one start of a filling."""
+
+    words: tuple[str, ...] = ()  # a line break stands for the end of the line or of the filling
+    weights: tuple[tuple[float, ...], ...] = ()  # of each word, in each of the ways that votes are counted
+    totals: tuple[float, ...] = ()  # with the words that are left out
+    goes_on: float = 0.0  # the chance that more lines are missing, if this one ends here
+
+
+# Gives a ballot for each start. It stays with the caller, whom the resident engine asks on every pass.
+Poll = Callable[[Sequence[str]], list[Ballot]]
 
 
 @dataclass(frozen=True)
@@ -83,6 +105,7 @@ class FillRequest:
     drafts: tuple[str, ...] = ()  # likely fillings, to be checked rather than written step by step
     rejected: tuple[str, ...] = ()  # fillings that failed verification, to be steered round
     min_probability: float = 0.0  # a filling may be left unfinished once it is less likely than this
+    poll: Poll | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +116,7 @@ class Candidate:
     log_probability: float  # of the text and of its ending there
     line_log_probabilities: tuple[float, ...] = ()  # of the text up to each of its line breaks
     finished: bool = True  # False if a limit stopped it in the middle of a line
+    marks: tuple[tuple[int, float], ...] = ()  # (length, log probability) of the text up to each token's end
 
 
 @dataclass(frozen=True)
@@ -100,6 +124,7 @@ class FillResult:
     candidates: tuple[Candidate, ...]  # the likeliest first
     steps: int = 0
     context_reused: bool = False
+    likeliest_start: Candidate | None = None  # the best token at each step, as far as the search went
 
 
 @dataclass(frozen=True)
@@ -143,11 +168,20 @@ class ChatMessage:
 
 
 @dataclass(frozen=True)
+class DraftFrame:
+    """A model that can be steered starts its reply with `opening`, and stops after `closing`."""
+
+    opening: str
+    closing: str
+
+
+@dataclass(frozen=True)
 class ChatRequest:
     messages: tuple[ChatMessage, ...]
     max_tokens: int = 256
     temperature: float = 0.0
     seed: int = 0
+    draft: DraftFrame | None = None  # with it, a reply that is not finished raises CutOff
 
 
 class Denoiser(Protocol):
@@ -164,7 +198,7 @@ class Denoiser(Protocol):
     ) -> list[list[Score]]: ...
 
     def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
-        """The assistant's reply. Raises InputError unless `info.can_chat`."""
+        """The assistant's reply. Raises InputError unless `info.can_chat` or `info.can_draft` allows it."""
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """Runs the tokenizer only."""

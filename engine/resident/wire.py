@@ -5,7 +5,8 @@ A connection carries one exchange, and closing it cancels the work:
 
     engine  hello     the protocol's version
     client  call      a Call;  or  status
-    engine  progress  or  alive, at least once a second until
+    engine  progress  or  alive, at least once a second, and a poll for each pass of a request that has one
+    client  ballots   in answer to each poll
     engine  reply     a Reply;  or  status, or  error
 """
 
@@ -13,22 +14,30 @@ import functools
 import json
 import socket
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
-from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError
+from spanfill.engine.errors import Cancelled, InputError, ModelError, SpanfillError, UnusableDraft
 from spanfill.engine.models.interface import (
+    Ballot,
+    FillRequest,
     ModelChoice,
     ModelInfo,
 )
 from spanfill.engine.models.wrapper import FILL, METHODS
 
-PROTOCOL_VERSION = 2  # of calls and replies; `status` is the same in every release
+PROTOCOL_VERSION = 3  # of calls and replies; `status` is the same in every release
 MAX_FRAME_BYTES = 64 << 20
 _LENGTH = struct.Struct(">I")
-_ERRORS: dict[str, type[SpanfillError]] = {"input": InputError, "cancelled": Cancelled}
+_ERRORS: dict[str, type[SpanfillError]] = {
+    "draft": UnusableDraft,
+    "input": InputError,
+    "cancelled": Cancelled,
+}
 
 T = TypeVar("T")
 
@@ -42,6 +51,7 @@ class Call:
     idle_minutes: float = 30
     method: str = FILL.name
     requests: tuple[Any, ...] = ()  # of the method's type
+    awaits_partner: bool = False  # for work that must give the same answer on every run
 
 
 @dataclass(frozen=True)
@@ -129,6 +139,14 @@ class FrameReader:
 def _converter() -> cattrs.Converter:
     converter = cattrs.Converter(detailed_validation=False)
     converter.register_structure_hook(str, _only_text)
+    # A poll stays with its caller. Only that there is one crosses, and the engine puts its own in the place.
+    poll = cattrs.override(
+        unstruct_hook=bool, struct_hook=lambda has_one, _: _unconnected if has_one else None
+    )
+    converter.register_unstructure_hook(
+        FillRequest, make_dict_unstructure_fn(FillRequest, converter, poll=poll)
+    )
+    converter.register_structure_hook(FillRequest, make_dict_structure_fn(FillRequest, converter, poll=poll))
     plain_call = converter.get_structure_hook(Call)
 
     def typed_call(body: object, _: type) -> Call:
@@ -138,6 +156,10 @@ def _converter() -> cattrs.Converter:
 
     converter.register_structure_hook(Call, typed_call)
     return converter
+
+
+def _unconnected(starts: Sequence[str]) -> list[Ballot]:
+    return [Ballot() for _ in starts]
 
 
 def _only_text(value: object, _: type) -> str:

@@ -3,16 +3,19 @@
 import threading
 from dataclasses import replace
 
+import jinja2
 import torch
 from torch import Tensor
 
+from spanfill.engine.models.causal.chat import write_draft
 from spanfill.engine.models.causal.consultation import Consultation
 from spanfill.engine.models.causal.network import CausalNetwork, TorchNetwork
 from spanfill.engine.models.causal.tree import PromptCache
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.devices.hardware import choose_dtype, reporting_out_of_memory, require_memory
 from spanfill.engine.models.devices.linear import prefers_int8
-from spanfill.engine.models.interface import ConsultRequest, IsCancelled, Opinion, never
+from spanfill.engine.models.interface import ChatRequest, ConsultRequest, IsCancelled, Opinion, never
+from spanfill.engine.models.qwen2.chat import chat_template, prompt_tokens
 from spanfill.engine.models.qwen2.network import Qwen2Shape
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.families import require_causal
@@ -29,23 +32,34 @@ class Partner:
         vocabulary: CausalVocabulary,
         device: torch.device,
         positions: int,
+        template: jinja2.Template | None = None,
     ) -> None:
-        self.name, self.is_quick = name, device.type != "cpu"
+        self.name, self.is_quick, self.can_chat = name, device.type != "cpu", template is not None
+        self._template = template
         self._vocabulary, self._device, self._positions = vocabulary, device, positions
         self._cache = PromptCache(network)
         self._lock = threading.Lock()
 
     def consult(self, request: ConsultRequest, cancelled: IsCancelled = never) -> list[Opinion]:
-        # The other half of the positions is for what a prompt has beyond its budget, and for the texts.
+        # The rest of the positions is for what a prompt has beyond its budget, and for the texts.
         request = replace(request, context_tokens=min(request.context_tokens, self._positions // 3))
         with self._lock, torch.inference_mode(), reporting_out_of_memory(self.name, self._device):
             return Consultation(self._cache, self._vocabulary, request, cancelled).opinions()
+
+    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
+        """For drafts only."""
+        assert self._template and request.draft
+        prompt = prompt_tokens(self._template, self._vocabulary, request.messages)
+        limit = min(request.max_tokens, self._positions - len(prompt))
+        with self._lock, torch.inference_mode(), reporting_out_of_memory(self.name, self._device):
+            return write_draft(self._cache, self._vocabulary, prompt, request.draft, limit, cancelled)
 
 
 def load_partner(checkpoint: Checkpoint, device: torch.device, allow_int8: bool = True) -> Partner:
     require_causal(checkpoint.folder, checkpoint.name)
     shape = _shape_of(checkpoint)
     vocabulary = CausalVocabulary(checkpoint, shape.vocabulary)
+    template = chat_template(checkpoint)
     sizes, found = shape.tensors, checkpoint.sizes
 
     def read(name: str) -> Tensor:
@@ -62,7 +76,7 @@ def load_partner(checkpoint: Checkpoint, device: torch.device, allow_int8: bool 
         require_memory(checkpoint.name, int(shape.parameters * dtype.itemsize * _WORKING_SHARE), device)
         network = TorchNetwork(shape, read, device, dtype)
     positions = int(checkpoint.description.get("max_position_embeddings", 2048))
-    return Partner(checkpoint.name, network, vocabulary, device, positions)
+    return Partner(checkpoint.name, network, vocabulary, device, positions, template)
 
 
 def _shape_of(checkpoint: Checkpoint) -> Qwen2Shape:

@@ -7,7 +7,8 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from spanfill.engine.errors import InputError
-from spanfill.engine.models.interface import ChatMessage, ChatRequest
+from spanfill.engine.models.causal.vocabulary import CausalVocabulary
+from spanfill.engine.models.interface import ChatMessage, ChatRequest, CutOff
 from spanfill.engine.models.qwen2.jobs import Decoding, Frame
 from spanfill.engine.models.qwen2.sampler import Rules, Unmasker
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
@@ -39,7 +40,9 @@ def chat_template(checkpoint: Checkpoint) -> jinja2.Template | None:
 
 
 def prompt_tokens(
-    template: jinja2.Template, vocabulary: Qwen2Vocabulary, messages: tuple[ChatMessage, ...]
+    template: jinja2.Template,
+    vocabulary: Qwen2Vocabulary | CausalVocabulary,
+    messages: tuple[ChatMessage, ...],
 ) -> list[int]:
     """Only the template can write a control token: it is rendered round stand-ins for the messages."""
     if not messages or any(message.role not in ("system", "user", "assistant") for message in messages):
@@ -71,4 +74,6 @@ def reply(
     frame = Frame(tuple(prompt[:-1]), tuple(prompt[-1:]))
     blank = unmasker.blank(frame, min(request.max_tokens, positions - len(prompt)))
     sketch = yield from unmasker.run(blank, gives_up=lambda _: False)
+    if request.draft and len(sketch.slots) == len(blank.slots):  # an ender would have removed slots
+        raise CutOff
     return vocabulary.decode(sketch.slots).decode(errors="replace")

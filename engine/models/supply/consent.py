@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from spanfill.engine.models.interface import ModelInfo
-from spanfill.engine.models.supply.catalog import KnownModel, in_gigabytes, known_model
+from spanfill.engine.models.supply.catalog import PARTNERS, KnownModel, in_gigabytes, known_model
 from spanfill.engine.models.supply.records import recall, remember
 
 ASK_ABOVE_BYTES = 2_000_000_000
@@ -20,8 +20,11 @@ def settle_offer(info: ModelInfo, confirm: Callable[[str], bool | None]) -> None
     if model is None or answer_for(model) is not None:
         return
     size = in_gigabytes(model.download_bytes)
+    merit = (
+        f"a stronger partner for {info.name}" if model in PARTNERS else f"a stronger model than {info.name}"
+    )
     agreed = confirm(
-        f"This machine can run {model.name}, a stronger model than {info.name}. Download it from "
+        f"This machine can run {model.name}, {merit}. Download it from "
         f"huggingface.co/{model.hub_id} (about {size}; licence: {model.licence})?"
     )
     if agreed is not None:

@@ -13,12 +13,7 @@ from spanfill.engine.models.causal import self_check
 from spanfill.engine.models.causal.partner import Partner
 from spanfill.engine.models.devices.hardware import release_memory, total_memory
 from spanfill.engine.models.devices.linear import prefers_int8
-from spanfill.engine.models.interface import (
-    Denoiser,
-    IsCancelled,
-    ModelInfo,
-    Progress,
-)
+from spanfill.engine.models.interface import ChatRequest, Denoiser, IsCancelled, ModelInfo, Progress
 from spanfill.engine.models.supply import partner_records
 from spanfill.engine.models.supply.auto import preferred_models
 from spanfill.engine.models.supply.catalog import CODER, SMALL_CODER, SMOL, KnownModel
@@ -52,16 +47,26 @@ class PartneredDenoiser(DenoiserWrapper):
     @property
     def info(self) -> ModelInfo:
         info, partner = self.denoiser.info, self.partner
-        return replace(info, partner=partner.name, partner_is_quick=partner.is_quick) if partner else info
+        if partner is None:
+            return info
+        return replace(
+            info, partner=partner.name, partner_is_quick=partner.is_quick, can_draft=partner.can_chat
+        )
 
     def forward(
         self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
     ) -> list[Result]:
-        if method.name != CONSULT.name:
+        if not self._is_partners_work(method, requests):
             return method.run(self.denoiser, requests, cancelled)
         if self.partner is None:
             raise ModelError("no partner is loaded")
         return method.run(cast(Denoiser, self.partner), requests, cancelled)
+
+    def _is_partners_work(self, method: Method[Request, Result], requests: Sequence[Request]) -> bool:
+        """A chat that is no draft was put to the denoiser, perhaps by name, so the partner never gets it."""
+        if requests and all(isinstance(request, ChatRequest) and request.draft for request in requests):
+            return self.info.can_draft and not self.info.can_chat
+        return method.name == CONSULT.name
 
 
 class AutoPartnered(PartneredDenoiser):

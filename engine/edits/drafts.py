@@ -1,0 +1,139 @@
+"""Takes the rewritten lines out of a chat model's reply, and fits them to the place of the old ones."""
+
+import difflib
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from spanfill.engine.errors import UnusableDraft
+from spanfill.engine.models.interface import CutOff
+from spanfill.engine.text.whitespace import indent_of
+
+_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_FENCE = re.compile(r" {0,3}(`{3,})[^`]*")
+_LEAD_IN = re.compile(r"\A(?:Sure|Certainly|Of course|Okay|Here)\b[^\n]*:\n+")
+_NOT_TEXT = re.compile(r"[\0-\x08\x0b-\x1f\x7f\ufffd]|<\|\w+\|>")
+# A comment or a bracket that stands for lines which the model did not write out.
+_ELISION = re.compile(
+    r"\s*(?:[#(\[<]|//|/\*|--)\W*?(?:(?:\.\.\.|…)\W*$|(?:\.\.\.|…)?\W*(?:the )?"
+    r"(?:(?:rest|remainder) of (?:the|your)|(?:existing|remaining|previous|other) (?:code|text)\b"
+    r"|(?:unchanged|same as before)\W*$))",
+    re.IGNORECASE,
+)
+_LEAST_LIKENESS = 0.5  # of a second version to the first, by difflib's ratio; chosen, not fitted
+
+
+def fence_for(text: str) -> str:
+    """Longer than any run of backticks in the text."""
+    return "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+
+
+def unwrapped(reply: str, old: Sequence[str], needs_fence: bool) -> list[str]:
+    """The draft's lines, without the fence and the talk round it. Raises UnusableDraft."""
+    reply, original = _THOUGHTS.sub("", reply), "\n".join(old)
+    blocks = _blocks(
+        reply.split("\n"),
+        has_own_fences=any(map(_FENCE.fullmatch, map(str.lstrip, old))),
+        fence=fence_for(original),
+    )
+    if blocks:
+        draft, *others = blocks
+        if _words(draft) == _words(old):  # some quote the original before their answer
+            draft = next((other for other in others if _is_version_of(other, old)), draft)
+    elif needs_fence:
+        raise UnusableDraft("the model answered in words, and wrote no code")
+    else:
+        draft = (reply if _LEAD_IN.match(f"{original}\n") else _LEAD_IN.sub("", reply.lstrip("\n"))).split(
+            "\n"
+        )
+    filled = [row for row, line in enumerate(draft) if line.strip()]
+    if not filled:
+        raise UnusableDraft("the model's draft is empty")
+    if any(found not in original for line in draft for found in _NOT_TEXT.findall(line)):
+        raise UnusableDraft("the model's draft holds control characters")
+    known = set(map(str.strip, old))
+    if any(_ELISION.match(line) and line.strip() not in known for line in draft):
+        raise UnusableDraft("the model's draft leaves lines out, and only says so in a comment")
+    return draft[filled[0] : filled[-1] + 1]
+
+
+def _blocks(lines: Sequence[str], has_own_fences: bool, fence: str) -> list[list[str]]:
+    """A text that has fences of its own can only be wrapped by the longer `fence`, or from end to end."""
+    marks = {row: found[1] for row, line in enumerate(lines) if (found := _FENCE.fullmatch(line))}
+    if has_own_fences and fence not in marks.values():
+        filled = [row for row, line in enumerate(lines) if line.strip()]
+        is_wrapped = len(marks) > 2 and filled[0] in marks and filled[-1] in marks
+        return [list(lines[filled[0] + 1 : filled[-1]])] if is_wrapped and _nests(lines, marks) else []
+    blocks, rows = [], iter(marks)
+    for start in rows:
+        closers = (
+            row for row in rows if marks[row].startswith(marks[start]) and lines[row].strip() == marks[row]
+        )
+        if (stop := next(closers, None)) is None:
+            raise CutOff
+        blocks.append(list(lines[start + 1 : stop]))
+    return blocks
+
+
+def _nests(lines: Sequence[str], marks: dict[int, str]) -> bool:
+    """Whether the first fence names prose, and so is not one of the text's own."""
+    return lines[min(marks)].strip("` ") in ("markdown", "md", "text")
+
+
+def _words(lines: Sequence[str]) -> list[str]:
+    return " ".join(lines).split()
+
+
+def _is_version_of(draft: Sequence[str], old: Sequence[str]) -> bool:
+    return difflib.SequenceMatcher(None, "\n".join(draft), "\n".join(old)).ratio() >= _LEAST_LIKENESS
+
+
+def without_echo(
+    draft: list[str], old: Sequence[str], above: Sequence[str], below: Sequence[str]
+) -> list[list[str]]:
+    """The draft with and without what it repeats of the lines round it, the likelier first."""
+    start = _echo(draft, old, above)
+    stop = len(draft) - _echo(draft[start:][::-1], old[::-1], below[::-1])
+    echo = "".join([*draft[:start], *draft[stop:]])
+    if not echo:
+        return [draft]
+    # A closing bracket is the same as the one below it by chance.
+    return [draft[start:stop], draft] if re.search(r"\w{4}", echo) else [draft, draft[start:stop]]
+
+
+def _echo(draft: Sequence[str], old: Sequence[str], above: Sequence[str]) -> int:
+    """How many lines at the draft's start repeat the end of `above`, with the blank ones after them."""
+    rows = [row for row, line in enumerate(draft) if line.strip()]
+    new, own, before = ([line.strip() for line in lines if line.strip()] for lines in (draft, old, above))
+    sizes = range(min(len(new) - 1, len(before)), 0, -1)
+    return next((rows[size] for size in sizes if new[:size] == before[-size:] != own[:size]), 0)
+
+
+def indentations(draft: Sequence[str], old: Sequence[str], around: Sequence[str]) -> Iterator[list[str]]:
+    """The draft at the depth of the old lines: by its shallowest line, and then by its first."""
+    own, usual = _step(draft), _step(old) or _step(around)
+    if {own, usual} == {2, 4} and not any(depth % own for depth in _depths(draft)):
+        draft = [" " * (len(indent_of(line)) // own * usual) + line.lstrip(" ") for line in draft]
+    new, wanted = _depths(draft), _depths(old) or [len(old[0])]
+    for shift in dict.fromkeys((min(wanted) - min(new), wanted[0] - new[0])):
+        yield [_shifted(line, shift) for line in draft]
+
+
+def dedented(lines: Sequence[str]) -> list[str]:
+    margin = min(_depths(lines), default=0)
+    return [_shifted(line, -margin) for line in lines]
+
+
+def _shifted(line: str, shift: int) -> str:
+    return " " * (len(indent_of(line)) + shift) + line.lstrip(" ") if line.strip() else ""
+
+
+def _depths(lines: Sequence[str]) -> list[int]:
+    return [len(indent_of(line)) for line in lines if line.strip()]
+
+
+def _step(lines: Sequence[str]) -> int:
+    """By how much a block is usually indented, or 0."""
+    steps = Counter(inner - outer for outer, inner in itertools.pairwise(_depths(lines)) if inner > outer)
+    return steps.most_common(1)[0][0] if steps else 0
