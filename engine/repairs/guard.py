@@ -6,7 +6,6 @@ import keyword
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
 from spanfill.engine.repairs.result import Doubt, Fix
@@ -20,7 +19,6 @@ from spanfill.engine.text.lines import line_bounds
 MAX_LOST_WORDS = 3  # "a few": names, numbers and the words of strings, in one repair
 _WORD = re.compile(r"(?<![\w\\])\w+")  # an escape is no word
 _WORD_START, _WORD_END = re.compile(r"\\?\w*\Z"), re.compile(r"\w*")
-_PROMPT = re.compile(r"In \[\d*\]:")  # IPython wrote it, not the user
 _STATEMENT_WORDS = frozenset(keyword.kwlist) - {"True", "False", "None", "not", "lambda", "await"}
 _LONGEST_WORD = 200
 _QUOTES = frozenset("\"'`“”„‘’´«»")
@@ -29,13 +27,11 @@ _QUOTES = frozenset("\"'`“”„‘’´«»")
 def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, ...]:
     """The fixes of one repair, made unsafe where they have to be; or none, if they would do harm.
 
-    A fix that `unwraps` a document is the one exception. One for a schema is no syntax fix.
+    What `pasted` takes off is gone by then, and is the one exception. A fix for a schema is no syntax fix.
     """
-    judged = [fix for fix in fixes if not fix.unwraps and not fix.subjects]
+    judged = [fix for fix in fixes if not fix.subjects]
     if not judged:
         return tuple(fixes)
-    wrapper = [edit for fix in fixes if fix.unwraps for edit in fix.edits]
-    text = apply_edits(text, (replace(edit, text="\n" * (edit.stop - edit.start)) for edit in wrapper))
     change = Alteration(text, language, [edit for fix in judged for edit in fix.edits])
     if change.is_harmful():
         return ()
@@ -96,14 +92,11 @@ class Alteration:
         spare = Counter(word for _, words, _ in rewritten for word in words)
         lost, is_reworded = set(), False
         for old, words, new in rewritten:
-            prompts = list(_PROMPT.finditer(self._old, old[0].start(), old[-1].end() + 2)) if old else []
             for word in old:
                 spare[word[0]] -= 1
                 token = _token_at(self._before, word.start())
                 in_string = token is not None and token.kind == "string"
                 if spare[word[0]] >= 0 or (word[0] in new if in_string else word[0] in known):
-                    continue
-                if any(prompt.start() <= word.start() < prompt.end() for prompt in prompts):
                     continue
                 heirs = [heir for heir in words if heir in known or (heir[0] + word[0][0]).isdigit()]
                 if heirs and not in_string:

@@ -10,6 +10,8 @@ from spanfill.engine.text.edits import Edit, OffsetMap
 from spanfill.engine.text.lines import line_ending
 from spanfill.engine.text.whitespace import without_unparsable
 
+_REACH = 500  # characters in which the end of an edit's own line is looked for
+
 
 class PlainText:
     def __init__(self, original: str, language: Language) -> None:
@@ -39,5 +41,11 @@ class PlainText:
 
     def _original_edit(self, edit: Edit) -> Edit:
         start = self.original_offset(edit.start)
-        ending = line_ending(self.original[start:], self.original) if "\n" in edit.text else "\n"
+        ending = "\n"
+        if "\n" in edit.text and "\r" not in edit.text:
+            ending = line_ending(self.original[start : start + _REACH].rstrip("\r"), self._first_ending)
         return Edit(start, self.original_offset(edit.stop), edit.text.replace("\n", ending))
+
+    @functools.cached_property
+    def _first_ending(self) -> str:
+        return line_ending(self.original)

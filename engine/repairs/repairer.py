@@ -1,17 +1,22 @@
 """The one entry to repair, for editors and batch runs alike."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from spanfill.engine.errors import Unchecked
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller
-from spanfill.engine.models.interface import Denoiser, IsCancelled, never
+from spanfill.engine.models.interface import Denoiser, IsCancelled, never, stop_if
 from spanfill.engine.repairs.code.sources import SourceFile
-from spanfill.engine.repairs.data.documents import diagnose_data, is_data, mend_data
+from spanfill.engine.repairs.data.documents import is_data, mend_data
+from spanfill.engine.repairs.diagnosis.problems import diagnose_bare, may_unwrap
 from spanfill.engine.repairs.guard import guarded
 from spanfill.engine.repairs.part import Mending
+from spanfill.engine.repairs.pasted.layer import Specimen
+from spanfill.engine.repairs.pasted.stage import Paste, find_paste
 from spanfill.engine.repairs.result import Fix, Problem, Repair
+from spanfill.engine.repairs.revision import joined
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import apply_edits
 
@@ -38,23 +43,31 @@ class Repairer:
         cancelled: IsCancelled = never,
     ) -> Repair:
         """`schema` and `strict` are for data files, and `trust_grammar` for code that is surely broken."""
+        paste = _paste_in(text, language, filename, strict, cancelled)
+        inside, from_model = (paste.removal.text, paste.is_answer) if paste else (text, False)
         try:
-            if is_data(language):
-                parts = mend_data(text, language, filename, schema, strict, unsafe, self.infiller, cancelled)
+            if paste and not paste.inside:
+                parts = []
+            elif is_data(language):
+                parts = mend_data(
+                    inside, language, filename, schema, strict, from_model, unsafe, self.infiller, cancelled
+                )
             else:
-                parts = [SourceFile(text, language, filename, trust_grammar).mend(self.infiller, cancelled)]
+                parts = [SourceFile(inside, language, filename, trust_grammar).mend(self.infiller, cancelled)]
         except Unchecked as error:
-            return Repair.unchecked(text, error)
+            if not (paste and may_unwrap(error.cause, language)):
+                return Repair.unchecked(text, error)
+            parts = []
+        parts = [replace(part, fixes=tuple(_released(inside, language, part))) for part in parts]
+        parts = [paste.mending(parts)] if paste else parts
         problems = tuple(problem for part in parts for problem in part.problems)
-        offered = [fix for part in parts for fix in _released(text, language, part)]
+        offered = [fix for part in parts for fix in part.fixes]
         fixes = tuple(fix for fix in offered if fix.safe or unsafe)
         withheld = tuple(fix for fix in offered if not (fix.safe or unsafe))
         repaired = apply_edits(text, (edit for fix in fixes for edit in fix.edits))
         remaining = () if fixes else problems
         if fixes and is_data(language):  # some records, or a schema's demands, may be left
-            remaining = diagnose_data(
-                repaired, language, filename=filename, schema=schema, strict=strict
-            ).problems
+            remaining = diagnose_bare(repaired, language, filename, schema, strict).problems
         return Repair(repaired, problems, fixes, withheld, remaining)
 
     def fixes_for(
@@ -68,6 +81,18 @@ class Repairer:
         cancelled: IsCancelled = never,
     ) -> list[Fix]:
         """Alternatives for one of the problems that `diagnose` found, the best first. Others may remain."""
+        if paste := _paste_in(text, language, filename, False, cancelled):
+            repair = self.repair(
+                text,
+                language,
+                filename=filename,
+                unsafe=True,
+                trust_grammar=trust_grammar,
+                cancelled=cancelled,
+            )
+            # With a fault inside that has no fix, taking the paste off is still the first step.
+            alone = paste.removal.fixes if paste.inside and problem in paste.problems else ()
+            return [joined(fixes)] if (fixes := repair.fixes or alone) else []
         if is_data(language):
             whole = self.repair(text, language, filename=filename, unsafe=True, cancelled=cancelled).fixes
             nearest = sorted(whole, key=lambda fix: min(abs(e.start - problem.start) for e in fix.edits))
@@ -78,6 +103,16 @@ class Repairer:
         except Unchecked:
             return []
         return [fix for part in parts for fix in _released(text, language, part)]
+
+
+def _paste_in(
+    text: str, language: Language, filename: str, strict: bool, cancelled: IsCancelled
+) -> Paste | None:
+    def as_it_is(reading: str) -> Repair:
+        stop_if(cancelled)
+        return diagnose_bare(reading, language, filename, strict=strict)
+
+    return find_paste(Specimen(text, language, as_it_is))
 
 
 def _released(text: str, language: Language, part: Mending) -> list[Fix]:

@@ -48,6 +48,7 @@ class Proposal:
 class Doubt(StrEnum):
     """Why a fix is not safe. Of several, the one that is listed first counts."""
 
+    DROPS_TEXT = "it drops text that was pasted along with the code"
     LOSES_CONTENT = "it removes a name, a number or a string"
     CHANGES_STRING = "it changes the value of a string"
     CUT_OFF = "the text may have been cut off"
@@ -68,7 +69,7 @@ class Fix:
     confidence: float = 0.0
     subjects: tuple[str, ...] = ()  # of the problems that it mends, which may be far from its edits
     doubt: Doubt | None = None  # of an unsafe fix, where it is known
-    unwraps: bool = False  # it only drops the prose and fences around a document
+    unwraps: bool = False  # it only takes off a pasted form, such as a fence and its prose
 
     def moved(self, distance: int) -> "Fix":
         return replace(self, edits=tuple(edit.moved(distance) for edit in self.edits))

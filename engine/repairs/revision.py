@@ -1,7 +1,7 @@
 """A text under repair: fixes made one after another, kept as edits of the original."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
@@ -20,41 +20,30 @@ class Revision:
 
     def then(self, fix: Fix) -> "Revision":
         """Adds a fix whose offsets are in `text`. It absorbs any earlier fix that it touches."""
-        owned = [(edit, index) for index, old in enumerate(self.fixes) for edit in old.edits]
-        owned.sort(key=lambda pair: (pair[0].start, pair[0].stop))
+        owner = {edit: index for index, old in enumerate(self.fixes) for edit in old.edits}
+        offsets = self.offsets()
+        placed = [(start, stop, edit) for edit, start, stop in offsets.placed_near(0, len(self.text))]
+        spans = sorted([*placed, *((e.start, e.stop, None) for e in fix.edits)], key=lambda span: span[:2])
+        fresh = iter(fix.edits)
+        merged: list[Edit] = []
+        untouched: list[Edit] = []
         absorbed: set[int] = set()
-        text, new = self.text, len(self.fixes)
-        for edit in reversed(fix.edits):
-            before, after = [], []
-            shift_before = shift = 0  # how much longer `text` is than the original, up to here
-            low, high = edit.start, edit.stop
-            for old, index in owned:
-                start = old.start + shift
-                if start > edit.stop:
-                    after.append((old, index))
-                    continue
-                shift += len(old.text) - (old.stop - old.start)
-                if start + len(old.text) < edit.start:
-                    before.append((old, index))
-                    shift_before = shift
-                else:
-                    absorbed.add(index)
-                    low, high = min(low, start), max(high, start + len(old.text))
-            content = text[low : edit.start] + edit.text + text[edit.stop : high]
-            owned = [*before, (Edit(low - shift_before, high - shift, content), new), *after]
-            text = apply_edits(text, [edit])
-        parts = [*(self.fixes[index] for index in sorted(absorbed - {new})), fix]
-        merged = Fix(
-            "; ".join(dict.fromkeys(part.title for part in parts)),
-            tuple(edit for edit, index in owned if index == new or index in absorbed),
-            all(part.safe for part in parts),
-            min(part.confidence for part in parts),
-            tuple(subject for part in parts for subject in part.subjects),
-            next((doubt for doubt in Doubt if any(part.doubt is doubt for part in parts)), None),
-            all(part.unwraps for part in parts),
-        )
+        shift = 0  # how much longer `text` is than the original, up to here
+        for low, high, run in _runs(spans):
+            old = [edit for edit in run if edit]
+            new = [next(fresh).moved(-low) for edit in run if edit is None]
+            start = low - shift
+            shift += sum(len(edit.text) - (edit.stop - edit.start) for edit in old)
+            if new:
+                merged.append(Edit(start, high - shift, apply_edits(self.text[low:high], new)))
+                absorbed.update(owner[edit] for edit in old)
+            else:
+                untouched += old
+        edits = _in_order([*merged, *(edit for edit in untouched if owner[edit] in absorbed)])
+        whole = replace(joined([*(self.fixes[index] for index in sorted(absorbed)), fix]), edits=edits)
         kept = [old for index, old in enumerate(self.fixes) if index not in absorbed]
-        return Revision(self.original, text, tuple(sorted([*kept, merged], key=lambda f: f.edits[0].start)))
+        fixes = tuple(sorted([*kept, whole], key=lambda one: one.edits[0].start))
+        return Revision(self.original, apply_edits(self.text, fix.edits), fixes)
 
     def without(self, fix: Fix) -> "Revision":
         return Revision.of(self.original, (other for other in self.fixes if other is not fix))
@@ -62,3 +51,34 @@ class Revision:
     def offsets(self) -> OffsetMap:
         """Between the original and `text`."""
         return OffsetMap(edit for fix in self.fixes for edit in fix.edits)
+
+
+def joined(fixes: Sequence[Fix]) -> Fix:
+    """One fix that does the work of several of one text."""
+    return Fix(
+        "; ".join(dict.fromkeys(fix.title for fix in fixes)),
+        _in_order(edit for fix in fixes for edit in fix.edits),
+        all(fix.safe for fix in fixes),
+        min(fix.confidence for fix in fixes),
+        tuple(subject for fix in fixes for subject in fix.subjects),
+        next((doubt for doubt in Doubt if any(fix.doubt is doubt for fix in fixes)), None),
+        all(fix.unwraps for fix in fixes),
+    )
+
+
+def _runs(spans: Iterable[tuple[int, int, Edit | None]]) -> Iterator[tuple[int, int, list[Edit | None]]]:
+    """Groups ranges, which are in order, with those that they touch."""
+    run: list[Edit | None] = []
+    low = high = 0
+    for start, stop, edit in spans:
+        if run and start > high:
+            yield low, high, run
+            run = []
+        low, high = low if run else start, max(high, stop)
+        run.append(edit)
+    if run:
+        yield low, high, run
+
+
+def _in_order(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    return tuple(sorted(edits, key=lambda edit: (edit.start, edit.stop)))

@@ -5,12 +5,14 @@ from dataclasses import replace
 from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.search import CodeSearch
+from spanfill.engine.repairs.diagnosis.checker import Reading
+from spanfill.engine.repairs.diagnosis.gaps import past_gaps
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
 from spanfill.engine.repairs.diagnosis.problems import diagnose, read_code
 from spanfill.engine.repairs.diagnosis.python import uncover
 from spanfill.engine.repairs.part import Mending
 from spanfill.engine.repairs.plain import PlainText
-from spanfill.engine.repairs.result import Doubt, Fix, Problem
+from spanfill.engine.repairs.result import Doubt, Fix, Problem, Repair
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import apply_edits
 
@@ -27,23 +29,41 @@ class SourceFile:
         found = reading.problems if reading else ()
         self._problems = tuple(map(self._plain.original_problem, found))
         is_broken = trust_grammar or any(problem.sure for problem in found)
-        # Inside a Markdown fence, code reads as strings, and any edit that makes it parse is nonsense.
-        self._reading = reading if is_broken and not self._plain.text.lstrip().startswith("```") else None
+        self._reading = reading if is_broken else None
 
     def mend(self, infiller: Infiller | None, cancelled: IsCancelled) -> Mending:
-        """Wholly or not at all: a fix counts as verified only once the whole file parses."""
+        """Wholly or not at all: a fix counts as verified only once the whole file parses, but for gaps."""
         if not self._reading:
             return Mending(self._problems)
         fixes = self._in_original(CodeSearch(self._reading, infiller, cancelled).repair())
+        if fixes and not (after := self._after(fixes)).problems and not after.skipped:
+            return Mending(self._problems, fixes)
+        return Mending(self._problems, self._beside_gaps(self._reading, infiller, cancelled))
+
+    def _beside_gaps(
+        self, reading: Reading, infiller: Infiller | None, cancelled: IsCancelled
+    ) -> tuple[Fix, ...]:
+        """Unless a tool then accepts the file, what the grammar still rejects may be a fault too."""
+        overlooking = past_gaps(reading)
+        fixes = (
+            self._in_original(CodeSearch(overlooking, infiller, cancelled).repair()) if overlooking else ()
+        )
+        after = self._after(fixes) if fixes else None
+        if after is None or any(problem.sure for problem in after.problems):
+            return ()
+        doubt = Doubt.UNCONFIRMED if after.problems or after.skipped else None
+        return tuple(fix.doubted(doubt) for fix in fixes)
+
+    def _after(self, fixes: tuple[Fix, ...]) -> Repair:
         repaired = apply_edits(self._plain.original, (edit for fix in fixes for edit in fix.edits))
-        after = diagnose(repaired, self._language, filename=self._filename) if fixes else None
-        return Mending(self._problems, fixes if after and not after.problems and not after.skipped else ())
+        return diagnose(repaired, self._language, filename=self._filename)
 
     def alternatives(
         self, problem: Problem, infiller: Infiller | None, cancelled: IsCancelled
     ) -> list[Mending]:
         if not (reading := self._reading):
             return []
+        reading = past_gaps(reading) or reading
         text, offset = reading.text, self._plain.offset_of(problem.start)
         is_python, is_alone = reading.language.id == "python", len(reading.problems) == 1
         if is_python and not is_alone:

@@ -8,6 +8,7 @@ from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.data.dialects import JsonDialect
 from spanfill.engine.repairs.data.json_scalars import STRING, slip
 from spanfill.engine.repairs.data.json_search import COMMENT, JsonSearch
+from spanfill.engine.repairs.data.json_tuples import tuples_as_lists
 from spanfill.engine.repairs.data.slips import Slip
 from spanfill.engine.repairs.part import Mending, graded, problem_at
 from spanfill.engine.text.edits import Edit, apply_edits
@@ -65,14 +66,17 @@ class JsonSyntax:
     def _changes(self, text: str, cancelled: IsCancelled) -> list[Slip] | None:
         comments = [found.span(1) for found in _LOOSE_COMMENTS.finditer(text) if found[1]]
         strict = self.dialect == "strict"
+        tuples = tuples_as_lists(text)
         changes = JsonSearch(
-            text,
+            apply_edits(text, (edit for change in tuples for edit in change.edits)),  # offsets stay
             trailing_commas=not strict and (self.dialect != "open" or bool(comments)),
             non_finite=not strict,
             is_record=self.is_record,
         ).cheapest(cancelled)
         if changes is None:
             return None
+        if tuples:
+            changes = sorted([*changes, *tuples], key=lambda change: change.edits[0].start)
         changed = bytearray(len(text))
         for change in changes if strict and comments else ():
             start, stop = change.edits[0].start, change.edits[-1].stop

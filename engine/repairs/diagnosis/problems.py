@@ -1,5 +1,7 @@
 """Finds the syntax problems of a text, without a model and without proposing anything."""
 
+import functools
+from dataclasses import replace
 from typing import Any
 
 from spanfill.engine.errors import SkipCause, Unchecked
@@ -8,6 +10,8 @@ from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
 from spanfill.engine.repairs.diagnosis.grammars import read_with_grammar
 from spanfill.engine.repairs.diagnosis.python import read_python
+from spanfill.engine.repairs.pasted.layer import Specimen
+from spanfill.engine.repairs.pasted.stage import find_paste
 from spanfill.engine.repairs.plain import PlainText
 from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.grammars import load_grammar
@@ -18,10 +22,44 @@ MAX_CHARACTERS = 4_000_000
 _STRICT_ABOUT_MARKERS = ("javascript", "typescript", "go", "rust", "java", "c", "cpp", "csharp")
 
 
-def diagnose(text: str, language: Language, *, filename: str = "", schema: Any = None) -> Repair:
-    """`schema` is a parsed JSON Schema, and applies to data files only."""
+def diagnose(
+    text: str, language: Language, *, filename: str = "", schema: Any = None, strict: bool = False
+) -> Repair:
+    """`schema` is a parsed JSON Schema. It and `strict` apply to data files only."""
+    as_it_is = functools.partial(
+        diagnose_bare, language=language, filename=filename, schema=schema, strict=strict
+    )
+    specimen = Specimen(text, language, as_it_is)
+    if (paste := find_paste(specimen)) is None:
+        return specimen.verdict
+    inside = Repair("")
+    if paste.inside:
+        is_stricter = paste.is_answer and is_data(language)
+        inside = as_it_is(paste.removal.text, from_model=True) if is_stricter else paste.inside.verdict
+    if inside.skipped and not may_unwrap(inside.skip_cause, language):
+        return replace(inside, text=text)
+    problems = paste.problems_with(inside.problems)
+    return Repair(text, problems, remaining=problems)
+
+
+def may_unwrap(cause: SkipCause | None, language: Language) -> bool:
+    """Whether a paste is one even so, if what is inside it is skipped. Much of C is, for its macros."""
+    return cause is SkipCause.FOREIGN and not is_data(language)
+
+
+def diagnose_bare(
+    text: str,
+    language: Language,
+    filename: str = "",
+    schema: Any = None,
+    strict: bool = False,
+    from_model: bool = False,
+) -> Repair:
+    """Looks for no pasted form."""
     if is_data(language):
-        return diagnose_data(text, language, filename=filename, schema=schema)
+        return diagnose_data(
+            text, language, filename=filename, schema=schema, strict=strict, from_model=from_model
+        )
     plain = PlainText(text, language)
     try:
         reading = read_code(plain, language, filename)

@@ -1,8 +1,7 @@
-"""Repairs of brackets, quotes and characters that take more than one token, in any language."""
+"""Repairs of brackets and quotes that take more than one token, in any language."""
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterator
 
 from spanfill.engine.repairs.code.proposals.site import Site, replacement
@@ -12,7 +11,6 @@ from spanfill.engine.syntax.lexer import grammar_tokens, keywords
 from spanfill.engine.text.edits import Edit, insertion
 from spanfill.engine.text.lines import line_bounds
 
-_LOOKALIKES = str.maketrans("“”„‘’´–—−×", "\"\"\"'''---*", "\u200b\u200c\u200d\u2060\ufeff")
 # Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _MAX_LINES = 60  # on either side of the fault, that a block's end is tried before
 _LOST_END, _SECOND_END, _LOST_BLOCK_CLOSER, _CLOSER_ON_OWN_LINE, _LOST_BLOCK_OPENER = (
@@ -22,10 +20,10 @@ _LOST_END, _SECOND_END, _LOST_BLOCK_CLOSER, _CLOSER_ON_OWN_LINE, _LOST_BLOCK_OPE
     1.0,
     1.0,
 )
-_CLOSERS, _EACH_CLOSER, _SWAP, _LOOKALIKE = -4.0, 2.5, 6.0, -4.0
+_CLOSERS, _EACH_CLOSER, _SWAP = -4.0, 2.5, 6.0
 _WRONG_QUOTE, _STRAY_QUOTE, _QUOTED_BRACKET, _LONE_BACKSLASH = 4.0, 5.0, 1.2, 2.0
 _CLOSER_REACH, _CLOSER_LINES, _QUOTE_REACH, _SWAP_REACH = 200, 4, 40, 3  # tokens, but for the lines
-_LONGEST_STRING, _LONGEST_LINE = 200, 2000  # characters
+_LONGEST_STRING = 200  # characters
 
 
 def delimiter_edits(site: Site) -> Iterator[Proposal]:
@@ -33,7 +31,6 @@ def delimiter_edits(site: Site) -> Iterator[Proposal]:
     yield from _block_starts(site)
     yield from _closers(site)
     yield from _quotes(site)
-    yield from _lookalikes(site)
     yield from _swaps(site)
 
 
@@ -145,24 +142,6 @@ def _quotes(site: Site) -> Iterator[Proposal]:
             yield Proposal(f"Escape `{found[0]}`", (insertion(found.start(), "\\"),), _WRONG_QUOTE)
         if (escape := text.rfind(f"\\{mark}", start, stop)) >= 0:
             yield Proposal("Escape `\\`", (insertion(escape, "\\"),), _LONE_BACKSLASH)
-
-
-def _lookalikes(site: Site) -> Iterator[Proposal]:
-    """What word processors and web pages put for quotes, dashes and spaces. Strings are left alone."""
-    tokens, edits = site.line_tokens, []
-    stop = tokens[-1].stop if tokens else site.line[1]
-    for found in re.compile(r"[^\x00-\x7f]").finditer(
-        site.text, max(site.line[0], stop - _LONGEST_LINE), stop
-    ):
-        plain = unicodedata.normalize("NFKC", found[0].translate(_LOOKALIKES))
-        in_literal = any(t.kind != "mark" and t.start <= found.start() < t.stop for t in tokens)
-        if plain.isascii() and not in_literal:
-            edits.append(Edit(*found.span(), plain))
-    quotes = [edit for edit in edits if edit.text in ("'", '"')]
-    if len(quotes) >= 2:  # what lies between them is about to be a string's content
-        edits = [quotes[0], next((edit for edit in quotes[1:] if edit.text == quotes[0].text), quotes[1])]
-    if edits:
-        yield Proposal("Replace look-alike characters with ASCII", tuple(edits), _LOOKALIKE, len(quotes) != 1)
 
 
 def _swaps(site: Site) -> Iterator[Proposal]:

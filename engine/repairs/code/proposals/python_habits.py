@@ -1,4 +1,4 @@
-"""Mistakes of several tokens in Python, which come from other versions and languages, or from pasting."""
+"""Mistakes of several tokens in Python, which come from other versions and languages."""
 
 import itertools
 import re
@@ -49,16 +49,15 @@ _COMPILED = [
     (re.compile(row[0], re.MULTILINE), *row[1:], row in _PYTHON2_REWRITES)
     for row in (*_REWRITES, *_PYTHON2_REWRITES)
 ]
-_PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[\d*\]:|\.\.\.:)(?: |$|(?=\w))", re.MULTILINE)
 _DANGLING = frozenset(("+", "-", "*", "/", "%", "&", "|", ",", "=", "and", "or", ".", "if", "else", "for"))
 # Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
-_PROMPTS, _SLASH_COMMENT, _RUN_ON, _TWO_ON_A_LINE, _BARE_COMPREHENSION = 2.0, 4.0, -9.0, 3.0, 3.0
+_SLASH_COMMENT, _RUN_ON, _TWO_ON_A_LINE, _BARE_COMPREHENSION = 4.0, -9.0, 3.0, 3.0
 _BARE_ITEMS, _LONE_TRY, _NUMBERS_IN_A_ROW = -4.0, -6.0, 2.0
 _LONGEST_LINE, _LONGEST_ROW = 2000, 400  # characters, and tokens
 
 
 def python_edits(site: Site) -> Iterator[Proposal]:
-    for rule in (_rewrites, _prompts, _slash_comment, _raw_string, _line_joins, _line_splits):
+    for rule in (_rewrites, _slash_comment, _raw_string, _line_joins, _line_splits):
         yield from rule(site)
     for rule in (_bare_generator, _bare_items, _assert_message, _lone_try, _many_commas):
         yield from rule(site)
@@ -79,17 +78,6 @@ def _rewrites(site: Site) -> Iterator[Proposal]:
                 old, new = found[0].strip(), found.expand(template)
                 title = f"Replace `{old}` with `{new.strip()}`" if new else f"Remove `{old or 'spaces'}`"
                 yield Proposal(title, (Edit(*found.span(), new),), cost, conservative, is_python2=is_python2)
-
-
-def _prompts(site: Site) -> Iterator[Proposal]:
-    """Of an interactive session."""
-    starts = [token.start for token in site.tokens if token.indent >= 0]
-    prompts = [found for start in starts if (found := _PROMPT.match(site.text, start))]
-    if any(found[0].strip() != "..." for found in prompts):
-        edits = tuple(Edit(*found.span(), "") for found in prompts)
-        yield Proposal(
-            "Remove the prompts", edits, _PROMPTS, len(prompts) == len(starts)
-        )  # or the rest may be output
 
 
 def _slash_comment(site: Site) -> Iterator[Proposal]:

@@ -1,0 +1,179 @@
+"""Wraps real files in each pasted form, and counts those that `--unsafe-fixes` restores to the byte.
+
+Only files that are clean as they stand are drawn. A file that a form does not change is left out of its row.
+Typographic characters go into code, as found by tree-sitter, and not into strings or comments.
+"""
+
+import argparse
+import difflib
+import html
+import json
+import os
+import random
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from benchmarks.repair_python import share
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.repairs.diagnosis.problems import diagnose, diagnose_bare
+from spanfill.engine.repairs.repairer import Repairer
+from spanfill.engine.syntax.grammars import parse
+from spanfill.engine.syntax.languages import Language, language_for_path
+
+_SIZES = range(200, 20_000)  # bytes
+_LANGUAGES = ("python", "typescript", "go", "rust", "java", "json", "yaml", "toml")
+_OPENINGS = (
+    "Here's the updated file:",
+    "Sure! I've rewritten it, and kept `main()` as it was.\n\n### The code",
+    "The problem is that n = 0 isn't handled. Two changes:\n\n"
+    "1. Check the input;\n2. Return early.\n\n**Fixed:**",
+)
+_ENDINGS = (
+    "Let me know if you'd like tests too!",
+    "**How it works:**\n\n- It reads the input (once).\n- Errors are passed on, so `x = f()` may fail.",
+    "Run it with:\n\n```bash\nmake test\n```\n\nYou should see:\n\n```\nok 12 passed\n```",
+)
+_MARGINS = ("{:6}\t", "{}: ", "{:>4} | ", "{} ", "{:<4}", "{:>4}→", "{}:")
+_PROMPTS = {"python": ((">>> ", "... "), ("In [1]: ", "   ...: ")), "typescript": (("> ", "... "),)}
+_OUTPUT = {
+    "python": 'Traceback (most recent call last):\n  File "<stdin>", line 1, in <module>\nKeyError: 1\n',
+    "typescript": "{ ok: true }\n",
+}
+
+Wrap = Callable[[str, Language, random.Random], str]
+
+
+def fenced(text: str, language: Language, chance: random.Random) -> str:
+    return f"```{chance.choice((language.id, language.extensions[0][1:], ''))}\n{text}```\n"
+
+
+def in_an_answer(text: str, language: Language, chance: random.Random) -> str:
+    return f"{chance.choice(_OPENINGS)}\n\n```{language.id}\n{text}```\n\n{chance.choice(_ENDINGS)}\n"
+
+
+def numbered(text: str, _: Language, chance: random.Random) -> str:
+    margin, first = chance.choice(_MARGINS), chance.choice((1, 1, 95))
+    return "".join(margin.format(number) + line for number, line in enumerate(_lines(text), first))
+
+
+def _diff(text: str, chance: random.Random) -> list[str]:
+    new = _lines(text)
+    old = list(new)
+    for _ in range(3):
+        old[chance.randrange(len(old))] = chance.choice(new).rstrip() + " # old\n"
+    return list(difflib.unified_diff(old, new, "a/file", "b/file", n=len(new)))
+
+
+def in_a_session(text: str, language: Language, chance: random.Random) -> str:
+    if language.id not in _PROMPTS:
+        return text
+    first, further = chance.choice(_PROMPTS[language.id])
+    lines = ((first if re.match(r"\w", line) else further) + line for line in _lines(text))
+    return first + "".join(lines).removeprefix(first).removeprefix(further) + _OUTPUT[language.id]
+
+
+def _in_code(text: str, language: Language, change: Callable[[str, bool], str]) -> str:
+    """Changes each outermost string, and each piece of code between strings and comments."""
+    source, pieces, done = text.encode(), [], 0
+    tree = parse(source, language)
+    assert tree
+    pending = [tree.root_node]
+    while pending:
+        node = pending.pop()
+        if node.is_named and re.search(
+            "^(?!concatenated).*string|comment|char|rune|regex|scalar|quoted", node.type
+        ):
+            literal = source[node.start_byte : node.end_byte].decode()
+            is_string = "comment" not in node.type and node.type != "regex"
+            pieces += [change(source[done : node.start_byte].decode(), False)]
+            pieces += [change(literal, True) if is_string else literal]
+            done = node.end_byte
+        else:
+            pending += reversed(node.children)
+    return "".join([*pieces, change(source[done:].decode(), False)])
+
+
+def _typographic(piece: str, is_string: bool) -> str:
+    if not is_string:
+        return piece.replace(" - ", " \N{EN DASH} ")
+    curly = {ord('"'): "\u201c\u201d", ord("'"): "\u2018\u2019"}
+    if not (found := re.fullmatch(r"""(\w*)("{3}|'{3}|"|')(.*)\2""", piece, re.DOTALL)):
+        return piece
+    opener, closer = curly[ord(found[2][0])]
+    return found[1] + opener * len(found[2]) + found[3] + closer * len(found[2])
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r".*\n", text)
+
+
+FORMS: dict[str, Wrap] = {
+    "fence": fenced,
+    "chat answer": in_an_answer,
+    "line numbers": numbered,
+    "unified diff": lambda text, _, chance: "".join(_diff(text, chance)),
+    "diff markers alone": lambda text, _, chance: "".join(_diff(text, chance)[3:]),
+    "prompts and output": in_a_session,
+    "HTML entities": lambda text, _, chance: html.escape(text, quote=chance.random() < 0.7),
+    "escaped as in JSON": lambda text, _, __: json.dumps(text)[1:-1],
+    "escaped breaks alone": lambda text, _, __: text.replace("\n", "\\n"),
+    "quotes and dashes": lambda text, language, _: _in_code(text, language, _typographic),
+    "no-break indentation": lambda text, _, __: re.sub(r"(?m)^ +", lambda s: "\u00a0" * len(s[0]), text),
+    "answer, numbers, entities": lambda text, language, chance: html.escape(
+        in_an_answer(numbered(text, language, chance), language, chance)
+    ),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, help="clones of repositories")
+    parser.add_argument("--sample", type=int, default=20, metavar="N", help="files a language (default: 20)")
+    parser.add_argument("--without-tools", action="store_true", help="hide gofmt, javac and the like")
+    parser.add_argument("--verbose", action="store_true", help="name the files that are not restored")
+    arguments = parser.parse_args()
+    if arguments.without_tools:
+        os.environ["PATH"] = ""
+    files, repairer = list(_files(arguments.folders, arguments.sample)), Repairer(None, Settings())
+    print(f"{'':26}{'files':>6}{'restored':>10}{'still valid':>13}{'left':>6}{'other':>7}{'of the rest':>13}")
+    for name, wrap in FORMS.items():
+        count = Counter[str]()
+        for index, (path, language, text) in enumerate(files):
+            if (pasted := wrap(text, language, random.Random(index))) == text:
+                continue
+            if index % 5 == 0 and "\n" in pasted:
+                pasted, text = pasted.replace("\n", "\r\n"), text.replace("\n", "\r\n")
+            result = repairer.repair(pasted, language, filename=path.name, unsafe=True).text
+            outcome = "restored" if result == text else "other" if result != pasted else "left"
+            if outcome == "left" and (bare := diagnose_bare(pasted, language, path.name)):
+                outcome = "left" if bare.problems or bare.skipped else "valid"
+            count.update(["files", outcome])
+            if arguments.verbose and outcome != "restored":
+                print(name, outcome, index, path, file=sys.stderr)
+        print(
+            f"{name:26}{count['files']:6}{share(count['restored'], count['files']):>10}{count['valid']:13}"
+            f"{count['left']:6}{count['other']:7}"
+            f"{share(count['restored'], count['files'] - count['valid']):>13}",
+            flush=True,
+        )
+
+
+def _files(folders: Sequence[Path], sample: int) -> Iterator[tuple[Path, Language, str]]:
+    paths = [path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
+    taken = Counter[str]()
+    for path in random.Random(0).sample(paths, len(paths)):
+        language = language_for_path(path)
+        if language and language.id in _LANGUAGES and taken[language.id] < sample:
+            text = path.read_bytes().decode(errors="replace")
+            if len(text) in _SIZES and text.endswith("\n") and "\r" not in text:
+                found = diagnose(text, language, filename=path.name)
+                if not found.problems and not found.skipped:
+                    taken[language.id] += 1
+                    yield path, language, text
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Text that is still escaped for the web page that it was taken from."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
+from spanfill.engine.repairs.result import Doubt
+from spanfill.engine.text.edits import Edit
+
+_NAMES = "lt|gt|amp|quot|apos|nbsp"
+_ENTITY = re.compile(rf"&(?:{_NAMES}|#[0-9]{{2,6}}|#[xX][0-9a-fA-F]{{2,5}});")
+_ANY_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,6}|#[xX][0-9a-fA-F]{1,5});")
+_UNESCAPED = re.compile(rf"<|(?!{_ANY_ENTITY.pattern})&")
+_VARIABLE = re.compile(rf"(?<![&;])\b(?:{_NAMES})\b")
+_YAML_ANCHOR = re.compile(rf"(?:(?<=: )|(?<=- )|(?<=\[)){_ENTITY.pattern}")
+
+
+def entities(specimen: Specimen) -> Iterator[Layer]:
+    text = specimen.text
+    if "&" not in text or not _ENTITY.search(text):
+        return
+    is_whole = not _UNESCAPED.search(text)  # so those in strings and comments were escaped with the rest
+    if (specimen.is_valid and not is_whole) or not (in_code := _in_code(specimen, is_whole)):
+        return
+    found = _ANY_ENTITY.finditer(text) if is_whole else in_code
+    edits = [Edit(*one.span(), _decoded(one[0])) for one in found]
+    if edits := edits if is_whole else specimen.outside_markup(edits):
+        is_likely = specimen.language.id != "yaml" and not specimen.may_be_text(edits)
+        yield Layer(
+            f"`{in_code[0][0]}` is an HTML entity",
+            "Decode the HTML entities",
+            edits,
+            Evidence.LIKELY if is_likely else Evidence.POSSIBLE,
+            Doubt.CHANGES_STRING if len(edits) > len(in_code) else Doubt.GUESS,
+        )
+
+
+def _in_code(specimen: Specimen, is_whole: bool) -> list[re.Match[str]]:
+    text, language = specimen.text, specimen.language
+    if language.id == "html" or (language.id == "php" and is_whole):
+        return list(_ENTITY.finditer(text)) if is_whole and text.lstrip().startswith("&lt;") else []
+    if specimen.is_valid and is_data(language):  # YAML takes one at a value's start for an anchor's name
+        return [one for one in _YAML_ANCHOR.finditer(text) if specimen.is_code(one.start())]
+    # `p = &lt;` takes the address of a variable, which is then named elsewhere too.
+    names = {name[0] for name in _VARIABLE.finditer(text) if not specimen.in_literal(name.start())}
+    names = names if specimen.is_valid or not is_whole else set()
+    return [
+        one for one in _ENTITY.finditer(text) if one[0][1:-1] not in names and specimen.is_code(one.start())
+    ]
+
+
+def _decoded(entity: str) -> str:
+    """`html.unescape` also takes the start of a longer word for a name."""
+    plain = html.unescape(entity)
+    return " " if plain == "\N{NO-BREAK SPACE}" else plain if len(plain) == 1 else entity

@@ -1,0 +1,131 @@
+"""The quotes, dashes and spaces that word processors and web pages put for plain ones."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
+from spanfill.engine.repairs.result import Doubt
+from spanfill.engine.syntax.lexer import delimiter_pattern
+from spanfill.engine.text.edits import Edit
+
+_DOUBLE, _SINGLE = "\u201c\u201d\u201e\u201f\u2033\uff02", "\u2018\u2019\u201a\u2032\u00b4\uff07"
+_DASHES, _EM_DASH = "\u2010\u2011\u2012\u2013\u2014\u2212", "\u2014"
+_SPACES, _INVISIBLE = "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000", "\u200b\u200c\u200d\u2060\ufeff"
+_STRAIGHT = str.maketrans(_DOUBLE + _SINGLE, '"' * len(_DOUBLE) + "'" * len(_SINGLE))
+_PLAIN = _STRAIGHT | str.maketrans(_DASHES + "\u00d7", "-" * len(_DASHES) + "*", _INVISIBLE)
+_FULL_WIDTH = "\uff01-\uff0f\uff1a-\uff20\uff3b-\uff3e\uff5b-\uff5e"
+_MARK = re.compile(f"[{_DOUBLE}{_SINGLE}{_DASHES}{_SPACES}{_INVISIBLE}{_FULL_WIDTH}\u2026\u00d7]")
+# Some grammars take these for letters of a name.
+_IN_NAMES = re.compile("[\u201c\u201d\u2018\u2019\u2013\u2014\u2212]")
+_NAME_NODE = re.compile(r"identifier|^(?:name|constant)$")
+_APOSTROPHE = re.compile(r"(?<=[^\W\d])(?<!\b[bfruBFRUL])(?<!\b[bfr][bfr])\u2019(?=[^\W\d])")
+_YAML_ITEM = re.compile(f"^[ \u00a0]*([{_DASHES}]) ", re.MULTILINE)
+_YAML_QUOTES = re.compile(
+    f"(?:(?<=[-:,{_DASHES}] )|(?<=\\[)|(?<=  )|^)"
+    "([\u201c\u2018])[^\u201c\u2018]*?([\u201d\u2019])(?= *(?:$|[#,:\\]}]))",
+    re.MULTILINE,
+)
+_FIELD = re.compile(r"(?<!\{)\{[^{}]+\}")  # of an f-string, which is code
+_ODD_INDENT = re.compile(r"^[ \t]*\u00a0[ \t\u00a0]*", re.MULTILINE)
+
+
+def typography(specimen: Specimen) -> Iterator[Layer]:
+    text, language = specimen.text, specimen.language
+    if text.isascii():
+        return
+    if language.id == "yaml":
+        yield from _in_yaml(specimen)
+        return
+    if not _MARK.search(text) or (specimen.is_valid and not _is_misread(specimen)):
+        return
+    edits = specimen.outside_markup(list(_outside_literals(specimen)))
+    if not edits:
+        return
+    old = "".join(text[edit.start : edit.stop] for edit in edits)
+    doubt = Doubt.GUESS if _EM_DASH in old or (specimen.is_valid and language.id in ("ruby", "php")) else None
+    if sum(map(old.count, _DOUBLE + _SINGLE)) % 2:
+        doubt = Doubt.GUESS
+    if "\u00a0" in old and not re.search(r"(?m)^ +[^ \u00a0\n]", text):
+        # No indentation is left as it was typed, so that of docstrings and comments was not either.
+        starts = {edit.start for edit in edits}
+        if inner := [edit for edit in _indentation(text) if edit.start not in starts]:
+            edits, doubt = sorted([*edits, *inner], key=lambda edit: edit.start), Doubt.CHANGES_STRING
+    # A data format's own search reads these too, and mends each record apart.
+    is_likely = not is_data(language) and not specimen.may_be_text(edits)
+    yield _layer(text, edits, Evidence.LIKELY if is_likely else Evidence.POSSIBLE, doubt)
+    if _EM_DASH in old:
+        single = [Edit(edit.start, edit.stop, "-") if edit.text == "--" else edit for edit in edits]
+        yield _layer(text, single, Evidence.POSSIBLE, doubt)
+
+
+def _in_yaml(specimen: Specimen) -> Iterator[Layer]:
+    """Any of them may stand in a bare string, so only those in the place of YAML's own marks count."""
+    text = specimen.text
+    is_indented = "\n\u00a0" in text and specimen.is_code(text.index("\n\u00a0") + 1)
+    if not is_indented and not (_YAML_QUOTES.search(text) and specimen.is_broken):
+        return
+    places = [found.start(1) for found in _YAML_ITEM.finditer(text)]
+    places += (found.start(side) for found in _YAML_QUOTES.finditer(text) for side in (1, 2))
+    edits = specimen.outside_markup([Edit(at, at + 1, text[at].translate(_PLAIN)) for at in sorted(places)])
+    if edits := sorted([*edits, *_indentation(text)], key=lambda edit: edit.start):
+        yield _layer(text, edits, Evidence.POSSIBLE, Doubt.CHANGES_STRING)
+
+
+def _is_misread(specimen: Specimen) -> bool:
+    """Whether a text that parses has one of them in a name, or round a word of the shell or an attribute."""
+    text, language = specimen.text, specimen.language
+    if language.id in ("python", "julia") or is_data(language):
+        return False
+    for found in _IN_NAMES.finditer(text):
+        if specimen.in_literal(found.start()) or not (leaf := specimen.tree.leaf(found.start())):
+            continue
+        opens = found[0] == "\u201c" and '"' not in text and leaf.type in ("word", "attribute_value")
+        if opens or _NAME_NODE.search(leaf.type):
+            return not specimen.tree.in_literal(found.start())
+    return False
+
+
+def _outside_literals(specimen: Specimen) -> Iterator[Edit]:
+    """Of a string in curly quotes only the quotes are changed."""
+    text, pattern, at = specimen.text, delimiter_pattern(specimen.language), 0
+    straight = _APOSTROPHE.sub("x", text).translate(_STRAIGHT)
+    if specimen.language.line_comment == "--":
+        straight = straight.replace(f"{_EM_DASH} ", "--")
+    while at < len(text):
+        found = pattern.search(straight, at)
+        start, stop = found.span() if found else (len(text), len(text))
+        own = pattern.match(text, start)
+        is_own = own is not None and own.lastgroup != "mark"
+        spans = [(at, start if is_own else stop)]
+        if found and not is_own and found.lastgroup == "comment":
+            spans = [(at, start + 1)]
+        elif found and not is_own and found.lastgroup == "string":
+            quotes = re.search(r"""(["'])(?:\1\1)?|$""", found[0])
+            assert quotes
+            body = start + quotes.end(), max(start + quotes.end(), stop - len(quotes[0]))
+            fields = _FIELD.finditer(text, *body) if "f" in found[0][: quotes.start()].lower() else ()
+            spans = [(at, body[0]), *(field.span() for field in fields), (body[1], stop)]
+        for span in spans:
+            for mark in _MARK.finditer(text, *span):
+                yield Edit(*mark.span(), _plain(mark, specimen.language.line_comment))
+        at = own.end() if own and is_own else stop
+
+
+def _plain(mark: re.Match[str], line_comment: str) -> str:
+    if mark[0] == _EM_DASH:  # it is made of two hyphens, but between spaces it stands for a minus
+        is_spaced = mark.string[max(mark.start() - 1, 0) : mark.end() + 1] == f" {_EM_DASH} "
+        return "--" if line_comment == "--" or (line_comment == "//" and not is_spaced) else "-"
+    return unicodedata.normalize("NFKC", mark[0].translate(_PLAIN))
+
+
+def _indentation(text: str) -> list[Edit]:
+    spans = (range(*found.span()) for found in _ODD_INDENT.finditer(text))
+    return [Edit(at, at + 1, " ") for span in spans for at in span if text[at] == "\u00a0"]
+
+
+def _layer(text: str, edits: list[Edit], evidence: Evidence, doubt: Doubt | None) -> Layer:
+    char = text[edits[0].start]
+    message = f"U+{ord(char):04X} ({unicodedata.name(char).lower()}) is not code"
+    return Layer(message, "Replace look-alike characters with ASCII", edits, evidence, doubt)

@@ -1,0 +1,259 @@
+"""Each pasted form comes off, and nothing that only looks like one does."""
+
+from itertools import pairwise
+
+import pytest
+
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.repairs.diagnosis import tools
+from spanfill.engine.repairs.diagnosis.problems import diagnose
+from spanfill.engine.repairs.repairer import Repairer
+from spanfill.engine.repairs.result import Doubt
+from spanfill.engine.syntax.languages import language_for_path
+from spanfill.engine.text.edits import apply_edits
+
+REPAIRER = Repairer(None, Settings())
+AREA = "def area(w, h):\n    return w * h\n"
+GO = 'package a\n\nfunc f() string {\n\treturn "x"\n}\n'
+DOCSTRING = 'def f():\n    """Use:\n\n```python\n>>> f()\n1 &amp; 2\n```\n"""\n    return max(1, 2)\n'
+
+SAFE = [
+    ("a.py", f"```python\n{AREA}```\n", AREA),
+    ("a.py", f'~~~ py title="a.py"\n{AREA}~~~', AREA),
+    ("a.py", f"```python\n{DOCSTRING}```\n", DOCSTRING),
+    ("a.py", "```python x = 1```\n", "x = 1\n"),
+    ("a.js", "```javascript\nlet a = `b`;\n```\n", "let a = `b`;\n"),
+    ("a.ts", "```\nlet a = 1;\n```", "let a = 1;\n"),
+    ("a.go", f"```golang\n{GO}```\n", GO),
+    ("a.html", "```html\n<p>a</p>\n```\n", "<p>a</p>\n"),
+    ("a.php", "```php\n<?php echo 1; ?>\n```\n", "<?php echo 1; ?>\n"),
+    ("a.py", ">>> def area(w, h):\n...     return w * h\n", AREA),
+    ("a.py", "In [7]: def area(w, h):\n   ...:     return w * h\n", AREA),
+    ("a.py", "> def area(w, h):\n>     return w * h\n", AREA),
+    ("a.py", "a = “it’s” + ‘b’ + 'c “d”'  # “e” – f\n", "a = \"it’s\" + 'b' + 'c “d”'  # “e” – f\n"),
+    (
+        "a.py",
+        "def f():\n\u00a0\u00a0return 1 – len('a\u00a0b')\n",
+        "def f():\n  return 1 - len('a\u00a0b')\n",
+    ),
+    ("a.py", "“““Doc.”””\n", '"""Doc."""\n'),
+    ("a.js", "let a = ‘b’; // ‘c’\n", "let a = 'b'; // ‘c’\n"),
+    ("a.jsx", "let a = <p id=“b”>It’s “c” – d</p>;\n", 'let a = <p id="b">It’s “c” – d</p>;\n'),
+    ("a.py", "a = f“{b[‘c’]} ‘d’”\n", "a = f\"{b['c']} ‘d’\"\n"),
+    ("a.toml", "a = “b”\n", 'a = "b"\n'),
+    ("a.json", "{'a': (1, (2,), ()), 'b': '(3, 4)'}", '{"a": [1, [2], []], "b": "(3, 4)"}'),
+    ("a.jsonl", '{"a": (-1, None)}\n{"a": 2}\n', '{"a": [-1, null]}\n{"a": 2}\n'),
+    ("a.py", "```py\ndef area(w, h)\n    return w * h\n```\n", AREA),
+]
+UNSAFE = [
+    ("a.py", f"Sure, here's one:\n\n```python\n{AREA}```\n\nFor w = 2 it's fine.\n", AREA),
+    ("a.py", f"Do:\n```sh\npip install a\n```\nThen:\n```py\n{AREA}```\nOutput:\n```\n6\n```\n", AREA),
+    ("a.py", f"```py\n{AREA}```\nUse it:\n```py\nprint(area(1, 2))\n```\n", f"{AREA}print(area(1, 2))\n"),
+    ("a.py", f"```py\n{AREA}```\nUse it:\n```py\n>>> area(1, 2)\n2\n```\n", AREA),
+    ("a.py", "1. Write:\n\n   ```py\n   def area(w, h):\n       return w * h\n   ```\n2. Run.\n", AREA),
+    ("a.py", f"{AREA}```\n\nThat is all.\n", AREA),
+    ("a.py", f"```python\n{AREA}", AREA),
+    ("a.py", f"Here it is: ```python\n{AREA}```\n", AREA),
+    ("a.py", f"import os\n```python\n{AREA}```\nx = 1\n", f"import os\n{AREA}x = 1\n"),
+    ("a.py", f"Here is the function:\n\n{AREA}\nIt gives the area.\n", AREA),
+    ("a.js", "Sure:\n```js\nlet a = 1;\n```\nEnjoy\n", "let a = 1;\n"),
+    ("a.sh", "```bash\nls -l\n```\n", "ls -l\n"),
+    ("a.sh", "Here's how:\n\n```console\n$ ls\na b\n```\n\nThat's it.\n", "ls\n"),
+    ("a.rb", "```ruby\nputs 1\n```\n", "puts 1\n"),
+    ("a.c", "```c\nAPI int f(void) NOTHROW_X;\n```\n", "API int f(void) NOTHROW_X;\n"),
+    ("a.sql", "The query:\n```sql\nSELECT a FROM b;\n```\n", "SELECT a FROM b;\n"),
+    ("a.yaml", "Sure.\n```yaml\n- a\n- b\n```\n", "- a\n- b\n"),
+    ("a.json", 'Run:\n```sh\ncurl a\n```\nIt gives:\n```json\n{"a": 1}\n```\n', '{"a": 1}\n'),
+    ("a.py", "     1\tdef area(w, h):\n     2\t    return w * h\n", AREA),
+    ("a.py", " 9 | def area(w, h):\n10 |     return w * h\n11 |\n", f"{AREA}\n"),
+    ("a.py", "9  def area(w, h):\n10     return w * h\n", AREA),
+    ("a.py", "9  def area(w, h):\n10      return w * h\n", AREA),
+    ("a.py", "1. a = 1\n\n2. b = 2\n", "a = 1\n\nb = 2\n"),
+    ("a.py", "12: def area(w, h)\n13:     return w * h\n", AREA),
+    ("a.sh", "1 cd a\n2 ls\n", "cd a\nls\n"),
+    ("a.json", '1 {\n2   "a": 1\n3 }\n', '{\n  "a": 1\n}\n'),
+    ("a.py", "--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n def area(w, h):\n-    pass\n+    return w * h\n", AREA),
+    ("a.py", "@@ -1 +1 @@\n-a\n\\ No newline at end of file\n+b\n\\ No newline at end of file\n", "b"),
+    ("a.py", "  def area(w, h):\n-     pass\n+     return w * h\n", AREA),
+    ("a.py", "def area(w, h):\n-    pass\n+    return w * h\n", AREA),
+    ("a.py", "+def area(w, h):\n+    return w * h\n", AREA),
+    ("a.js", " let a = 1;\n-f(a);\n+g(a);\n", "let a = 1;\ng(a);\n"),
+    ("a.lua", "--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n -- a\n--- b\n+f()\n", "-- a\nf()\n"),
+    ("a.yaml", " a:\n-  - b\n+  - c\n", "a:\n  - c\n"),
+    (
+        "a.py",
+        "$ python\nPython 3.12.1 (main)\n>>> a = [1]\n>>> a\n[1]\n>>> a[2]\nTraceback (most\n  File\n",
+        "a = [1]\na\na[2]\n",
+    ),
+    ("a.py", "In [1]: 1 + 1\nOut[1]: 2\n\nIn [2]: f()\n", "1 + 1\nf()\n"),
+    ("a.py", ">>> def area(w, h):\n    return w * h\n", AREA),
+    ("a.py", "a = 1\n>>> b = 2\n", "a = 1\nb = 2\n"),
+    ("a.js", "> let a = [1,\n... 2]\nundefined\n", "let a = [1,\n2]\n"),
+    (
+        "a.sh",
+        "# Build\nme@box:~/a$ make \\\n  all\nDone (2).\n$ cat <<E\n> a\n> E\na\n",
+        "# Build\nmake \\\n  all\ncat <<E\na\nE\n",
+    ),
+    ("a.go", f"$ cat a.go\n{GO}$ ", GO),
+    ("a.py", "a = b &lt; 2  # &amp;lt;\n", "a = b < 2  # &lt;\n"),
+    ("a.py", "a = &#39;b&#x27; + &quot;c&quot;\n", "a = 'b' + \"c\"\n"),
+    ("a.py", 'if a &gt;= 1 < b:\n    c = "&amp;"\n', 'if a >= 1 < b:\n    c = "&amp;"\n'),
+    ("a.yaml", "a: &quot;b&quot;\n", 'a: "b"\n'),
+    ("a.yaml", "a: “b: c”\nd: e “f”\n", 'a: "b: c"\nd: e “f”\n'),
+    ("a.py", "sure, here you are\n```py\nx = 1\n```\nx = 1 sets the value\n", "x = 1\n"),
+    ("a.py", "<think>\n```py\nx = 2\n```\nNo, f(x) = 1;\n</think>\n```py\nx = 1\n```\n", "x = 1\n"),
+    (
+        "a.py",
+        "Run:\n```\npip install a\n```\nThen:\n```\nimport a\n```\nOutput:\n```\n{1: 2}\n```\n",
+        "import a\n",
+    ),
+    ("a.py", "src/a.py:4:x = 1\nsrc/a.py:5:y = 2\n", "x = 1\ny = 2\n"),
+    ("a.sh", "sort &lt; a\n", "sort < a\n"),
+    ("a.html", "&lt;p&gt;a &amp;amp; b&lt;/p&gt;\n", "<p>a &amp; b</p>\n"),
+    ("a.json", "{&quot;a&quot;: 1}\n", '{"a": 1}\n'),
+    ("a.py", r"if a:\n\tprint(\"b\\n\u00e9\")\n" + "\n", 'if a:\n\tprint("b\\né")\n'),
+    ("a.py", r'# Say "a"\nprint("a\n")\n', '# Say "a"\nprint("a\\n")\n'),
+    ("a.py", "import os\n" + AREA.replace("\n", "\\n"), f"import os\n{AREA}"),
+    ("a.go", r'"package a\n\nvar b = \"c\"\n"', 'package a\n\nvar b = "c"\n'),
+    ("a.json", r"{\"a\": 1}", '{"a": 1}'),
+    ("a.js", "for (let i = 2; i; i—) f(i);\n", "for (let i = 2; i; i--) f(i);\n"),
+    ("a.sh", "echo “a b”\n", 'echo "a b"\n'),
+    ("a.yaml", "a:\n\u00a0\u00a0b: c – d\n", "a:\n  b: c – d\n"),
+    ("a.json", "{'a': (1, 2", '{"a": [1, 2]}'),
+    ("a.py", r"Here:\n```python\n1 if a &gt; 1:\n2     b = “c”\n```", 'if a > 1:\n    b = "c"\n'),
+    ("a.py", "Change it so:\n```diff\n def area(w, h)\n-    pass\n+    return w * h\n```\n", AREA),
+]
+VALID = [
+    ("a.py", DOCSTRING),
+    ("a.py", '"Tools.\\nSee the docs.\\n"\n'),
+    ("a.py", "# Lines end in \\n or \\r\\n\n"),
+    ("a.py", "lt = 1\na = 3 &lt; b = 2\n"),
+    ("a.py", "a = '&lt;'\n"),
+    ("a.js", "/*\nUse it:\n```js\nf()\n```\n*/\n"),
+    ("a.js", "+function () {\n f();\n }();\n"),
+    ("a.jsx", "let a = <p>It’s “b” &amp; c — d</p>;\n"),
+    ("a.js", "$ (a);\nlet b = /[“”]/;\n"),
+    ("a.c", "void f(int lt) { int *p = &lt; }\n"),
+    ("a.sh", "cat <<'E'\nUse it:\n```sh\n$ ls “a”\n```\nE\n"),
+    ("a.sh", "> log\n> errors\n"),
+    ("a.sh", "echo It’s done – at last\n"),
+    ("a.sh", "#!/bin/sh\nexit\n```sh\nls\n```\n"),
+    ("a.rb", "a = <<E\n```ruby\n“b”\n```\nE\n"),
+    ("a.html", "<pre>\n```html\n&lt;p&gt;\n```\n</pre>\n"),
+    ("a.php", "```json\n<?= $a ?>\n```\n"),
+    ("a.lua", "-- a\n-- b\n"),
+    ("a.py", "1 + a\n2 + b\n"),
+    ("a.yaml", "1: a\n2: b\n"),
+    ("a.yaml", "1 star: a &amp; b\n2 stars: “c”\n"),
+    ("a.yaml", "-a: 1\n+b: 2\n"),
+    ("a.yaml", "a: |\n  ```yaml\n  b: 1\n  ```\n"),
+    ("a.json", '"a\\nb\\n"'),
+    ("a.jsonl", "1\n2\n3\n"),
+    ("a.toml", 'a = """\n```toml\nb = 1\n```\n"""\n'),
+]
+
+
+def repair(name, text, unsafe=True):
+    result = REPAIRER.repair(text, language_for_path(name), filename=name, unsafe=unsafe)
+    edits = sorted((edit for fix in result.fixes for edit in fix.edits), key=lambda e: (e.start, e.stop))
+    assert all(left.stop <= right.start for left, right in pairwise(edits))
+    assert apply_edits(text, edits) == result.text
+    return result
+
+
+@pytest.mark.parametrize(("name", "text", "expected"), SAFE + UNSAFE)
+def test_a_pasted_form_comes_off(name, text, expected):
+    result = repair(name, text)
+    assert (result.text, result.remaining) == (expected, ())
+    assert {fix.safe for fix in result.fixes} == {(name, text, expected) in SAFE}
+    assert result.problems[0].sure
+    assert diagnose(text, language_for_path(name), filename=name).problems == result.problems
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"), [case for case in SAFE + UNSAFE if "\n" in case[1]][::3]
+)
+def test_line_endings_and_the_byte_order_mark_stay(name, text, expected):
+    assert repair(name, "\ufeff" + text.replace("\n", "\r\n")).text == "\ufeff" + expected.replace(
+        "\n", "\r\n"
+    )
+
+
+@pytest.mark.parametrize(("name", "text"), VALID)
+def test_a_valid_file_is_clean(name, text):
+    result = repair(name, text)
+    assert (result.text, result.problems, result.skipped) == (text, (), "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", DOCSTRING),
+        ("a.js", "/*\nUse it:\n```js\nf()\n```\n*/\nlet a = Math.max(1, 2);\n"),
+        ("a.jsx", "let a = <p>It’s “b” &amp; c — d</p>;\nlet b = Math.max(1, 2);\n"),
+        ("a.py", "a = 'b\\n&lt;'  # “c”\nd = max(1, 2)\n"),
+    ],
+)
+def test_an_error_elsewhere_leaves_strings_and_comments_alone(name, text):
+    assert repair(name, text.replace("max(1, 2)", "max(1, 2")).text == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", f"Either:\n```py\n{AREA}```\nOr:\n```py\n{AREA.replace('w * h', 'h * w')}```\n"),
+        ("a.js", "@@ -7,3 +7,3 @@\n-  a();\n+  b();\n }\n"),
+        ("a.js", "```js\nlet a = 1;\n```\n```js\nlet a = 2;\n```\n"),
+        ("a.py", "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n--- a/c\n+++ b/c\n@@ -1 +1 @@\n-c\n+d\n"),
+    ],
+)
+def test_what_has_several_readings_is_only_reported(name, text):
+    result = repair(name, text)
+    assert result.text == text and result.remaining[0].sure
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (
+            "Hello!\n```py\na = 1\n```\n```sh\nls\n```\n",
+            '1 line of prose ("Hello!") and 1 line of other blocks ("ls")',
+        ),
+        (
+            "@@ -7,2 +7 @@\n-a = 1\n-b = 2\n+c = 3\n",
+            '2 removed lines ("a = 1", "b = 2"); the diff shows only part',
+        ),
+        (">>> 1 + 1\n2\n", '1 line of output ("2")'),
+    ],
+)
+def test_the_fix_says_what_it_drops(text, said):
+    (fix,) = repair("a.py", text, unsafe=False).withheld
+    assert said in fix.title and fix.doubt is Doubt.DROPS_TEXT
+
+
+def test_the_guard_still_holds_inside():
+    text = "```py\ndef go(order):\n    order.\n    order.ship()\n```\n"
+    result = repair("a.py", text)
+    assert result.text == text
+    assert [text.count("\n", 0, problem.start) + 1 for problem in result.remaining] == [1, 3]
+    (fix,) = REPAIRER.fixes_for(text, language_for_path("a.py"), result.remaining[0])
+    assert apply_edits(text, fix.edits) == text[6:-4]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("A.java", "class A {\n  int a = 0_7;\n  int b = f(x, y);\n}\n"),
+        ("A.java", "class A {\n  int b = f(x, y);\n\n  int a = 0_7;\n}\n"),
+        ("a.go", "package a\n\nfunc (d D) e[F any]() {}\n\nvar b = f(x, y)\n"),
+        ("a.rs", 'unsafe extern "C" {\n    pub safe fn g();\n}\n\nfn h() {\n    f(x, y);\n}\n'),
+        ("a.cpp", "void g(B b = {}) {}\n\nvoid h() {\n  f(x, y);\n}\n"),
+    ],
+)
+@pytest.mark.parametrize("slip", ["f(x, y", "f(x y)"])
+def test_an_error_beside_a_gap_is_mended_with_no_tool(name, text, slip, monkeypatch):
+    monkeypatch.setattr(tools, "TOOLS", {})
+    broken = text.replace("f(x, y)", slip)
+    result = repair(name, broken)
+    assert result.text == (broken if (name, slip) == ("a.cpp", "f(x y)") else text)  # there it is not sure
+    assert not any(fix.safe for fix in result.fixes)
