@@ -13,6 +13,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	editors/install-tools.sh
+	tests/install-gcc.sh
 	$(BIN)/spanfill models pull modernbert-base
 	$(BIN)/spanfill models pull HuggingFaceTB/SmolLM2-135M-Instruct
 	$(BIN)/pytest $(TESTS)

@@ -218,9 +218,7 @@ class Batch:
         usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         stack.callback(signal.signal, signal.SIGTERM, usual)
         worker = self._local_worker()
-        return repair_by_check(
-            scanned, worker, arguments.check, arguments.check_seconds, self._options.unsafe
-        )
+        return repair_by_check(scanned, worker, arguments, self._options)
 
     def _data_sets(self, stack: contextlib.ExitStack) -> Iterator[Outcome]:
         arguments = self._arguments

@@ -5,6 +5,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from spanfill.engine.edits.refill import NothingBetter, refill
@@ -12,12 +13,14 @@ from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
 from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.text.lines import LineIndex
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
 from spanfill.lsp_server.session import Session, in_thread
 from spanfill.lsp_server.text import UNDECODABLE
 
 if TYPE_CHECKING:
+    from spanfill.engine.index.workspace import WorkspaceIndex
     from spanfill.engine.repairs.repairer import Repairer
 
 ActionTask = Literal["syntax", "diagnostic", "selection", "all"]
@@ -87,6 +90,7 @@ async def carry_out(
             remark=f"this file is not checked: {skipped}" if skipped else "no syntax error was found"
         )
     needs_model = plan.task != "all" and problem is None
+    index = session.project.index_for(document)
 
     def work(get_denoiser: Callable[[], Denoiser] | None, cancelled: IsCancelled) -> Resolution:
         repairer = _repairer(get_denoiser, policy.settings)
@@ -94,7 +98,7 @@ async def carry_out(
             return _fix_all(repairer, document, cancelled)
         if problem:
             return _fix_one(repairer, document, problem, cancelled)
-        return _best(_refills(repairer, document, plan, cancelled), "refill")
+        return _refilled(repairer, document, plan, index, cancelled)
 
     async def attempt(get_denoiser: Callable[[], Denoiser] | None) -> Resolution:
         try:
@@ -106,9 +110,10 @@ async def carry_out(
     try:
         wait_seconds = None if needs_model else _SYNTAX_FIX_WAIT_SECONDS
         return await attempt(await session.model.for_repair(needs_model, wait_seconds))
-    except ModelError as error:  # most syntax errors can be fixed without a model
+    except ModelError as error:  # most syntax errors, slips and lost imports can be fixed without a model
         session.model.note_failure(error)
-        return Resolution(remark=str(error)) if needs_model else await attempt(None)
+        found = Resolution() if plan.task == "selection" else await attempt(None)
+        return Resolution(remark=str(error)) if needs_model and not found.fix else found
 
 
 def problems_near(document: Document, problems: Sequence[Problem], start: int, stop: int) -> list[Problem]:
@@ -150,7 +155,18 @@ def _fix_all(repairer: "Repairer", document: Document, cancelled: IsCancelled) -
     return Resolution(Fix(title, tuple(edits), safe=True) if edits else None, result.skipped or remark)
 
 
-def _refills(repairer: "Repairer", document: Document, plan: ActionPlan, cancelled: IsCancelled) -> list[Fix]:
+def _refilled(
+    repairer: "Repairer",
+    document: Document,
+    plan: ActionPlan,
+    index: "WorkspaceIndex | None",
+    cancelled: IsCancelled,
+) -> Resolution:
+    """A diagnostic in code gets the candidates of `--check`. One in prose or data is refilled."""
+    # These imports would delay `initialize`.
+    from spanfill.engine.repairs.findings.complaint import Complaint
+    from spanfill.engine.repairs.findings.unverified import best_guesses
+
     first, text = 0, document.text
     if len(text) <= MAX_CHECKED_CHARACTERS:
         source = str(text)
@@ -158,8 +174,15 @@ def _refills(repairer: "Repairer", document: Document, plan: ActionPlan, cancell
         first, before = text.window_before(plan.start)
         source = before + text.between(plan.start, plan.stop) + text.window_after(plan.stop)
     start, stop = plan.start - first, plan.stop - first
-    fixes = refill(source, document.language, start, stop, repairer.infiller, plan.message, cancelled)
-    return [fix.moved(first) for fix in fixes]
+    language, infiller, fixes = document.language, repairer.infiller, None
+    if plan.task == "diagnostic":
+        path = document.path if document.path and not document.is_cell else Path("untitled")
+        complaint = Complaint(path, LineIndex(source).row(start), start, stop, plan.message)
+        fixes = best_guesses(source, language, complaint, index, infiller, cancelled, has_top=not first)
+    if fixes is not None:
+        return _best([fix.moved(first) for fix in fixes], "fix")
+    fixes = refill(source, language, start, stop, infiller, plan.message, cancelled)
+    return _best([fix.moved(first) for fix in fixes], "refill")
 
 
 def _best(fixes: Sequence[Fix], noun: str) -> Resolution:

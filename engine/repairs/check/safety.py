@@ -14,7 +14,7 @@ from tree_sitter import Node
 
 from spanfill.engine.repairs.check.source import Source, is_typo
 from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
-from spanfill.engine.repairs.check.trials import Trials
+from spanfill.engine.repairs.check.trials import Run, Trials
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_ending, line_start
@@ -74,33 +74,39 @@ class Grader:
             if not fix.safe and not lifted:
                 yield fix.doubt or Doubt.GUESS
         for fix in revision.fixes:
-            if fix in mending or _respells(path, revision.original, fix, self._complaint):
+            if fix in mending or respells(path, revision.original, fix, self._complaint):
                 continue
-            placed = revision.offsets().placed_near(0, len(revision.text))
-            edits = (Edit(start, stop, edit.text) for edit, start, stop in placed if edit in fix.edits)
-            if not any(self._is_run(revisions, path, edit) for edit in edits):
+            if not is_run(self._trials, revisions, path, fix, self._seconds):
                 yield Doubt.GUESS
 
     def _rivals_fail(self, revisions: Revisions, path: Path, fix: Fix) -> bool:
         """False if none is known: the command cannot have ruled out what it was never shown."""
         texts = texts_of(revisions)
         rivals = self._syntax.rivals(path, revisions[path], fix)
-        return bool(rivals) and all(self._fails({**texts, path: rival}) for rival in rivals)
+        runs = (self._trials.run({**texts, path: rival}, self._seconds) for rival in rivals)
+        return bool(rivals) and all(map(_fails, runs))
 
-    def _is_run(self, revisions: Revisions, path: Path, edit: Edit) -> bool:
-        texts = texts_of(revisions)
-        for harmless, fatal in twins(path, texts[path], edit):
-            if (run := self._trials.run({**texts, path: harmless}, self._seconds)) and run.passed:
-                return self._fails({**texts, path: fatal})
+
+def is_run(trials: Trials, revisions: Revisions, path: Path, fix: Fix, seconds: float) -> bool:
+    """Whether the command, which passes with the revisions, runs a statement that the fix changes."""
+    texts, revision = texts_of(revisions), revisions[path]
+
+    def runs(edit: Edit) -> bool:
+        for harmless, fatal in twins(path, revision.text, edit):
+            if (run := trials.run({**texts, path: harmless}, seconds)) and run.passed:
+                return _fails(trials.run({**texts, path: fatal}, seconds))
         return False
 
-    def _fails(self, texts: dict[Path, str]) -> bool:
-        """A run that had to be stopped proves nothing."""
-        run = self._trials.run(texts, self._seconds)
-        return run is not None and run.status not in (None, 0)
+    placed = revision.offsets().placed_near(0, len(revision.text))
+    return any(runs(Edit(start, stop, edit.text)) for edit, start, stop in placed if edit in fix.edits)
 
 
-def _respells(path: Path, text: str, fix: Fix, complaint: str) -> bool:
+def _fails(run: Run | None) -> bool:
+    """A run that had to be stopped proves nothing."""
+    return run is not None and run.status not in (None, 0)
+
+
+def respells(path: Path, text: str, fix: Fix, complaint: str) -> bool:
     """Whether it only turns a name that the command complains of into the one name that is near it."""
     new = apply_edits(text, fix.edits)
     before, after = _NAME.findall(text), _NAME.findall(new)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spanfill.engine.errors import Cancelled, InputError
+from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.repairs.check.mutations import mutations
 from spanfill.engine.repairs.check.refills import Refills
@@ -18,6 +19,10 @@ from spanfill.engine.repairs.check.source import Source, editable_files
 from spanfill.engine.repairs.check.suspects import Suspect, failure_count, only_silences, rows_named, suspects
 from spanfill.engine.repairs.check.syntax_fixes import Revisions, SyntaxFixes, texts_of
 from spanfill.engine.repairs.check.trials import OutOfTime, Run, Texts, Trials
+from spanfill.engine.repairs.findings.neighbours import Neighbours
+from spanfill.engine.repairs.findings.search import FindingSearch
+from spanfill.engine.repairs.findings.settling import settled
+from spanfill.engine.repairs.findings.standing import Standing
 from spanfill.engine.repairs.part import problem_at
 from spanfill.engine.repairs.result import Fix, Problem, Proposal, Repair
 from spanfill.engine.repairs.revision import Revision
@@ -33,6 +38,7 @@ _MAX_BUGS, _MIN_LIMIT_SECONDS = 4, 0.5
 _CONFIDENCE = 0.9  # nominal: a change can pass the command and still be wrong
 # Of the time left; chosen, not fitted. Most slips fall to a likely mutation sooner than the model could load.
 _SHARE_BEFORE_MODEL = 0.2
+_SHARE_BEFORE_FINDINGS = 0.2  # for syntax fixes that have to make the command pass; chosen, not fitted
 
 
 def repair_until_passing(
@@ -44,12 +50,14 @@ def repair_until_passing(
     encode: Callable[[Path, str], bytes],
     seconds: float = 60.0,
     unsafe: bool = False,
+    get_index: Callable[[], WorkspaceIndex | None] = lambda: None,
 ) -> dict[Path, Repair]:
     """A Repair for each file that has to change. If nothing makes the command pass, one Repair with no fix.
 
     Only files in `texts` change, and only in a temporary copy of `root`. A change found within `seconds`
     is confirmed and graded by a few more runs, and withheld if it is not safe, unless `unsafe`.
-    Raises InputError if the command cannot judge a change.
+    Changes that mend a linter's or a compiler's findings are kept even if it still fails. Names and imports
+    for those are looked up in `get_index()`. Raises InputError if the command cannot judge a change.
     """
     root = root.resolve()
     given: dict[Path, Path] = {}
@@ -64,7 +72,14 @@ def repair_until_passing(
         folder = Path(scratch).resolve()
         trials = Trials(root, folder, command, lambda path, text: encode(given[path], text), seconds)
         search = _CommandSearch(editable, trials, repairer.infiller)
-        revisions = search.solve(repairer)
+        every = {path: texts[given[path]] for path in given}
+        revisions = search.solve(repairer, every, Neighbours(get_index, root))
+        if (
+            not revisions
+            and (found := search.findings)
+            and (found.kept.with_errors or len(found.history) > 1)
+        ):
+            return {given[path]: repair for path, repair in settled(found, trials, command, unsafe).items()}
     if revisions:
         return {given[path]: _confirmed(revision, command, unsafe) for path, revision in revisions.items()}
     path, problem = search.failure(command, seconds)
@@ -75,11 +90,13 @@ class _CommandSearch:
     def __init__(self, texts: Texts, trials: Trials, infiller: Infiller | None) -> None:
         self._texts, self._trials, self._infiller = texts, trials, infiller
         self._baseline = trials.baseline(list(texts))
+        self.findings: FindingSearch | None = None  # if the command complains of a file that may change
 
-    def solve(self, repairer: "Repairer") -> Revisions | None:
+    def solve(self, repairer: "Repairer", every: Texts, neighbours: Neighbours) -> Revisions | None:
+        """Changes that only a pass bears out. `every` holds the files that may not change too."""
         with contextlib.suppress(OutOfTime, Cancelled):
             syntax = SyntaxFixes(self._texts, repairer, self._trials)
-            for revisions, run in self._attempts(syntax):
+            for revisions, run in self._attempts(syntax, every, neighbours):
                 if run.passed:
                     limit = 5 * run.seconds + 2
                     revisions = self._pared_down(revisions, limit)
@@ -99,15 +116,41 @@ class _CommandSearch:
         tried = f"none of the {self._trials.count} changes tried made it pass"
         return path, Problem(start, stop, f"`{command}` {how}, and {tried}{ending}", "check")
 
-    def _attempts(self, syntax: SyntaxFixes) -> Iterator[tuple[Revisions, Run]]:
+    def _attempts(
+        self, syntax: SyntaxFixes, every: Texts, neighbours: Neighbours
+    ) -> Iterator[tuple[Revisions, Run]]:
+        def findings_from(revisions: Revisions, run: Run) -> FindingSearch | None:
+            start = Standing(every, revisions, run)
+            if run.status is None or start.complaints.keys().isdisjoint(self._texts):
+                return None
+            return FindingSearch(start, self._texts.keys(), self._trials, syntax, neighbours, self._infiller)
+
         base: Revisions = {}
-        failure = self._baseline
+        failure, findings_time = self._baseline, self._trials.seconds_left() * (1 - _SHARE_BEFORE_FINDINGS)
+        self.findings = findings_from(base, failure)
         for revisions, run in syntax.attempts(failure):
             yield revisions, run
             # A logic bug may lie behind the syntax error. The best fixes come first.
             changed = any(revision.fixes for revision in revisions.values())
             if changed and not base and run.output != failure.output:
                 base, failure = revisions, run
+            if self.findings and self._trials.seconds_left() < findings_time:
+                break
+        self.findings = self.findings or (findings_from(base, failure) if base else None)
+        if self.findings:
+            self.findings.run()
+            reached = self.findings.onward or self.findings.kept
+            has_moved = reached is not self.findings.history[0]
+            errors = reached.with_errors if has_moved else reached.with_errors & self._texts.keys()
+            if reached.run.passed or (errors and not reached.has_failed_tests):
+                return  # a mutation would only silence what is left
+            if has_moved:
+                base, failure = reached.revisions, reached.run
+        yield from self._logic_attempts(syntax, base, failure)
+
+    def _logic_attempts(
+        self, syntax: SyntaxFixes, base: Revisions, failure: Run
+    ) -> Iterator[tuple[Revisions, Run]]:
         code = {path: text for path, text in self._texts.items() if path not in syntax.unchecked}
         for _ in range(_MAX_BUGS):
             failures = failure_count(failure.output)

@@ -14,6 +14,7 @@ from spanfill.engine.repairs.data.documents import is_data
 from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.grammars import parse, to_source
 from spanfill.engine.syntax.languages import Language, language_for_path
+from spanfill.engine.syntax.outline import ancestors
 from spanfill.engine.text.edits import OffsetMap, insertion, narrowed
 from spanfill.engine.text.lines import LineIndex, line_bounds
 from spanfill.engine.text.whitespace import indent_of
@@ -84,8 +85,8 @@ class Source:
         self.scopes.append(Scope("", range(len(self.lines)), outside))
 
     @classmethod
-    def of(cls, path: Path, text: str) -> "Source | None":
-        language = language_for_path(path)
+    def of(cls, path: Path, text: str, language: Language | None = None) -> "Source | None":
+        language = language or language_for_path(path)
         if not language or is_data(language) or language.id in _NOT_CODE or _BUILD_FILES.fullmatch(path.name):
             return None
         try:
@@ -121,6 +122,9 @@ class Source:
 
     def may_change(self, start: int, stop: int) -> bool:
         return not any(low < stop and start < high for low, high in self.protected)
+
+    def is_in_test(self, offset: int) -> bool:
+        return any(is_test_code(node, self._bytes) for node in ancestors(self.node_at(offset)))
 
     def _walk(self, node: Node, in_function: bool) -> Iterator[Node]:
         for child in node.named_children:

@@ -1,5 +1,6 @@
 """Lets the command decide on syntax fixes, which is the only way that one in C or C++ can become safe."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from spanfill.engine.models.interface import IsCancelled, never
 from spanfill.engine.repairs.check.suspects import rows_named
 from spanfill.engine.repairs.check.trials import OutOfTime, Run, Texts, Trials
 from spanfill.engine.repairs.diagnosis.problems import diagnose
-from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.repairs.result import Doubt, Fix, Problem
 from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.syntax.languages import PLAIN_TEXT, language_for_path
 from spanfill.engine.text.lines import LineIndex
@@ -31,6 +32,7 @@ class SyntaxFixes:
         self._problems: dict[Path, tuple[Problem, ...]] = {}
         self._best: Revisions = {}
         self._offered: dict[Path, list[Fix]] = {path: [] for path in texts}
+        self._readings: dict[tuple[Path, Problem], list[Fix]] = {}
         self.unchecked: set[Path] = set()  # templates, files with conflict markers and the like
         for path, text in texts.items():
             found = diagnose(text, language_for_path(path) or PLAIN_TEXT, filename=str(path))
@@ -50,6 +52,31 @@ class SyntaxFixes:
                 revisions = self._best | {path: revision}
                 if run := self._trials.attempt(texts_of(revisions)):
                     yield revisions, run
+
+    def options(self, path: Path, base: Revision, output: str) -> Iterator[Fix]:
+        """Fixes of `base.text`, for a file that the command names, graded as if it then confirms them."""
+        if path not in self._problems or (self.is_broken(path) and base.fixes):
+            return
+        if path not in self._best:
+            self._add(path, output)
+        done = base.offsets()
+        for revision in itertools.chain([self._best[path]], self._alternatives(path, self._problems[path])):
+            # Where the parser may be wrong, only some of its fixes may be needed.
+            for fixes in [revision.fixes] if self.is_broken(path) else [(fix,) for fix in revision.fixes]:
+                edits = sorted((e for fix in fixes for e in fix.edits), key=lambda e: (e.start, e.stop))
+                if not edits or any(_gap(fix, old) <= 0 for fix in fixes for old in base.fixes):
+                    continue
+                moved = tuple(edit.moved(done.forward(edit.start) - edit.start) for edit in edits)
+                unsafe = (fix for fix in fixes if not fix.safe and fix.doubt is not Doubt.UNCONFIRMED)
+                whole = Fix("; ".join(dict.fromkeys(fix.title for fix in fixes)), moved, safe=True)
+                whole = whole.doubted(*(fix.doubt or Doubt.GUESS for fix in unsafe))
+                if self.is_broken(path) or whole.doubt is not Doubt.LOSES_CONTENT:
+                    yield whole
+
+    def mends(self, path: Path, text: str) -> bool:
+        """Whether the file was surely broken, and parses with this text."""
+        language = language_for_path(path) or PLAIN_TEXT
+        return self.is_broken(path) and not diagnose(text, language, filename=str(path)).problems
 
     def is_broken(self, path: Path) -> bool:
         return any(problem.sure for problem in self._problems.get(path, ()))
@@ -77,16 +104,19 @@ class SyntaxFixes:
         if not blamed and not output.strip():
             blamed = [path for path in waiting if path in self._trials.read or not self._trials.read]
         for path in blamed:
-            text, language = self._texts[path], language_for_path(path) or PLAIN_TEXT
-            repair = self._repairer.repair(
-                text, language, filename=str(path), unsafe=True, trust_grammar=True, cancelled=self._is_late
-            )
-            self._offered[path] += repair.fixes
-            self._best[path] = Revision.of(text, repair.fixes)
-            rows, lines = rows_named(output, path) or [0], LineIndex(text)
-            by_distance = sorted(self._problems[path], key=lambda x: abs(lines.row(x.start) - rows[0]))
-            self._problems[path] = tuple(by_distance[:_MAX_PROBLEMS])
+            self._add(path, output)
         return bool(blamed)
+
+    def _add(self, path: Path, output: str) -> None:
+        text, language = self._texts[path], language_for_path(path) or PLAIN_TEXT
+        repair = self._repairer.repair(
+            text, language, filename=str(path), unsafe=True, trust_grammar=True, cancelled=self._is_late
+        )
+        self._offered[path] += repair.fixes
+        self._best[path] = Revision.of(text, repair.fixes)
+        rows, lines = rows_named(output, path) or [0], LineIndex(text)
+        by_distance = sorted(self._problems[path], key=lambda x: abs(lines.row(x.start) - rows[0]))
+        self._problems[path] = tuple(by_distance[:_MAX_PROBLEMS])
 
     def _alternatives(self, path: Path, problems: tuple[Problem, ...]) -> Iterator[Revision]:
         text, best = self._texts[path], self._best[path]
@@ -105,9 +135,16 @@ class SyntaxFixes:
 
     def _fixes_for(self, path: Path, problem: Problem, cancelled: IsCancelled) -> list[Fix]:
         language = language_for_path(path) or PLAIN_TEXT
-        return self._repairer.fixes_for(
-            self._texts[path], language, problem, filename=str(path), trust_grammar=True, cancelled=cancelled
-        )
+        if (path, problem) not in self._readings:
+            self._readings[path, problem] = self._repairer.fixes_for(
+                self._texts[path],
+                language,
+                problem,
+                filename=str(path),
+                trust_grammar=True,
+                cancelled=cancelled,
+            )
+        return self._readings[path, problem]
 
     def _is_late(self) -> bool:
         return self._trials.seconds_left() <= 0

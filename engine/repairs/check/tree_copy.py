@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,9 +25,13 @@ class TreeCopy:
         self._size = 0
         self._untouched: dict[Path, bytes] = {}
         self._written: dict[Path, bytes] = {}
+        self._stamps: dict[Path, int] = {}
+        self._links: dict[Path, Path] = {}  # made last, since Windows has to see what each one leads to
         try:
             scratch.chmod(0o700)
             self._copy_folder(original, root)
+            for link, target in self._links.items():
+                _link(link, target)
         except OSError as error:
             raise InputError(f"--check could not copy {original}: {error}") from None
 
@@ -60,7 +65,10 @@ class TreeCopy:
         target.write_bytes(content)
         shutil.copymode(self.original / path, target)
         # The kernel's own stamps are coarse enough for make to think that nothing has changed.
-        os.utime(target, ns=(time.time_ns(), time.time_ns()))
+        stamp = time.time_ns()
+        if path.suffix in (".py", ".pyi"):  # mypy's cache goes by size and whole seconds
+            stamp = self._stamps[path] = max(stamp, self._stamps.get(path, stamp) + 10**9)
+        os.utime(target, ns=(stamp, stamp))
         shutil.rmtree(target.parent / "__pycache__", ignore_errors=True)  # keyed on size and whole seconds
 
     def _copy_folder(self, source: Path, target: Path) -> None:
@@ -70,11 +78,11 @@ class TreeCopy:
             if entry.name in _LEFT_OUT or path == self._scratch:
                 continue
             if entry.is_symlink():
-                copy.symlink_to(self._relocated(path.resolve() if path.exists() else path.readlink()))
+                self._links[copy] = self._relocated(path.resolve() if path.exists() else path.readlink())
             elif not os.access(path, os.R_OK):
                 continue
             elif entry.is_dir() and ((path / "pyvenv.cfg").exists() or (path / "conda-meta").is_dir()):
-                copy.symlink_to(path)
+                self._links[copy] = path
             elif entry.is_dir() and entry.name == "node_modules":
                 self._link_packages(path, copy)
             elif entry.is_dir():
@@ -97,7 +105,20 @@ class TreeCopy:
             elif not path.name.startswith(".") or path.name in (".bin", ".pnpm"):
                 real = path.resolve() if path.exists() else path
                 is_installed = "node_modules" in real.parts
-                (target / path.name).symlink_to(real if is_installed else self._relocated(real))
+                self._links[target / path.name] = real if is_installed else self._relocated(real)
 
     def _relocated(self, path: Path) -> Path:
         return self.root / path.relative_to(self.original) if path.is_relative_to(self.original) else path
+
+
+def _link(link: Path, target: Path) -> None:
+    """Windows allows symbolic links only in Developer Mode. Anyone may make a junction to a folder."""
+    try:
+        link.symlink_to(target, target_is_directory=target.is_dir())
+    except OSError:
+        if sys.platform == "win32" and target.is_dir():
+            import _winapi
+
+            _winapi.CreateJunction(str(target), str(link))
+        elif (link.parent / target).exists():
+            shutil.copy2(link.parent / target, link)  # a hard link would let the command change the original

@@ -25,7 +25,7 @@ _BASELINE_SHARE = 0.25  # of the whole time; chosen, not fitted
 _GARBAGE = b"\x01 spanfill-probe ) ] } \x01\n"
 # Chosen, not fitted.
 _MAX_OUTPUT_BYTES = 64 * 2**20
-_KEPT_BYTES = 100_000  # from each end of the output
+_KEPT_CHARACTERS = 100_000  # from each end of the output
 _WATCH_SECONDS = 0.1
 _TRACEBACK_SECONDS = 0.5
 
@@ -33,8 +33,15 @@ _TRACEBACK_SECONDS = 0.5
 @dataclass(frozen=True)
 class Run:
     status: int | None  # None if it was stopped
-    output: str
+    whole_output: str
     seconds: float
+    folder: Path  # the copy in which it ran
+
+    @property
+    def output(self) -> str:
+        """Without the middle, if it is long."""
+        whole = self.whole_output
+        return whole[:_KEPT_CHARACTERS] + whole[max(_KEPT_CHARACTERS, len(whole) - _KEPT_CHARACTERS) :]
 
     @property
     def passed(self) -> bool:
@@ -73,12 +80,9 @@ def run_command(command: str, copy: TreeCopy, seconds: float, *, interrupt_first
         finally:
             _kill_all(process)
             waiter.join()
-        size = output.seek(0, os.SEEK_END)
         output.seek(0)
-        head = output.read(_KEPT_BYTES)
-        output.seek(max(len(head), size - _KEPT_BYTES))
-        text = (head + output.read(_KEPT_BYTES)).decode(errors="replace")
-    return Run(status, text, time.monotonic() - started)
+        text = output.read(_MAX_OUTPUT_BYTES).decode(errors="replace")
+    return Run(status, text, time.monotonic() - started, copy.root)
 
 
 def _environment(copy: TreeCopy) -> dict[str, str]:
@@ -176,11 +180,14 @@ class Trials:
         self.count += 1
         return self._run(self._copy, seconds)
 
+    def run_afresh(self, texts: Texts, seconds: float) -> Run:
+        copy = self._fresh_copy()
+        copy.hold({path: self._encode(path, text) for path, text in texts.items()})
+        return self._run(copy, seconds)
+
     def confirm(self, texts: Texts, seconds: float) -> bool:
         """A pass may be luck, or owed to what an earlier run left behind. So each side gets a new copy."""
-        fixed = self._fresh_copy()
-        fixed.hold({path: self._encode(path, text) for path, text in texts.items()})
-        if not self._run(fixed, seconds).passed:
+        if not self.run_afresh(texts, seconds).passed:
             self._copy = self._fresh_copy()
             return False
         if self._run(self._fresh_copy(), seconds).passed:

@@ -1,0 +1,231 @@
+"""Damages real files so that ruff, mypy or tsc complains, and compares `--check`'s repair with the original.
+
+Several files are damaged for each run, once each. Damage that the tool does not see is drawn again. Where an
+import stands does not count, but the module that it comes from does.
+"""
+
+import argparse
+import ast
+import importlib.util
+import keyword
+import random
+import re
+import shlex
+import shutil
+import string
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.repair_python import add_repair_arguments, repairers, share
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.workspace import WorkspaceIndex
+from spanfill.engine.repairs.check.search import repair_until_passing
+from spanfill.engine.repairs.check.source import editable_files
+from spanfill.engine.repairs.findings.standing import read_complaints
+from spanfill.engine.repairs.repairer import Repairer
+from spanfill.engine.syntax.languages import language_for_id
+from spanfill.engine.syntax.lexer import keywords, lex
+
+Damage = Callable[[str, random.Random], str | None]
+
+_PYTHON, _TSC = (
+    shlex.quote(sys.executable),
+    Path(__file__).parents[1] / "editors/vscode/node_modules/.bin/tsc",
+)
+_COMMANDS = {
+    "ruff": f"{_PYTHON} -m ruff check --isolated --no-cache --select F821 {{}}",
+    "mypy": f"{_PYTHON} -m mypy --config-file= --ignore-missing-imports --check-untyped-defs {{}}",
+    "tsc": f"{shlex.quote(str(_TSC))} --ignoreConfig --noEmit --strict --skipLibCheck --target esnext"
+    " --module preserve $(find {} -name '*.ts' ! -name '*.test.ts')",
+}
+_SCRIPT_IMPORT = re.compile(r"^import (?:type )?([^;'\"]*?) from ['\"](.*?)['\"];?\n", re.MULTILINE)
+_TYPESCRIPT = language_for_id("typescript")
+_SECONDS = 900
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tool", choices=_COMMANDS)
+    parser.add_argument("folder", type=Path, help="the source folder of a clone, such as httpx/httpx")
+    parser.add_argument("--files", type=int, default=10, help="damaged for each run")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--misses", action="store_true", help="show each miss on standard error")
+    add_repair_arguments(parser)
+    arguments = parser.parse_args()
+    repairer = list(repairers(arguments).values())[-1]
+    counts: dict[str, Counter[str]] = {"all": Counter()}
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch).resolve() / "project"
+        shutil.copytree(arguments.folder.parent, root, ignore=shutil.ignore_patterns(".git"))
+        project = Project(root, arguments.folder.name, arguments.tool, random.Random(arguments.seed))
+        while (wanted := (arguments.sample or 200) - counts["all"]["cases"]) > 0:
+            for kind, outcome in project.run(min(wanted, arguments.files), repairer, arguments.misses):
+                for group in ("all", kind):
+                    counts.setdefault(group, Counter()).update(outcome)
+    print(f"{arguments.tool:20}{'cases':>6}{'restored':>10}{'written':>9}{'right':>8}{'safe':>6}{'wrong':>7}")
+    for group, count in sorted(counts.items()):
+        print(
+            f"  {group:18}{count['cases']:6}{share(count['restored'], count['cases']):>10}"
+            f"{count['written']:9}{share(count['restored'], count['written']):>8}"
+            f"{count['safe']:6}{count['safe and wrong']:7}"
+        )
+
+
+class Project:
+    def __init__(self, root: Path, folder: str, tool: str, rng: random.Random) -> None:
+        self._root, self._rng, self._kinds = root, rng, _KINDS[tool]
+        self._command = _COMMANDS[tool].format(shlex.quote(folder))
+        paths = (
+            path.relative_to(root) for path in (root / folder).rglob("*.ts" if tool == "tsc" else "*.py")
+        )
+        self._texts = {path: (root / path).read_text("utf-8") for path in editable_files(sorted(paths), "")}
+        self._clean = sorted(self._texts.keys() - self._flagged())
+
+    def run(self, count: int, repairer: Repairer, shows_misses: bool) -> Iterator[tuple[str, Counter[str]]]:
+        root = self._root
+        cases: dict[Path, tuple[str, str]] = {}
+        for path in self._rng.sample(self._clean, len(self._clean)):
+            kind = self._rng.choice(list(self._kinds))
+            if len(cases) < count and (damaged := self._kinds[kind](self._texts[path], self._rng)):
+                cases[path] = kind, damaged
+                (root / path).write_text(damaged, "utf-8")
+        for path in cases.keys() - self._flagged():
+            del cases[path]
+            (root / path).write_text(self._texts[path], "utf-8")
+        if not cases:
+            return
+        index = WorkspaceIndex([root], Settings())
+        index.start()
+        index.wait()
+        repairs = repair_until_passing(
+            root,
+            {root / path: damaged for path, (_, damaged) in cases.items()},
+            self._command,
+            repairer,
+            encode=lambda _, text: text.encode(),
+            seconds=_SECONDS,
+            unsafe=True,
+            get_index=lambda: index,
+        )
+        index.close()
+        for path, (kind, damaged) in cases.items():
+            original, repair = self._texts[path], repairs.get(root / path)
+            (root / path).write_text(original, "utf-8")
+            text, fixes = (repair.text, repair.fixes) if repair else (damaged, ())
+            restored = _meaning(text, path) == _meaning(original, path)
+            safe = bool(fixes) and all(fix.safe for fix in fixes)
+            if shows_misses and not restored:
+                changed = set(original.splitlines()) ^ set(damaged.splitlines())
+                print(path, kind, sorted(changed), [fix.title for fix in fixes], file=sys.stderr)
+            outcome = {"written": bool(fixes), "safe": safe, "safe and wrong": safe and not restored}
+            yield kind, Counter(cases=1, restored=restored, **outcome)
+
+    def _flagged(self) -> set[Path]:
+        run = subprocess.run(self._command, shell=True, cwd=self._root, capture_output=True, text=True)
+        return {complaint.path for complaint in read_complaints(run.stdout, self._root, self._texts)}
+
+
+def _misspelt(language_id: str, after: str) -> Damage:
+    """Any name of four letters or more where `after` matches, be it a use, a definition or an import."""
+    language = language_for_id(language_id)
+    reserved = set(keyword.kwlist) if language_id == "python" else keywords(language)
+
+    def damage(text: str, rng: random.Random) -> str | None:
+        words = [
+            token
+            for token in lex(text, language)
+            if token.kind == "word"
+            and len(token.text) >= 4
+            and token.text not in reserved
+            and re.compile(after).match(text, token.start)
+        ]
+        if not words:
+            return None
+        word = rng.choice(words)
+        old, at = word.text, rng.randrange(len(word.text) - 1)
+        letter = rng.choice(string.ascii_uppercase if old.isupper() else string.ascii_lowercase)
+        slips = (old[at + 1], letter + old[at + 1], old[at] + letter + old[at + 1], old[at + 1] + old[at])
+        new = old[:at] + rng.choice(slips) + old[at + 2 :]
+        is_a_name = new != old and new.isidentifier() and new not in reserved
+        return text[: word.start] + new + text[word.stop :] if is_a_name else None
+
+    return damage
+
+
+def _lose_python_import(text: str, rng: random.Random) -> str | None:
+    statements = [node for node in ast.parse(text).body if isinstance(node, ast.Import | ast.ImportFrom)]
+    if not statements:
+        return None
+    node, alias = rng.choice([(node, alias) for node in statements for alias in node.names])
+    node.names.remove(alias)
+    lines = text.splitlines(keepends=True)
+    lines[node.lineno - 1 : node.end_lineno] = [ast.unparse(node) + "\n"] if node.names else []
+    return "".join(lines)
+
+
+def _lose_script_import(text: str, rng: random.Random) -> str | None:
+    entries = [(found, entry) for found in _SCRIPT_IMPORT.finditer(text) for entry in _entries(found[1])]
+    if not entries:
+        return None
+    found, entry = rng.choice(entries)
+    less = re.sub(rf"(?:type )?(?<![\w$]){re.escape(entry)}(?![\w$]),?\s*", "", found[0], count=1)
+    return text[: found.start()] + (less if len(_entries(found[1])) > 1 else "") + text[found.end() :]
+
+
+def _swap_arguments(text: str, rng: random.Random) -> str | None:
+    calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call) and len(node.args) > 1]
+    if not calls:
+        return None
+    call = rng.choice(calls)
+    first, second = (ast.get_source_segment(text, node) for node in call.args[:2])
+    lines = text.splitlines(keepends=True)
+    row = call.args[0].lineno - 1
+    lines[row] = lines[row].replace(f"{first}, {second}", f"{second}, {first}", 1)
+    return "".join(lines)
+
+
+def _drop(pattern: str) -> Damage:
+    def damage(text: str, rng: random.Random) -> str | None:
+        found = rng.choice(list(re.finditer(pattern, text)) or [None])
+        return found and text[: found.start()] + text[found.end() :]
+
+    return damage
+
+
+def _entries(clause: str) -> list[str]:
+    return [entry.strip().removeprefix("type ") for entry in re.split(r"[{},]", clause) if entry.strip()]
+
+
+def _meaning(text: str, path: Path) -> object:
+    if path.suffix == ".ts":
+        imports = {(module, e) for clause, module in _SCRIPT_IMPORT.findall(text) for e in _entries(clause)}
+        return imports, _SCRIPT_IMPORT.sub("", text).split()
+    body, bound, package = [], set(), ".".join(path.parts[:-1])
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            bound |= {(module, alias.name, alias.asname) for alias in node.names}
+        elif isinstance(node, ast.Import):
+            bound |= {("", alias.name, alias.asname) for alias in node.names}
+        else:
+            body.append(ast.dump(node))
+    return bound, body
+
+
+_KINDS: dict[str, dict[str, Damage]] = {
+    "ruff": {"misspelt name": _misspelt("python", r"(?<!\.)"), "lost import": _lose_python_import},
+    "tsc": {"misspelt name": _misspelt("typescript", ""), "lost import": _lose_script_import},
+    "mypy": {
+        "misspelt attribute": _misspelt("python", r"(?<=\w\.)"),
+        "misspelt keyword": _misspelt("python", r"(?<=[( ])\w+=(?!=)"),
+        "swapped arguments": _swap_arguments,
+        "lost call or await": _drop(r"(?<=\w)\(\)(?![:\s]*(?:->|:))|\bawait "),
+    },
+}
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Reads what linters and compilers report, and proposes changes that may mend it."""

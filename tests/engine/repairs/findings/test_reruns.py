@@ -1,0 +1,167 @@
+"""The rule that a rerun loses the finding and gains none, against the real tools."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from spanfill.cli.main import main
+from tests.engine.repairs.check.test_check import PYTHON, search
+from tests.scripted import ScriptedDenoiser
+
+RUFF = f"{shlex.quote(str(Path(sys.executable).parent / 'ruff'))} check --isolated --no-cache --select F"
+MYPY = f"{shlex.quote(sys.executable)} -m mypy --config-file= --no-site-packages"
+TOOLS = Path(__file__).parents[4] / "editors/vscode/node_modules/.bin"
+TSC = f"{shlex.quote(str(TOOLS / 'tsc'))} --noEmit --lib es5 --skipLibCheck"
+SIZE = "def size(items):\n    count = len(items)\n    return cont\n"
+MENDED = SIZE.replace("cont", "count")
+LOAD = "def load(fh):\n    return json.load(fh)\n"
+HOPELESS = "def other(rows):\n    return rows, nothing\n"
+
+
+@pytest.fixture
+def repair(tmp_path, monkeypatch, capsys):
+    def repair(files, command, *flags):
+        """The exit code, the files afterwards, and the report's entry for each."""
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(text.encode())
+        monkeypatch.chdir(tmp_path)
+        options = ["--no-model", "--output-format=json", "--check-seconds=600"]
+        code = main(["repair", "--check", command, *options, *flags])
+        report = {entry["path"]: entry for entry in json.loads(capsys.readouterr().out)["files"]}
+        return code, {name: (tmp_path / name).read_bytes().decode() for name in files}, report
+
+    return repair
+
+
+def test_progress_is_kept_while_the_command_still_fails(repair):
+    files = {"a.py": f"{SIZE}\n\n{HOPELESS}\n\n{LOAD}", "test_a.py": SIZE}
+    code, after, report = repair(files, RUFF, "--fix", "--unsafe-fixes")
+    assert (code, after) == (
+        1,
+        files | {"a.py": "import json\n\n\n" + files["a.py"].replace("cont", "count")},
+    )
+    (left,) = report["a.py"]["problems"]
+    assert (left["message"], left["start"]["line"]) == ("Undefined name `nothing` [F821]", 10)
+    assert report["test_a.py"]["status"] == "broken"
+
+
+def test_plain_fix_writes_the_misspelling_and_offers_the_import(repair):
+    text = f"{LOAD}\n\n{SIZE}".replace("\n", "\r\n")
+    code, after, report = repair({"a.py": text}, RUFF, "--fix")
+    assert (code, after["a.py"]) == (1, text.replace("cont", "count"))
+    ((offer,),) = (problem["fixes"] for problem in report["a.py"]["problems"])
+    assert (offer["title"], offer["safe"]) == ("Add `import json`", False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(cost, cast):\n    return cust\n",
+        "def f(tame):\n    return time.time() + tame\n",
+        "def f(width):\n    print(widht, width)\n    return widht\n",
+    ],
+    ids=["two are near", "an import would do", "it is written twice"],
+)
+def test_a_near_name_is_not_always_safe(tmp_path, text):
+    (result,) = search(tmp_path, {"a.py": text}, RUFF).values()
+    assert result.text == text and result.withheld
+
+
+def test_an_excluded_file_gives_no_import(repair):
+    files = {"a.py": "x = np.ones(1)\n", "b.py": "import numpy as np\n\nnp.ones(2)\n"}
+    assert repair(files, RUFF, "a.py", "--fix", "--unsafe-fixes", "--exclude=b.py")[1] == files
+    assert repair(files, RUFF, "a.py", "--fix", "--unsafe-fixes")[0] == 0
+
+
+def test_the_files_share_runs(tmp_path):
+    (tmp_path / "project").mkdir()
+    log = tmp_path / "runs"
+    files = {f"m{number}.py": SIZE for number in range(12)}
+    repairs = search(tmp_path / "project", files, f"echo >> {shlex.quote(str(log))}; {RUFF}")
+    assert [repair.text for repair in repairs.values()] == [MENDED] * 12
+    assert len(log.read_text()) <= 5
+
+
+def test_a_long_output_is_read_whole(tmp_path):
+    noise = f"{PYTHON} -c \"print('.' * 150_000)\""
+    command = f"{noise}; {RUFF} --output-format sarif; status=$?; {noise}; exit $status"
+    assert search(tmp_path, {"a.py": SIZE}, command)["a.py"].text == MENDED
+
+
+def test_findings_behind_a_syntax_error(tmp_path):
+    text = f"{SIZE}\n\n{HOPELESS}"
+    repair = search(tmp_path, {"a.py": text.replace("(items):", "(items)", 1)}, RUFF)["a.py"]
+    assert repair.text == text.replace("cont", "count") and len(repair.remaining) == 1
+
+
+def test_a_logic_bug_behind_a_finding(tmp_path):
+    files = {"a.py": SIZE.replace("cont", "cont + 1"), "test_a.py": "import a\nassert a.size([]) == 0\n"}
+    assert search(tmp_path, files, f"{RUFF} && {PYTHON} test_a.py")["a.py"].text == MENDED
+
+
+def test_a_failure_that_names_no_file_is_still_reported(repair):
+    code, after, report = repair({"a.py": "width = 1\nprint(widht)\n"}, f"{RUFF} && false", "--fix")
+    assert (code, after["a.py"]) == (1, "width = 1\nprint(width)\n")
+    assert "still fails" in report["a.py"]["problems"][0]["message"]
+
+
+@pytest.mark.parametrize("crash", ["exit 3", "kill -9 $$", "echo INTERNAL ERROR; exit 1"])
+def test_a_crash_is_no_progress(tmp_path, crash):
+    command = f"grep -q widht a.py || {{ {crash}; }}; {RUFF}"
+    assert not search(tmp_path, {"a.py": "width = 1\nprint(widht)\n"}, command, unsafe=True)["a.py"].fixes
+
+
+def test_the_tool_s_own_suggestion_is_unsafe_and_never_a_deletion(tmp_path):
+    text = "import os\n\nprint(print == None)\n"
+    repair = search(tmp_path, {"a.py": text}, f"{RUFF},E711", unsafe=True)["a.py"]
+    assert repair.text == text.replace("==", "is") and not repair.fixes[0].safe
+
+
+def test_mypy(tmp_path):
+    library = "def pad(text: str, width: int) -> str:\n    return text\n"
+    right = 'from lib import pad\n\nn = 3\na = pad("é", width=n).upper()\nb = pad(a, n)\nc = "n" + str(n)\n'
+    wrong = right.replace("width", "widht").replace("upper", "uper").replace("a, n", "n, a")
+    # The near name would trade one error for another.
+    trap = "label = 1\nd: str = lable\n"
+    files = {"lib.py": library, "a.py": wrong.replace("str(n)", "n") + trap}
+    denoiser = ScriptedDenoiser(("0", 0.5), ("str(n)", 0.2))
+    repair = search(tmp_path, files, f"{MYPY} a.py", denoiser, seconds=600, unsafe=True)["a.py"]
+    assert repair.text == right + trap
+    assert [fix.safe for fix in repair.fixes] == [True, True, False, False]
+
+
+def test_tsc(repair):
+    library = "export const area = (side: number) => side * side;\n"
+    right = {
+        "a.ts": 'import { area } from "./lib";\n\nexport const x = area(2);\n',
+        "b.ts": 'export const y = "é😀" + "a".length;\n',
+        "lib.ts": library,
+    }
+    wrong = right | {"a.ts": right["a.ts"].partition("\n\n")[2], "b.ts": right["b.ts"].replace("th", "ht")}
+    assert repair(wrong, f"{TSC} a.ts b.ts", "--fix", "--unsafe-fixes")[:2] == (0, right)
+
+
+def test_gcc_which_stops_at_the_first_file_and_names_a_slip_once(repair):
+    right = {
+        "a.c": '#include <stdio.h>\n\nint f(int count) {\n\tprintf("é😀%d", count);\n\treturn count;\n}\n',
+        "b.c": "// No count.\nstruct b { int width; };\nint g(struct b b) {\n\treturn b.width;\n}\n",
+    }
+    wrong = {
+        "a.c": right["a.c"].partition("\n\n")[2].replace("count);", "cuont);").replace("count;", "cuont;"),
+        "b.c": right["b.c"].replace("b.width;", "b.widht"),
+    }
+    command = "gcc -Werror -fsyntax-only a.c && gcc -Werror -fsyntax-only b.c"
+    assert repair(wrong, command, "--fix", "--unsafe-fixes")[:2] == (0, right)
+
+
+def test_a_compiler_s_warning_does_not_keep_tests_from_repair(tmp_path):
+    files = {
+        "sum.c": "int sum(int a, int b) {\n  int unused;\n  return a - b;\n}\n",
+        "test_sum.c": "int sum(int, int);\nint main(void) { return sum(2, 3) != 5; }\n",
+    }
+    repair = search(tmp_path, files, "gcc -Wall sum.c test_sum.c -o t && ./t")["sum.c"]
+    assert repair.text == files["sum.c"].replace("-", "+")
