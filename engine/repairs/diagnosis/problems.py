@@ -42,6 +42,12 @@ def diagnose(
     return Repair(text, problems, remaining=problems)
 
 
+def is_pasted(text: str, language: Language) -> bool:
+    return (
+        find_paste(Specimen(text, language, functools.partial(diagnose_bare, language=language))) is not None
+    )
+
+
 def may_unwrap(cause: SkipCause | None, language: Language) -> bool:
     """Whether a paste is one even so, if what is inside it is skipped. Much of C is, for its macros."""
     return cause is SkipCause.FOREIGN and not is_data(language)

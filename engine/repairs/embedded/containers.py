@@ -7,6 +7,7 @@ from typing import Protocol
 
 from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
+from spanfill.engine.repairs.diagnosis.problems import is_pasted
 from spanfill.engine.repairs.embedded.fragments import is_fragment, is_transcript
 from spanfill.engine.repairs.embedded.ipython import IPYTHON, ipython_regions
 from spanfill.engine.repairs.embedded.markdown import markdown_regions
@@ -71,6 +72,11 @@ def examine(text: str, language: Language, filename: str, judge: CodeJudge, unsa
     """What `judge` makes of a text, or of each of its regions. `unsafe` is as the judge has it."""
     if not is_container(language):
         return judge(text, language, filename=filename)
+    if language.id in ("html", "vue", "svelte") and is_pasted(text, page := language_for_id("html")):
+        # Its scripts come into view, and the next run mends them.
+        repair = judge(text, page, filename=filename)
+        after = examine(repair.text, language, filename, judge).problems if repair.fixes else repair.remaining
+        return replace(repair, remaining=after)
     try:
         return examine_regions(text, _READERS[language.id], filename, judge, unsafe)
     except NotJson:

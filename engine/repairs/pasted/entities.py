@@ -22,7 +22,9 @@ def entities(specimen: Specimen) -> Iterator[Layer]:
     if "&" not in text or not _ENTITY.search(text):
         return
     is_whole = not _UNESCAPED.search(text)  # so those in strings and comments were escaped with the rest
-    if (specimen.is_valid and not is_whole) or not (in_code := _in_code(specimen, is_whole)):
+    if not is_whole and (specimen.language.id == "html" or specimen.is_valid):
+        return
+    if not (in_code := _in_code(specimen, is_whole)):
         return
     found = _ANY_ENTITY.finditer(text) if is_whole else in_code
     edits = [Edit(*one.span(), _decoded(one[0])) for one in found]

@@ -32,6 +32,8 @@ _TAGS = {
     "zsh": "sh",
     "c#": "cs",
     "node": "js",
+    "vue": "html",
+    "svelte": "html",
 }
 _FIRST_WORD = re.compile(r"\s*[A-Z][a-z]*(?:'[a-z]+|[,.!])?\s")  # of a sentence, and of no command
 _OUTPUT_FOLLOWS = re.compile(r"(?i)\b(?:outputs?|results?|prints?|gives|see|get)\W*\Z")

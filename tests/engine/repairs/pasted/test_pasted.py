@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from spanfill import engine
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.repairs.diagnosis import tools
 from spanfill.engine.repairs.diagnosis.problems import diagnose
@@ -229,6 +230,13 @@ def test_what_has_several_readings_is_only_reported(name, text):
 def test_the_fix_says_what_it_drops(text, said):
     (fix,) = repair("a.py", text, unsafe=False).withheld
     assert said in fix.title and fix.doubt is Doubt.DROPS_TEXT
+
+
+@pytest.mark.parametrize("language", ["html", "vue", "svelte"])
+def test_a_page_is_unwrapped_before_its_scripts_are_read(language):
+    page = "<p>a</p>\n<script>\nf(1;\n</script>\n"
+    result = engine.repair(f"```{language}\n{page}```\n", language, use_model=False)
+    assert result.text == page and [page.count("\n", 0, p.start) for p in result.remaining] == [2]
 
 
 def test_the_guard_still_holds_inside():
