@@ -54,7 +54,7 @@ def _report_device(settings: Settings) -> None:
     from spanfill.engine.models.devices.hardware import choose_device, free_memory, total_memory, use_threads
 
     use_threads(settings.threads)
-    device = choose_device(settings.device)
+    device = choose_device(settings.device, lambda _, message, __: _line("warning", message))
     if device.type == "cuda":
         memory = f"{in_gigabytes(free_memory(device))} free of {in_gigabytes(total_memory(device))}"
         details = f"{torch.cuda.get_device_name(device)}, CUDA {torch.version.cuda}, {memory}"
@@ -73,8 +73,10 @@ def _report_model(settings: Settings) -> bool:
         size = in_gigabytes(offered.download_bytes)
         _line("", f"this machine can run a stronger one ({size}): `spanfill models pull {offered.name}`")
     for outcome in report.outcomes:
-        wrong = f": wrote {outcome.written!r}, not {outcome.expected!r}"
-        _line("right" if outcome.is_right else "wrong", outcome.name + ("" if outcome.is_right else wrong))
+        if outcome.is_right:
+            _line("right" if outcome.counts else "unsure", f"{outcome.name}: {outcome.probability:.0%}")
+        else:
+            _line("wrong", f"{outcome.name}: wrote {outcome.written!r}, not {outcome.expected!r}")
     median = statistics.median(outcome.ms for outcome in report.outcomes)
     _line("passed" if report.passed else "FAILED", f"{report.summary}, in a median of {median:.0f} ms")
     if known_model(info.name) and not settings.adapter:

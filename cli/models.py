@@ -2,14 +2,15 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from spanfill.cli.options import settings_from, terminal_progress
 from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.supply.catalog import MODELS, PARTNERS, in_gigabytes, known_model
+from spanfill.engine.models.supply.catalog import BASE, MODELS, PARTNERS, in_gigabytes, known_model
 from spanfill.engine.models.supply.consent import ASK_ABOVE_BYTES, answer_for, record_answer
-from spanfill.engine.models.supply.download import download, is_downloaded
+from spanfill.engine.models.supply.download import cached_folder, download, is_downloaded
 from spanfill.engine.models.supply.families import require_supported
 from spanfill.engine.models.supply.partner_records import forget_check, passed_check
 
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions.add_parser("list", help="show each named model's size and licence, and whether it is on disk")
     pull = actions.add_parser("pull", help="download a model, or check and mend the files on disk")
     pull.add_argument("model", nargs="?", metavar="NAME|HUB_ID", help="default: those in your settings")
+    pull.add_argument("--force", action="store_true", help="even if this machine's GPU cannot hold it")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -28,7 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
         _list()
     else:
         settings = settings_from(arguments)
-        _pull(_automatic_choice(settings) if settings.model == "auto" else settings.model)
+        name = _automatic_choice(settings) if settings.model == "auto" else settings.model
+        _pull(name, require_supported if arguments.force else _fitting_the_gpu(name, settings))
         if arguments.model is None:
             _pull_partner(settings)
     return 0
@@ -46,14 +49,25 @@ def _list() -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def _pull(name: str) -> None:
+def _fitting_the_gpu(name: str, settings: Settings) -> Callable[[Path, str], object]:
+    """A machine with no GPU may be fetching for one that has."""
+    if cached_folder(name) or known_model(name) == BASE:  # not worth the seconds that importing torch takes
+        return require_supported
+    from spanfill.engine.models.devices.hardware import choose_device
+    from spanfill.engine.models.supply.capacity import if_it_fits
+
+    device = choose_device() if settings.device != "cpu" else None
+    return if_it_fits(device, require_supported) if device and device.type != "cpu" else require_supported
+
+
+def _pull(name: str, vet: Callable[[Path, str], object] = require_supported) -> None:
     known = known_model(name)
     if not known and Path(name).expanduser().is_dir():
         raise InputError(f"{name} is a folder, so there is nothing to download")
     if known:
         print(f"{known.name}: {in_gigabytes(known.download_bytes)}; licence: {known.licence}", flush=True)
     with terminal_progress() as progress:
-        folder = download(name, progress, require_supported)
+        folder = download(name, progress, vet)
     if known and known in PARTNERS:
         forget_check(known)  # its files may have been mended
     if known and known.download_bytes > ASK_ABOVE_BYTES:

@@ -8,15 +8,17 @@ import torch
 from torch import Tensor
 
 from spanfill.engine.models.causal.chat import write_draft
+from spanfill.engine.models.causal.captured_network import CapturedNetwork
 from spanfill.engine.models.causal.consultation import Consultation
 from spanfill.engine.models.causal.network import CausalNetwork, TorchNetwork
 from spanfill.engine.models.causal.tree import PromptCache
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.devices.hardware import choose_dtype, reporting_out_of_memory, require_memory
 from spanfill.engine.models.devices.linear import prefers_int8
+from spanfill.engine.models.devices.padding import pads_shapes
 from spanfill.engine.models.interface import ChatRequest, ConsultRequest, IsCancelled, Opinion, never
 from spanfill.engine.models.qwen2.chat import chat_template, prompt_tokens
-from spanfill.engine.models.qwen2.network import Qwen2Shape
+from spanfill.engine.models.qwen2.network import Qwen2, Qwen2Shape
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.families import require_causal
 
@@ -74,7 +76,8 @@ def load_partner(checkpoint: Checkpoint, device: torch.device, allow_int8: bool 
     else:
         dtype = choose_dtype(device)
         require_memory(checkpoint.name, int(shape.parameters * dtype.itemsize * _WORKING_SHARE), device)
-        network = TorchNetwork(shape, read, device, dtype)
+        parts = (shape, read, device, dtype)
+        network = CapturedNetwork(Qwen2(*parts)) if pads_shapes(device) else TorchNetwork(*parts)
     positions = int(checkpoint.description.get("max_position_embeddings", 2048))
     return Partner(checkpoint.name, network, vocabulary, device, positions, template)
 

@@ -1,9 +1,11 @@
-"""Replays a denoising step as a CUDA graph, so that it costs one launch and not a thousand.
+"""Replays a pass as a CUDA graph, so that it costs one launch and not a thousand.
 
-torch.compile fuses the step, and the graph is recorded here. Its own "reduce-overhead" mode ties a graph
-to the thread that recorded it, which rules out warming in the background.
+A shape is recorded twice: at once with plain kernels, and with fused ones when the compiler has made them.
+torch.compile's own "reduce-overhead" mode ties a graph to the thread that recorded it, which rules out
+warming in the background.
 """
 
+import contextlib
 import logging
 import threading
 from collections import deque
@@ -11,34 +13,25 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from spanfill.engine.models.devices.fusion import fusing
+from spanfill.engine.models.devices.hardware import first_line, total_memory
 
 log = logging.getLogger(__name__)
 
-# It reads no value back to the host, changes no input, and accepts inputs that are all zero.
+# It reads no value back to the host, accepts inputs that are all zero, and writes to an input only as scratch.
 TensorStep = Callable[..., tuple[Tensor, ...]]
 Signature = tuple[tuple[tuple[int, ...], torch.dtype], ...]
 Replay = Callable[[], tuple[Tensor, ...]]  # reruns a step on the tensors that it was recorded with
-Recorder = Callable[[list[Tensor], threading.Lock], Replay]
+Recorder = Callable[[list[Tensor], threading.Lock, bool], Replay]  # the flag asks for fused kernels
 
-LEAST_ROWS = 32  # fewer take as long on a GPU, which waits for the weights
-LEAST_COLUMNS = 512  # the bucket of the default context and a filling
-# Larger steps are bound by arithmetic, not launches, and their copies of the inputs would waste memory.
-_MAX_INPUT_BYTES = 256 * 2**20
-_MAX_BUFFER_BYTES = 2**30  # of all graphs together
+_BUFFER_SHARE = 1 / 16  # of the device's memory, for the copies of a step's inputs; chosen, not fitted
 _MAX_GRAPHS = 64
 _THREAD_NAME = "spanfill-warm"
 _one_recording = threading.Lock()  # torch allows one in a process
-
-
-def bucket(size: int, least: int = 1) -> int:
-    """The padded size. There are few of them, so that few graphs serve every request."""
-    return max(least, 1 << (size - 1).bit_length())
-
-
-def widened(cache: Tensor, columns: int) -> Tensor:
-    """Pads [..., columns, head_size] to at least so many columns."""
-    missing = columns - cache.shape[-2]
-    return torch.nn.functional.pad(cache, (0, 0, 0, missing)) if missing > 0 else cache
+# cuDNN takes tenths of a second to plan a shape, so requests never use it. A graph pays for that once.
+_ANY_ATTENTION = [SDPBackend.CUDNN_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def wait_until_warm() -> None:
@@ -51,6 +44,8 @@ def wait_until_warm() -> None:
 class CapturedStep:
     """Calls `step`. A shape runs eagerly until a background thread has recorded it."""
 
+    fuses = True
+
     def __init__(self, step: TensorStep, device: torch.device) -> None:
         self._step, self._device = step, device
         self._record = recorder_for(step, device)
@@ -58,6 +53,7 @@ class CapturedStep:
         self._buffers: dict[object, Tensor] = {}  # graphs share the inputs whose shapes agree
         self._seen: set[Signature] = set()
         self._waiting: deque[Signature] = deque()
+        self._unfused: deque[Signature] = deque()
         self._worker: threading.Thread | None = None
         self._queue_lock, self._run_lock = threading.Lock(), threading.Lock()
 
@@ -80,36 +76,48 @@ class CapturedStep:
     def graph_count(self) -> int:
         return len(self._graphs)
 
-    def warm(self, signatures: Iterable[Signature]) -> None:
+    def warm(self, signatures: Iterable[Signature] = ()) -> None:
         """Returns at once."""
         with self._queue_lock:
             for signature in signatures if self._record else ():
                 if signature not in self._seen and self._has_room_for(signature):
                     self._seen.add(signature)
                     self._waiting.append(signature)
-            if self._waiting and self._worker is None:
+            if self._backlog() and self._worker is None:
                 self._worker = threading.Thread(target=self._work, name=_THREAD_NAME, daemon=True)
                 self._worker.start()
 
+    def _backlog(self) -> deque[Signature]:
+        """A plain graph gains far more than fusing does, so those come first."""
+        return self._unfused if self.fuses and not self._waiting else self._waiting
+
     def _has_room_for(self, signature: Signature) -> bool:
         buffers = {buffer for one in (*self._seen, signature) for buffer in enumerate(one)}
-        fits = _bytes_of(kind for _, kind in buffers) <= _MAX_BUFFER_BYTES
-        return fits and _bytes_of(signature) <= _MAX_INPUT_BYTES and len(self._seen) < _MAX_GRAPHS
+        size = sum(torch.Size(shape).numel() * dtype.itemsize for _, (shape, dtype) in buffers)
+        return size <= _BUFFER_SHARE * total_memory(self._device) and len(self._seen) < _MAX_GRAPHS
 
     def _work(self) -> None:
         while True:
             with self._queue_lock:
-                if not self._waiting or self._record is None:
+                backlog, record = self._backlog(), self._record
+                if not backlog or record is None:
                     self._worker = None
                     return
-                signature, record = self._waiting.popleft(), self._record
+                signature, fused = backlog.popleft(), backlog is self._unfused
             try:
                 with torch.inference_mode():
                     buffers = [self._buffer(place, *kind) for place, kind in enumerate(signature)]
-                    self._graphs[signature] = (buffers, record(buffers, self._run_lock))
+                    self._graphs[signature] = (buffers, record(buffers, self._run_lock, fused))
+                if not fused:
+                    self._unfused.append(signature)
             except Exception as error:  # a driver's or a compiler's failure must only cost speed
-                log.warning("cannot record CUDA graphs, so new shapes run eagerly: %s", _first_line(error))
-                self._record = None
+                log.debug("recording %s failed", signature, exc_info=True)
+                if fused:  # no Triton, or no C compiler
+                    log.warning("cannot fuse kernels, so CUDA graphs keep plain ones: %s", first_line(error))
+                    self.fuses = False
+                else:
+                    log.warning("cannot record CUDA graphs, so new shapes run eagerly: %s", first_line(error))
+                    self._record = None
 
     def _buffer(self, place: int, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         if (place, shape, dtype) not in self._buffers:
@@ -123,50 +131,39 @@ def recorder_for(step: TensorStep, device: torch.device) -> Recorder | None:
 
 class _CudaRecorder:
     def __init__(self, step: TensorStep, device: torch.device) -> None:
-        self._plain, self._device = step, device
-        self._step: TensorStep = torch.compile(step, fullgraph=True)
+        self._step, self._device = step, device
         self._pool = torch.cuda.graph_pool_handle()
         # cuBLAS has a workspace for each stream, and a trial run may overlap with a replay.
         self._stream, self._trial_stream = torch.cuda.Stream(device), torch.cuda.Stream(device)
 
-    def __call__(self, buffers: list[Tensor], run_lock: threading.Lock) -> Replay:
-        with _one_recording, torch.cuda.device(self._device):
-            self._compile_for(buffers)
+    def __call__(self, buffers: list[Tensor], run_lock: threading.Lock, fused: bool) -> Replay:
+        with _one_recording, torch.cuda.device(self._device), contextlib.ExitStack() as kernels:
+            if fused:
+                kernels.enter_context(fusing())
+                self._try_out(buffers)  # compiles before the choice below, which holds for every thread
+                kernels.enter_context(sdpa_kernel(_ANY_ATTENTION))
+            self._try_out(buffers)
             graph = torch.cuda.CUDAGraph()
             recording = torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local")
             with run_lock, recording:
                 outputs = self._step(*buffers)
 
+        device = self._device
+
         def replay() -> tuple[Tensor, ...]:
-            with torch.cuda.device(self._device):
+            with torch.cuda.device(device):
                 graph.replay()
             return outputs
 
         return replay
 
-    def _compile_for(self, buffers: list[Tensor]) -> None:
-        """The slow part, during which requests go on. They may be writing `buffers`, so it uses its own."""
+    def _try_out(self, buffers: list[Tensor]) -> None:
+        """Loads kernels, which a recording cannot. Requests may be writing `buffers`, so it uses its own."""
         self._trial_stream.wait_stream(torch.cuda.current_stream())  # the weights may still be arriving
         with torch.cuda.stream(self._trial_stream):
-            zeros = [torch.zeros_like(buffer) for buffer in buffers]
-            try:
-                self._step(*zeros)
-            except Exception as error:  # no Triton or no C compiler; a graph of plain kernels still helps
-                if self._step is self._plain:
-                    raise
-                log.warning("torch.compile failed, so the step is not fused: %s", _first_line(error))
-                self._step = self._plain
-            self._step(*zeros)
+            self._step(*(torch.zeros_like(buffer) for buffer in buffers))
         self._trial_stream.synchronize()
 
 
 def _signature_of(inputs: Iterable[Tensor]) -> Signature:
     return tuple((tuple(value.shape), value.dtype) for value in inputs)
-
-
-def _bytes_of(kinds: Iterable[tuple[tuple[int, ...], torch.dtype]]) -> int:
-    return sum(torch.Size(shape).numel() * dtype.itemsize for shape, dtype in kinds)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().split("\n")[0] or type(error).__name__

@@ -3,20 +3,48 @@
 import contextlib
 import gc
 import os
+import warnings
 from collections.abc import Iterator
 
 import psutil
 import torch
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.interface import OutOfMemory
+from spanfill.engine.models.interface import OutOfMemory, Progress, no_progress
 from spanfill.engine.models.supply.catalog import in_gigabytes
 
 _CORES = torch.get_num_threads()  # torch starts with one thread a physical core
 _MEMORY_ADVICE = "close other programs, or choose a smaller model"
 
 
-def choose_device(name: str = "auto") -> torch.device:
+def choose_device(name: str = "auto", progress: Progress = no_progress) -> torch.device:
+    """`auto` is the CPU, with one notice, if the accelerator cannot run a kernel. A named device must."""
+    device = _named_device(name)
+    if fault := _kernel_fault(device):
+        if name != "auto":
+            raise ModelError(fault)
+        progress("notice", f"using the CPU, because {fault}", None)
+        return torch.device("cpu")
+    if device.type == "cuda":
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it would stall at each new shape, to plan for it
+    return device
+
+
+def _kernel_fault(device: torch.device) -> str:
+    """torch calls a GPU available even if its build has no code for that generation of cards."""
+    if device.type == "cpu":
+        return ""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch's own account of the same fault
+            square = torch.ones(8, 8, device=device)
+            (square @ square).sum().item()
+    except Exception as error:  # a driver's errors have no one class
+        advice = "free its memory" if _is_out_of_memory(error) else "install a build of torch for this GPU"
+        return f"torch {torch.__version__} cannot run a kernel on {device} ({first_line(error)}): {advice}"
+    return ""
+
+
+def _named_device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     usable = [kind for kind, found in present.items() if found]
     if name == "auto":
@@ -72,15 +100,23 @@ def require_memory(name: str, needed: int, device: torch.device) -> None:
 
 @contextlib.contextmanager
 def reporting_out_of_memory(name: str, device: torch.device | str) -> Iterator[None]:
-    """Each backend of torch has its own way to say it."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        signs = ("out of memory", "can't allocate memory", "alloc_failed")
-        if isinstance(error, RuntimeError) and not any(sign in str(error).lower() for sign in signs):
+        if not _is_out_of_memory(error):
             raise
         error.__traceback__ = None  # its frames hold the tensors that have to be freed
         raise OutOfMemory(f"{name} ran out of memory on {device}: {_MEMORY_ADVICE}") from None
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Each backend of torch has its own way to say it."""
+    signs = ("out of memory", "can't allocate memory", "alloc_failed")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().split("\n")[0] or type(error).__name__
 
 
 def release_memory() -> None:

@@ -72,13 +72,18 @@ def quantized(weight: Tensor) -> tuple[numpy.ndarray, numpy.ndarray]:
 
 
 def prefers_int8(device: torch.device) -> bool:
-    """With AVX2 it beats float32, and with VNNI it beats bf16 too."""
+    """With AVX2 it beats float32, and with VNNI it beats bf16 too. Arm's dot product is its VNNI."""
+    return device.type == "cpu" and (_cpu_has("avx2") or _cpu_has("dot"))
+
+
+def has_int8_linear(device: torch.device) -> bool:
+    """ONNX Runtime has kernels for Arm, but `int8_linear` needs oneDNN's, which are for x86."""
     return device.type == "cpu" and torch.backends.mkldnn.is_available() and _cpu_has("avx2")
 
 
 def _has_vnni() -> bool:
     capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in _WITHOUT_VNNI
-    return not capped and (_cpu_has("avx512_vnni") or _cpu_has("avx_vnni"))
+    return not capped and any(map(_cpu_has, ("avx512_vnni", "avx_vnni", "dot")))
 
 
 def _cpu_has(feature: str) -> bool:

@@ -8,13 +8,15 @@ from torch import Tensor
 from spanfill.engine.errors import ModelError
 from spanfill.engine.models.devices.hardware import choose_dtype
 from spanfill.engine.models.devices.linear import Linear, prefers_int8
+from spanfill.engine.models.devices.padding import pads_shapes
 from spanfill.engine.models.interface import ModelInfo
 from spanfill.engine.models.modernbert.adapter import END_WEIGHT, Adapter
 from spanfill.engine.models.modernbert.captured_span import CapturedSpanModel
 from spanfill.engine.models.modernbert.denoiser import SpanDenoiser
 from spanfill.engine.models.modernbert.network import ModernBert, Shape
-from spanfill.engine.models.modernbert.span import SpanModel
+from spanfill.engine.models.modernbert.span import RunsSpans, SpanModel
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.window import window_for
 from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 
@@ -35,11 +37,15 @@ def load_modernbert(
         layer, weight = name.removesuffix(".weight"), checkpoint.read(name)
         return adapter.change_to(layer).add_(weight) if f"{layer}.up" in adapter.tensors else weight
 
+    def denoiser_of(model: RunsSpans, precision: str) -> SpanDenoiser:
+        window = window_for(model.base)
+        info = ModelInfo(checkpoint.name, str(device), precision, adapter.calibration, context_tokens=window)
+        return SpanDenoiser(model, vocabulary, info)
+
     if allow_int8 and prefers_int8(device):
         from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
 
-        info = ModelInfo(checkpoint.name, str(device), "int8", adapter.calibration)
-        return SpanDenoiser(OnnxSpanModel(shape, checkpoint.read, merged, *ending), vocabulary, info)
+        return denoiser_of(OnnxSpanModel(shape, checkpoint.read, merged, *ending), "int8")
     base = ModernBert(shape, checkpoint.read, device, choose_dtype(device))
 
     def adapted(name: str, frozen: Linear) -> Linear:
@@ -50,8 +56,7 @@ def load_modernbert(
 
     linears = [adapted(*pair) for pair in zip(shape.linear_names, base.linears, strict=True)]
     model = SpanModel(base, linears, base.decoder, *ending)
-    info = ModelInfo(checkpoint.name, str(device), base.precision, adapter.calibration)
-    return SpanDenoiser(CapturedSpanModel(model) if device.type == "cuda" else model, vocabulary, info)
+    return denoiser_of(CapturedSpanModel(model) if pads_shapes(device) else model, base.precision)
 
 
 def _shipped(checkpoint: Checkpoint) -> Path:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from spanfill.engine.models.devices.fusion import fusable
 from spanfill.engine.models.devices.linear import Linear, frozen_linear, int8_linear
 
 LAYER_LINEARS = ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
@@ -137,20 +138,19 @@ class ModernBert(Encoder):
 
     def transform(self, embedded: Tensor, positions: Tensor, linears: list[Linear], attend: Attend) -> Tensor:
         """Runs every layer over [rows, hidden_size]. `attend` decides what the rows can see."""
-        rows = len(embedded)
+        rows, heads, eps = len(embedded), self.shape.heads, self.shape.norm_eps
         rotations = {local: self.rotation(positions, local) for local in (False, True)}
-        hidden = self._norm(embedded, self._embedding_norm)
+        hidden = normed = change = self._norm(embedded, self._embedding_norm)
         for layer, local in enumerate(self.shape.is_local):
             to_qkv, from_heads, widen, narrow = linears[4 * layer : 4 * layer + 4]
-            norm = self._attention_norms[layer]
-            qkv = to_qkv(hidden if norm is None else self._norm(hidden, norm))
-            query_key, value = qkv.view(rows, 3 * self.shape.heads, -1).split(2 * self.shape.heads, dim=1)
-            query, key = rotate(query_key.transpose(0, 1), rotations[local]).chunk(2)
-            attended = attend(layer, query, key, value.transpose(0, 1))
-            hidden = hidden + from_heads(attended.transpose(0, 1).reshape(rows, -1))
-            signal, gate = widen(self._norm(hidden, self._mlp_norms[layer])).chunk(2, dim=-1)
-            hidden = hidden + narrow(functional.gelu(signal) * gate)
-        return hidden
+            if (norm := self._attention_norms[layer]) is not None:  # every layer but the first
+                hidden, normed = _added_and_normed(hidden, change, norm, eps)
+            query_key, value = to_qkv(normed).view(rows, 3 * heads, -1).transpose(0, 1).split(2 * heads)
+            query, key = _rotated(query_key, *rotations[local]).chunk(2)
+            change = from_heads(attend(layer, query, key, value).transpose(0, 1).reshape(rows, -1))
+            hidden, normed = _added_and_normed(hidden, change, self._mlp_norms[layer], eps)
+            change = narrow(_gated(widen(normed)))
+        return hidden + change
 
     def head(self, hidden: Tensor, linears: list[Linear]) -> Tensor:
         """What the decoder multiplies with the embeddings, [rows, hidden_size]."""
@@ -158,6 +158,23 @@ class ModernBert(Encoder):
 
     def _norm(self, hidden: Tensor, weight: Tensor) -> Tensor:
         return functional.layer_norm(hidden, weight.shape, weight, None, self.shape.norm_eps)
+
+
+@fusable
+def _added_and_normed(hidden: Tensor, change: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    hidden = hidden + change
+    return hidden, functional.layer_norm(hidden, weight.shape, weight, None, eps)
+
+
+@fusable
+def _rotated(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    return rotate(heads, (cos, sin))
+
+
+@fusable
+def _gated(wide: Tensor) -> Tensor:
+    signal, gate = wide.chunk(2, dim=-1)
+    return functional.gelu(signal) * gate
 
 
 def rotation_by(angles: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

@@ -35,6 +35,7 @@ class Readout:
 
     def constrained(self, scores: Tensor, wanted: bytes) -> Prediction:
         """One slot's prediction, among the tokens that agree with text that is already typed."""
+        scores = scores.cpu()  # the shapes below are never the same twice
         allowed = self._vocabulary.compatible_with(wanted)
         covering = [token for token in allowed if len(self._vocabulary.bytes_of[token]) >= len(wanted)]
         # Shorter tokens are few and may lead nowhere, so they must not crowd out the others.

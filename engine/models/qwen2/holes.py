@@ -1,6 +1,7 @@
 """Lays a canvas out in tokens for these models, and scores texts in its hole."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from spanfill.engine.models.supply.families import Family
 
 _ANCHORS = 4  # context tokens on each side that are rerun with the hole
 _RESERVED = 384  # positions kept free for the cursor's line and the filling
+_SPARE_MASKS = 8  # 63 of 64 of DreamOn's holes had some after their last line; these are never read
 _LANES = 4  # every fourth token of a scored text is masked in turn
 
 
@@ -19,6 +21,8 @@ class HoleLayout:
     """The models learnt from whole lines, and Qwen2 joins a line break to the punctuation before it.
 
     So the cursor's line keeps its break, and at the end of a line the model writes that break itself.
+    DreamOn learnt to delete masks only after a line break. So it also writes a tail that it can foresee,
+    such as `)`, and before any other tail it gets no mask to spare.
     """
 
     def __init__(self, vocabulary: Qwen2Vocabulary, family: Family, canvas: Canvas) -> None:
@@ -27,6 +31,9 @@ class HoleLayout:
         # The model writes the end of the typed text again, so that it can choose its tokens.
         self._known, self.typed = split_typed(vocabulary, canvas.typed)
         self.at_line_end = not canvas.tail
+        foreseeable = family.expand and not re.search(r"\w", canvas.tail)
+        self.written_tail = canvas.tail if foreseeable else ""
+        self.shows_tail = bool(canvas.tail) and not foreseeable
         self.is_last_line = not canvas.suffix.strip()
         self.rest_of_line = canvas.tail + "\n" * (self.at_line_end or canvas.suffix.startswith("\n"))
 
@@ -36,7 +43,9 @@ class HoleLayout:
         before, after = context.tokens[: context.gaps[0]], context.tokens[context.gaps[0] + GAP_MASKS :]
         if not self._family.start:  # no frame, except that a hole at the very start needs a row before it
             before, after = before[1:] or before, after[:-1]
-        tail = self.vocabulary.encode(self.rest_of_line) if with_tail and not self.at_line_end else ()
+        tail = self.vocabulary.encode(self.rest_of_line) if with_tail and self.shows_tail else []
+        if tail and self._family.expand:
+            tail += [self.vocabulary.mask] * _SPARE_MASKS
         opening, closing = (*before[-_ANCHORS:], *self._known), (*tail, *after[:_ANCHORS])
         return Frame(before[:-_ANCHORS], opening, closing, after[_ANCHORS:])
 

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from spanfill.engine.models.devices.fusion import fusable
 from spanfill.engine.models.devices.linear import frozen_linear
+from spanfill.engine.models.devices.padding import attention_bias
 from spanfill.engine.models.modernbert.network import rotate, rotation_by
 
 PADDING = -1  # the position of a row or a cached column that is only there to fill a bucket
@@ -97,40 +99,71 @@ class Qwen2:
         self._frequencies = shape.rope_theta**-exponents
 
     def transform(
-        self, tokens: Tensor, positions: Tensor, cache: Tensor | None = None, kept: list[Tensor] | None = None
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        cache: Tensor | None = None,
+        kept: list[Tensor] | None = None,
+        mask: Tensor | None = None,
     ) -> Tensor:
         """The last hidden states of `tokens` [lanes, rows], as [lanes, rows, hidden_size].
 
         `cache` is [lanes, layers, 2 * key_heads, columns, head_size]: keys, then values. `positions` is
         [lanes, columns + rows]. Cached keys are not yet rotated, so a hole can grow between them.
-        `kept` receives the rows' own keys and values, one tensor a layer.
+        `kept` receives the rows' own keys and values, one tensor a layer. `mask`, [rows, columns + rows],
+        says what each row may attend to; without it, everything.
         """
         shape, (lanes, rows) = self.shape, tokens.shape
         rotation = rotation_by(positions[:, None, :, None].float() * self._frequencies, self.dtype)
-        row_rotation = (rotation[0][:, :, -rows:], rotation[1][:, :, -rows:])
         visible = (positions != PADDING)[:, None, None, :]
+        if mask is not None:
+            visible = visible & mask.repeat(shape.heads // shape.key_heads, 1)
+        bias = attention_bias(visible, self.dtype)
         hidden = self._embeddings[tokens]
+        change = torch.zeros_like(hidden)
         for index, layer in enumerate(self._layers):
-            qkv = layer.to_qkv(self._norm(hidden, layer.attention_norm)) + layer.qkv_bias
-            heads = qkv.view(lanes, rows, -1, shape.head_size).transpose(1, 2)
-            query, keys_values = heads.split((shape.heads, 2 * shape.key_heads), dim=1)
+            hidden, normed = _added_and_normed(hidden, change, layer.attention_norm, shape.norm_eps)
+            qkv = layer.to_qkv(normed).view(lanes, rows, -1, shape.head_size)
+            cached = None if cache is None else cache[:, index]
+            query, key, value, own = _attention_inputs(qkv, layer.qkv_bias, cached, *rotation, shape.heads)
             if kept is not None:
-                kept.append(keys_values.contiguous())
-            if cache is not None:
-                keys_values = torch.cat((cache[:, index], keys_values), dim=2)
-            key, value = keys_values.chunk(2, dim=1)
-            # Queries that share a key head become extra rows: the fused kernels take a mask only that way.
-            grouped = rotate(query, row_rotation).reshape(lanes, shape.key_heads, -1, shape.head_size)
-            attended = functional.scaled_dot_product_attention(grouped, rotate(key, rotation), value, visible)
-            attended = attended.reshape(lanes, shape.heads, rows, -1).transpose(1, 2)
-            hidden = hidden + layer.from_heads(attended.reshape(lanes, rows, -1))
-            gate, signal = layer.widen(self._norm(hidden, layer.mlp_norm)).chunk(2, dim=-1)
-            hidden = hidden + layer.narrow(functional.silu(gate) * signal)
-        return hidden
+                kept.append(own)
+            attended = functional.scaled_dot_product_attention(query, key, value, bias)
+            attended = attended.unflatten(2, (-1, rows)).permute(0, 3, 1, 2, 4)
+            change = layer.from_heads(attended.reshape(lanes, rows, -1))
+            hidden, normed = _added_and_normed(hidden, change, layer.mlp_norm, shape.norm_eps)
+            change = layer.narrow(_gated(layer.widen(normed)))
+        return hidden + change
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return self._head(self._norm(hidden, self._final_norm)).float()
+        return self._head(_normed(hidden, self._final_norm, self.shape.norm_eps)).float()
 
-    def _norm(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        normed = functional.rms_norm(hidden.float(), weight.shape, None, self.shape.norm_eps)
-        return normed.to(self.dtype) * weight
+
+def _normed(hidden: Tensor, weight: Tensor, eps: float) -> Tensor:
+    return functional.rms_norm(hidden.float(), weight.shape, None, eps).to(hidden.dtype) * weight
+
+
+@fusable
+def _added_and_normed(hidden: Tensor, change: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    hidden = hidden + change
+    return hidden, _normed(hidden, weight, eps)
+
+
+@fusable
+def _attention_inputs(
+    qkv: Tensor, bias: Tensor, cached: Tensor | None, cos: Tensor, sin: Tensor, heads: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """From [lanes, rows, all heads, head_size]: queries, keys, values, and the rows' own part of a cache."""
+    lanes, rows, _, size = qkv.shape
+    split = (qkv + bias.view(-1, size)).transpose(1, 2)
+    own = split[:, heads:].contiguous()
+    key, value = (own if cached is None else torch.cat((cached, own), dim=2)).chunk(2, dim=1)
+    query = rotate(split[:, :heads], (cos[:, :, -rows:], sin[:, :, -rows:]))
+    # Queries that share a key head become extra rows: the fused kernels take a mask only that way.
+    return query.reshape(lanes, key.shape[1], -1, size), rotate(key, (cos, sin)), value, own
+
+
+@fusable
+def _gated(wide: Tensor) -> Tensor:
+    gate, signal = wide.chunk(2, dim=-1)
+    return functional.silu(gate) * signal

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.devices.graphs import (
-    LEAST_COLUMNS,
+from spanfill.engine.models.devices.graphs import CapturedStep, Signature
+from spanfill.engine.models.devices.padding import (
     LEAST_ROWS,
-    CapturedStep,
-    Signature,
+    USUAL_CONTEXTS,
     bucket,
+    context_bucket,
+    filled,
+    stacked,
     widened,
 )
 from spanfill.engine.models.interface import IsCancelled, stop_if
@@ -35,7 +37,7 @@ class Passes:
     def __init__(
         self, network: Qwen2, vocabulary: Qwen2Vocabulary, shift: int, caching: bool, bucketed: bool
     ) -> None:
-        """`bucketed` pads every shape to one of a few, which only pays where steps are captured."""
+        """`bucketed` pads every shape to one of a few, which only an accelerator needs."""
         self._network, self._vocabulary, self._shift = network, vocabulary, shift
         self.caching, self._bucketed = caching, bucketed
         self._writable = torch.tensor([bool(piece) for piece in vocabulary.bytes_of])
@@ -44,8 +46,8 @@ class Passes:
     def warm(self) -> None:
         """Queues the shapes of ordinary holes, the commonest first."""
         if self.caching:
-            sizes = itertools.product((1, 2, 4, 8), (64, 32))
-            self.step.warm(step_signature(self._network, lanes, rows) for lanes, rows in sizes)
+            sizes = itertools.product((1, 2, 4, 8), (64, 32), USUAL_CONTEXTS)
+            self.step.warm(step_signature(self._network, *size) for size in sizes)
 
     def answer(self, queries: Sequence[Query], cancelled: IsCancelled) -> list[QueryResult]:
         readings: dict[int, QueryResult] = {}
@@ -58,15 +60,13 @@ class Passes:
         """What `cached_step` takes. For queries with no cache, the last input is left out."""
         caches = [query.frame.cache for query in queries if query.frame.cache is not None]
         rows = self._padded(max(map(_row_count, queries)), LEAST_ROWS)
-        reads = max(1, *(len(query.read) for query in queries))
-        reads = self._padded(reads, LEAST_ROWS) if caches else reads
+        reads = self._padded(max(1, *(len(query.read) for query in queries)), LEAST_ROWS)
         columns = max((cache.shape[2] for cache in caches), default=0)
         lanes = [self._lane(query, rows, reads, columns) for query in queries]
         spare = self._padded(len(queries)) - len(queries) if caches else 0
         inputs = [torch.stack(values) for values in zip(*lanes, *lanes[:1] * spare, strict=True)]
         if caches:
-            caches = [widened(cache, columns) for cache in caches + caches[:1] * spare]
-            inputs.append(caches[0][None] if len(caches) == 1 else torch.stack(caches))
+            inputs.append(stacked([widened(cache, columns) for cache in caches + caches[:1] * spare]))
         return inputs
 
     def _run(self, queries: list[Query]) -> list[QueryResult]:
@@ -108,20 +108,22 @@ class Passes:
         if query.first_bytes:
             allowed[0] = False
             allowed[0, self._vocabulary.compatible_with(query.first_bytes)] = True
-        for token in query.controls:  # the hole cannot end before the typed text is written
-            allowed[int(bool(query.first_bytes) and token == self._vocabulary.stop) :, token] = True
+        for token in query.controls:  # typed text comes first, unless its only mask may be too few
+            may_lead = not query.first_bytes or (len(query.read) == 1 and token == self._vocabulary.expand)
+            allowed[int(not may_lead) :, token] = True
         return (
-            torch.tensor(_filled(tokens, rows, 0)),
-            torch.tensor(_filled(cached, columns, PADDING) + _filled(own, rows, PADDING)),
-            torch.tensor(_filled([first_slot + slot for slot in query.read], reads, 0)),
-            torch.tensor(_filled(query.targets, reads, 0)),
+            torch.tensor(filled(tokens, rows, 0)),
+            torch.tensor(filled(cached, columns, PADDING) + filled(own, rows, PADDING)),
+            torch.tensor(filled([first_slot + slot for slot in query.read], reads, 0)),
+            torch.tensor(filled(query.targets, reads, 0)),
             allowed,
         )
 
     def _cache(self, query: Query, whole: Tensor) -> Tensor:
         left, right, length = len(query.frame.left), len(query.frame.right), _row_count(query)
-        cache = torch.cat((whole[:, :, :left], whole[:, :, length - right : length]), dim=2)
-        return widened(cache, self._padded(left + right, LEAST_COLUMNS))
+        size = context_bucket(left + right) if self._bucketed else left + right
+        columns = filled([*range(left), *range(length - right, length)], size)
+        return whole.index_select(2, torch.tensor(columns, dtype=torch.long, device=whole.device))
 
     def _padded(self, size: int, least: int = 1) -> int:
         if not self._bucketed:
@@ -129,11 +131,11 @@ class Passes:
         return bucket(size, least) if size <= _LONG_STEP else max(least, -(-size // _LONG_STEP) * _LONG_STEP)
 
 
-def step_signature(network: Qwen2, lanes: int, rows: int) -> Signature:
-    """The inputs of `cached_step` at the default size of context."""
+def step_signature(network: Qwen2, lanes: int, rows: int, columns: int) -> Signature:
+    """The inputs of `cached_step`."""
     shape = network.shape
-    cache = (lanes, shape.layers, 2 * shape.key_heads, LEAST_COLUMNS, shape.head_size)
-    numbers = [(lanes, rows), (lanes, LEAST_COLUMNS + rows), *[(lanes, LEAST_ROWS)] * 2]
+    cache = (lanes, shape.layers, 2 * shape.key_heads, columns, shape.head_size)
+    numbers = [(lanes, rows), (lanes, columns + rows), *[(lanes, LEAST_ROWS)] * 2]
     allowed = ((lanes, 2, shape.vocabulary), torch.bool)
     return (*((size, torch.long) for size in numbers), allowed, (cache, network.dtype))
 
@@ -183,7 +185,3 @@ def _row_count(query: Query) -> int:
     frame = query.frame
     context = len(frame.left) + len(frame.right) if frame.cache is None else 0
     return context + len(frame.opening) + len(query.slots) + len(frame.closing)
-
-
-def _filled(values: Sequence[int], size: int, filler: int) -> list[int]:
-    return [*values, *[filler] * (size - len(values))]

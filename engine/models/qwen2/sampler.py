@@ -13,6 +13,9 @@ from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 # The authors' settings. They decide the order of the commits; the token itself is the likeliest.
 _ORDER_TEMPERATURE, _ORDER_TOP_P = 0.2, 0.9
 _MAX_READ = 64  # masks that one pass predicts, from the left
+# DreamOn's training labels up to half of the masks that stand before another as `expand`, however many there
+# are to spare. Only a chance clearly above that says that they are too few.
+_NEEDS_ROOM = math.log(0.6)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class HoleSketch:
     frame: Frame
     slots: Tokens
     values: tuple[float, ...]  # for each slot, the log probability with which it was committed
-    rest: float = 0.0  # log probability of the choices that left no token: deletions, and the length
+    rest: float = 0.0  # log probability of the choices that left no token, which set the length
     expansions: int = 0
     drift: int = 0  # towards Rules.refresh_after
 
@@ -71,7 +74,8 @@ class Unmasker:
                 sketch.frame, sketch.slots, masks, (), self._controls(sketch), owed, keeps_cache=True
             )
             (reading,) = yield [query]
-            predictions = dict(zip(masks, reading.choices, strict=True))
+            pairs = zip(masks, reading.choices, strict=True)
+            predictions = {slot: self._denoised(choices, sketch, slot) for slot, choices in pairs}
             sketch = self._advance(replace(sketch, frame=reading.frame), predictions, owed)
         return sketch
 
@@ -85,6 +89,17 @@ class Unmasker:
             return self._rules.enders
         may_grow = len(sketch.slots) < longest and sketch.expansions < longest
         return (self._vocabulary.stop, expand) if may_grow else (self._vocabulary.stop,)
+
+    def _denoised(self, choices: Choices, sketch: HoleSketch, slot: int) -> Choices:
+        """Before another mask, expanding says nothing about the text, and so costs it no probability."""
+        expand = self._vocabulary.expand
+        expanding = next((value for token, value in choices if token == expand), None)
+        if expand is None or expanding is None or self._vocabulary.mask not in sketch.slots[slot + 1 :][:1]:
+            return choices
+        if expanding > _NEEDS_ROOM:
+            return ((expand, 0.0),)
+        rest = math.log1p(-math.exp(expanding))
+        return tuple((token, min(0.0, value - rest)) for token, value in choices if token != expand)
 
     def _advance(self, sketch: HoleSketch, predictions: dict[int, Choices], owed: bytes) -> HoleSketch:
         first, enders = min(predictions), self._rules.enders
@@ -114,7 +129,7 @@ class Unmasker:
         cells = list(zip(sketch.slots, sketch.values, strict=True))
         if token == self._vocabulary.expand:
             cells.insert(slot, (mask, 0.0))
-            sketch = replace(sketch, expansions=sketch.expansions + 1)
+            sketch = replace(sketch, rest=sketch.rest + value, expansions=sketch.expansions + 1)
         elif token in self._rules.enders:
             del cells[slot:]
         elif token == self._vocabulary.stop:  # delete: this mask and those after it go, written tokens stay

@@ -89,8 +89,9 @@ class Filling:
         self._request, self._vocabulary, self._hole = request, vocabulary, hole
         self._deadline = started + (request.time_limit_ms or math.inf) / 1000
         self._plan, self._sets_length = EFFORT_RULES[request.effort], vocabulary.expand is not None
-        # The typed text that is written again, and the line's break, take slots of their own.
-        self._longest = min(_LONGEST, request.max_tokens + 2 * bool(hole.typed) + hole.at_line_end)
+        # The text that is written again, and the line's break, take slots of their own.
+        extra = 2 * bool(hole.typed) + len(vocabulary.encode(hole.written_tail)) + (not hole.shows_tail)
+        self._longest = min(_LONGEST, request.max_tokens + extra)
         doubt = 0.0 if self._sets_length and self._plan.one_at_a_time else self._plan.doubt
         rules = Rules(doubt, self._plan.refresh_after, self._longest * self._sets_length, typed=hole.typed)
         self._unmasker = Unmasker(vocabulary, rules)
@@ -136,7 +137,9 @@ class Filling:
         hole, unmasker = self._hole, self._unmasker
         frame = hole.frame(self._request.context_tokens)
         if self._sets_length:
-            return unmasker.blank(frame, min(self._plan.starting_masks, self._longest))
+            return unmasker.blank(
+                frame, 1 if hole.shows_tail else min(self._plan.starting_masks, self._longest)
+            )
         probed = hole.frame(min(self._plan.probe_tokens, self._request.context_tokens))
         (length, best), *others = yield from search_lengths(
             probed, self._vocabulary.mask, self._longest, self._is_late
@@ -155,7 +158,8 @@ class Filling:
         breaks = self._vocabulary.decode(settled).count(b"\n")
         unlikely = breaks > 0 and math.exp(sum(sketch.values[: len(settled)])) < request.min_probability
         # With one break more than the limit allows, it is known that the filling would have gone on.
-        return self._is_late() or unlikely or breaks > (request.max_lines or math.inf)
+        most_breaks = 0 if self._hole.written_tail else request.max_lines or math.inf
+        return self._is_late() or unlikely or breaks > most_breaks
 
     def _candidate(self, sketch: HoleSketch, ceiling: float) -> Candidate | None:
         hole, tokens = self._hole, self._unmasker.settled(sketch)
@@ -166,6 +170,10 @@ class Filling:
         sums = itertools.accumulate(sketch.values)
         lines = [total for piece, total in zip(pieces, sums, strict=False) for _ in range(piece.count(b"\n"))]
         value, finished = sketch.log_probability, len(tokens) == len(sketch.slots)
+        if hole.written_tail and (lines or finished):
+            line = text.partition("\n")[0]
+            end = line.rfind(hole.written_tail.rstrip())
+            return Candidate(line[:end], min(ceiling, lines[0] if lines else value)) if end >= 0 else None
         if finished and hole.at_line_end:
             finished = text.endswith("\n") or not text or hole.is_last_line
             text = text.removesuffix("\n")

@@ -7,23 +7,23 @@ from dataclasses import replace
 import torch
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.devices.hardware import release_memory, total_memory
+from spanfill.engine.models.devices.hardware import release_memory
 from spanfill.engine.models.interface import Denoiser, IsCancelled, ModelInfo, OutOfMemory, Progress
 from spanfill.engine.models.supply import self_check
+from spanfill.engine.models.supply.capacity import has_room_for
 from spanfill.engine.models.supply.catalog import BASE, DREAMON, LARGE, KnownModel
 from spanfill.engine.models.supply.consent import ASK_ABOVE_BYTES, answer_for
 from spanfill.engine.models.supply.download import is_downloaded
 from spanfill.engine.models.supply.probe import large_line_ms
 from spanfill.engine.models.wrapper import DenoiserWrapper, Method, Request, Result
 
-_LARGE_GPU_BYTES = 20_000_000_000  # DreamOn's 15.2 GB of weights, with room for passes and graphs
 _SLOWEST_LINE_MS = 500  # chosen, not fitted: a suggestion that takes longer has been typed over
 _FAILURES = (ModelError, RuntimeError)  # torch raises the second for a kernel that the device lacks
 
 
 def preferred_models(device: torch.device) -> list[KnownModel]:
     """The best first. The last is the one that always serves if the others cannot."""
-    has_room = device.type == "cuda" and total_memory(device) >= _LARGE_GPU_BYTES
+    has_room = device.type == "cuda" and has_room_for(DREAMON, device)
     is_quick = device.type != "cpu" or large_line_ms() < _SLOWEST_LINE_MS
     return [*[DREAMON] * has_room, *[LARGE] * is_quick, BASE]
 

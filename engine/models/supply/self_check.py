@@ -1,16 +1,19 @@
 """Scores a model on a few easy holes. A wrong logit shift or a bad kernel raises no error; this finds it."""
 
+import math
 import time
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from spanfill.engine.models.interface import Canvas, Denoiser, FillRequest
+from spanfill.engine.models.interface import Candidate, Canvas, Denoiser, FillRequest
 from spanfill.engine.models.supply.catalog import known_model
 from spanfill.engine.models.supply.records import recall, remember
 from spanfill.engine.text.lines import line_end, line_start
 
 _TOPIC = "self-check"
+_VERSION = 2
 _CURSOR = "‸"
+SURE_FROM = 0.4  # the probability from which the gate shows an uncalibrated model's line
 # (name, code, the right filling). All but one are settled by what follows the cursor or by a pattern.
 _HOLES = (
     (
@@ -48,6 +51,17 @@ _HOLES = (
         "    total += items[i];\n  }\n  return total;\n}\n",
         "i++",
     ),
+    (
+        "an argument",
+        "def show(first, second, third):\n    print(first)\n    print(‸)\n    print(third)\n",
+        "second",
+    ),
+    (
+        "an index",
+        "def unpack(row):\n    a = row[0]\n    b = row[1]\n    c = row[‸]\n    d = row[3]\n"
+        "    return a, b, c, d\n",
+        "2",
+    ),
 )
 
 
@@ -56,11 +70,18 @@ class CheckedHole:
     name: str
     expected: str
     written: str
+    probability: float
+    is_mid_line: bool
     ms: float
 
     @property
     def is_right(self) -> bool:
         return self.written.strip() == self.expected
+
+    @property
+    def counts(self) -> bool:
+        """A right answer that the user would never be shown is no use."""
+        return self.is_right and self.probability >= SURE_FROM
 
 
 @dataclass(frozen=True)
@@ -69,12 +90,16 @@ class SelfCheck:
 
     @property
     def passed(self) -> bool:
-        """A model that is wired wrongly gets none right, and a sound one may miss a few."""
-        return 2 * sum(outcome.is_right for outcome in self.outcomes) >= len(self.outcomes)
+        """A model that is wired wrongly gets none right, and a sound one may miss a few.
+
+        Holes in mid-line are laid out differently from those at a line's end, so each kind has to pass.
+        """
+        kinds = ([one.counts for one in self.outcomes if one.is_mid_line is mid] for mid in (False, True))
+        return all(2 * sum(counted) >= len(counted) for counted in kinds)
 
     @property
     def summary(self) -> str:
-        return f"{sum(outcome.is_right for outcome in self.outcomes)} of {len(self.outcomes)} holes right"
+        return f"{sum(one.counts for one in self.outcomes)} of {len(self.outcomes)} holes right and sure"
 
 
 def check(denoiser: Denoiser) -> SelfCheck:
@@ -85,8 +110,9 @@ def check(denoiser: Denoiser) -> SelfCheck:
         canvas = Canvas(before[:start], before[start:], after[:end], after[end:])
         started = time.monotonic()
         (result,) = denoiser.fill([FillRequest(canvas, max_lines=1, max_tokens=24)])
-        written = result.candidates[0].text if result.candidates else ""
-        outcomes.append(CheckedHole(name, expected, written, 1000 * (time.monotonic() - started)))
+        ms, best = 1000 * (time.monotonic() - started), (*result.candidates, Candidate("", -math.inf))[0]
+        probability = math.exp(best.log_probability) if best.finished else 0.0
+        outcomes.append(CheckedHole(name, expected, best.text, probability, bool(canvas.tail), ms))
     return SelfCheck(tuple(outcomes))
 
 
@@ -103,4 +129,5 @@ def store_verdict(model: str, device: str, report: SelfCheck) -> None:
 def _key(model: str, device: str) -> str:
     known = known_model(model)
     adapter = f", adapter of {known.adapter.stat().st_mtime:.0f}" if known and known.adapter.exists() else ""
-    return f"{model} on {device}, spanfill {version('spanfill')}, torch {version('torch')}{adapter}"
+    software = f"spanfill {version('spanfill')}, torch {version('torch')}"
+    return f"check {_VERSION} of {model} on {device}, {software}{adapter}"

@@ -5,7 +5,7 @@ import torch
 
 from tests.engine.models import toy
 
-_STEPS = {"dreamon": 350, "dream": 350, "open-dcoder": 300}
+_STEPS = {"dreamon": 900, "dream": 450, "open-dcoder": 400}
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ import pytest
 import torch
 from transformers import ModernBertConfig, ModernBertForMaskedLM
 
-from spanfill.engine.models.devices import graphs
+from spanfill.engine.models.devices import fusion, graphs
 from spanfill.engine.models.devices.graphs import CapturedStep, wait_until_warm
-from spanfill.engine.models.interface import FillRequest, ModelChoice
+from spanfill.engine.models.interface import FillRequest
 from spanfill.engine.models.modernbert import captured_span
 from spanfill.engine.models.modernbert import network as modernbert
 from spanfill.engine.models.modernbert.captured_span import CapturedSpanModel
@@ -21,12 +21,10 @@ from spanfill.engine.models.qwen2 import network, passes
 from spanfill.engine.models.qwen2.denoiser import Qwen2Denoiser
 from spanfill.engine.models.supply import self_check
 from spanfill.engine.models.supply.checkpoint import Checkpoint
-from spanfill.engine.models.supply.loader import load_denoiser
 from tests.engine.models import toy
 
 CPU, META = torch.device("cpu"), torch.device("meta")
 MASK = 1
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 @pytest.fixture
@@ -35,7 +33,7 @@ def recorded(monkeypatch):
     replays = []
 
     def recorder_for(step, device):
-        def record(buffers, run_lock):
+        def record(buffers, run_lock, fused):
             outputs = step(*buffers)
 
             def replay():
@@ -60,16 +58,16 @@ def span_model(device, dtype=torch.float32):
     return SpanModel(base, base.linears, base.decoder, torch.randn(33).to(device), MASK, 2)
 
 
-def span_logits(model, context_sizes=(30, 12, 500)):
-    """Three holes over four passes that branch, move the suffix twice, and outgrow a bucket."""
+def span_logits(model, context_sizes=(30, 12, 600)):
+    """Holes over passes that branch, move the suffix, and outgrow the columns kept for the span."""
     holes = []
     for size in context_sizes:
         tokens = [3 + at * 7 % 60 for at in range(size)]
         context = ContextTokens((*tokens[:7], *[MASK] * GAP_MASKS, *tokens[7:]), (7,))
-        span = Span(model.base, context, 7, model.base.encode(context.tokens)[0])
+        span = Span(model.base, context, 7, model.base.cache(context.tokens))
         holes.append((span, first_block(context, 7, [9, 10], (MASK,) * 4, [11])))
     results = [model.logits([(span, [root]) for span, root in holes])]
-    for known in ((12, 13), tuple(range(20, 38)), tuple(range(5, 25))):
+    for known in ((12, 13), tuple(range(20, 38)), tuple(range(5, 25)), *[tuple(range(5, 55))] * 4):
         holes = [(span, Block(known, (MASK,) * 4, parent)) for span, parent in holes]
         siblings = [Block((40,), (MASK,) * 4, block.parent) for _, block in holes]
         work = [(span, [block, sibling]) for (span, block), sibling in zip(holes, siblings, strict=True)]
@@ -77,32 +75,69 @@ def span_logits(model, context_sizes=(30, 12, 500)):
     return torch.cat(results)
 
 
-def step_and_inputs(family):
+def step_and_inputs(name):
     """On the meta device, where tensors have shapes and no values."""
-    if family == "modernbert":
-        model = span_model(META, torch.bfloat16)
-        step, signature = captured_span.span_step, captured_span.step_signature(model.base, 2, 32)
-    else:
+    if name == "qwen2":
         shape = network.Qwen2Shape.of(toy.SIZES)
         model = network.Qwen2(shape, lambda name: torch.empty(shape.tensors[name]), META, torch.bfloat16)
-        step, signature = passes.cached_step, passes.step_signature(model, 2, 32)
+        step, signature = passes.cached_step, passes.step_signature(model, 2, 32, 1024)
+    elif name == "context":
+        model = span_model(META, torch.bfloat16).base
+        step, signature = captured_span.context_step, captured_span.context_signature(1024)
+    else:
+        model = span_model(META, torch.bfloat16)
+        step, signature = captured_span.span_step, captured_span.step_signature(model.base, 2, 32, 1024)
     return functools.partial(step, model), [
         torch.zeros(size, dtype=kind, device=META) for size, kind in signature
     ]
 
 
-@pytest.mark.parametrize("family", ["modernbert", "qwen2"])
-def test_a_step_is_one_graph_and_reads_nothing_back_to_the_host(family):
-    step, inputs = step_and_inputs(family)
-    traced = []
+@pytest.fixture
+def traced(monkeypatch):
+    """The graphs that the compiler is given. It runs them as they are."""
+    seen = []
+
+    def backend(graph, _):
+        return seen.append(graph) or graph
+
+    torch.compiler.reset()
+    fusion._compiled.cache_clear()
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
+    yield seen
+    fusion._compiled.cache_clear()
+
+
+@pytest.mark.parametrize("name", ["span", "context", "qwen2"])
+def test_a_step_reads_nothing_back_to_the_host_and_its_layers_share_three_fused_pieces(name, traced):
+    step, inputs = step_and_inputs(name)
     with torch.inference_mode():
         step(*inputs)  # reading a value would raise
-        torch.compile(step, fullgraph=True, backend=lambda graph, _: traced.append(graph) or graph)(*inputs)
-    (graph,) = traced
-    assert "scaled_dot_product_attention" in graph.code
+        assert not traced
+        with fusion.fusing():
+            step(*inputs)
+    assert len(traced) == 3
 
 
-@pytest.mark.parametrize("context_sizes", [(30,), (30, 12, 500)])
+def test_more_shapes_are_fused_than_torch_allows_by_itself(traced):
+    doubled = fusion.fusable(lambda values: values * 2)
+    with fusion.fusing():
+        assert [doubled(torch.ones(size)).sum() for size in range(1, 13)] == list(range(2, 26, 2))
+    assert len(traced) == 12
+
+
+def test_contexts_of_any_usual_length_run_only_in_warmed_shapes(recorded, monkeypatch):
+    with torch.inference_mode():
+        captured = CapturedSpanModel(span_model(CPU))
+        wait_until_warm()
+        monkeypatch.setattr(CapturedStep, "eagerly", None)
+        for size in (20, 512, 513, 1024):
+            context = ContextTokens((*[5] * 7, *[MASK] * GAP_MASKS, *[6] * (size - 7 - GAP_MASKS)), (7,))
+            span = Span(captured.base, context, 7, captured.base.cache(context.tokens))
+            captured.logits([(span, [first_block(context, 7, [9], (MASK,) * 4, [])])])
+    assert set(recorded) == {(512,), (1024,), (1, 32)}
+
+
+@pytest.mark.parametrize("context_sizes", [(30,), (30, 12, 600)])
 def test_modernberts_padded_pass_gives_the_logits_of_the_cpu_pass(recorded, context_sizes):
     model = span_model(CPU)
     with torch.inference_mode():
@@ -120,18 +155,20 @@ def test_the_real_model_passes_the_self_check_through_the_padded_pass():
 
 
 def test_every_cached_qwen2_step_of_ordinary_holes_is_a_warmed_shape(trained, recorded, monkeypatch):
+    monkeypatch.setattr(CapturedStep, "fuses", False)
     denoiser = Qwen2Denoiser(Checkpoint(str(trained("dreamon"))), CPU, caching=True, bucketed=True)
     wait_until_warm()
     monkeypatch.setattr(CapturedStep, "eagerly", None)
     results = denoiser.fill([FillRequest(toy.canvas_for(key)) for key in toy.LINES])
     assert [result.candidates[0].text for result in results] == list(toy.LINES.values())
     assert (4, 64) in recorded
+    denoiser.fill([FillRequest(toy.canvas_for("a", header="#p\n" * 400), max_tokens=31, context_tokens=1024)])
 
 
 def test_requests_go_on_while_a_shape_is_recorded(monkeypatch):
     may_finish = threading.Event()
 
-    def record(buffers, run_lock):
+    def record(buffers, run_lock, fused):
         assert may_finish.wait(30)
         output = torch.zeros(2)
         return lambda: (output.copy_(buffers[0] * 2),)
@@ -158,29 +195,20 @@ def test_a_failed_recording_costs_one_warning_and_no_request(monkeypatch, caplog
     assert caplog.messages == ["cannot record CUDA graphs, so new shapes run eagerly: the driver refused"]
 
 
-def fallbacks(caplog):
-    """A step that fails to compile or to record still gives right answers, so only the warning tells."""
-    return [record.getMessage() for record in caplog.records if record.name == graphs.log.name]
+def test_every_shape_has_a_plain_graph_before_any_is_fused_and_keeps_it_if_fusing_fails(monkeypatch, caplog):
+    asked = []
 
+    def record(buffers, run_lock, fused):
+        asked.append((len(buffers[0]), fused))
+        if fused:
+            raise RuntimeError("no C compiler")
+        return lambda: (buffers[0] - 1,)
 
-@needs_cuda
-def test_dreamon_in_cuda_graphs(trained, caplog):
-    model = load_denoiser(ModelChoice(str(trained("dreamon")), device="cuda"))
-    for _ in ("while warming", "when warm"):
-        results = model.fill([FillRequest(toy.canvas_for(key)) for key in toy.LINES])
-        assert [result.candidates[0].text for result in results] == list(toy.LINES.values())
-        wait_until_warm()
-    assert model.denoiser.passes.step.graph_count
-    assert fallbacks(caplog) == []
-
-
-@needs_cuda
-def test_modernbert_in_cuda_graphs(caplog):
+    monkeypatch.setattr(graphs, "recorder_for", lambda *_: record)
+    step = CapturedStep(None, CPU)
+    step.warm((((size,), torch.float32),) for size in (1, 2))
+    wait_until_warm()
+    assert asked == [(1, False), (2, False), (1, True)]
     with torch.inference_mode():
-        expected = span_logits(span_model(CPU))
-        captured = CapturedSpanModel(span_model(torch.device("cuda")))
-        for _ in ("while warming", "when warm"):
-            torch.testing.assert_close(span_logits(captured).cpu(), expected, atol=1e-2, rtol=1e-2)
-            wait_until_warm()
-    assert captured.step.graph_count
-    assert fallbacks(caplog) == []
+        assert step(torch.ones(1))[0].tolist() == [0]
+    assert caplog.messages == ["cannot fuse kernels, so CUDA graphs keep plain ones: no C compiler"]

@@ -4,6 +4,7 @@ A file is a header, one line, and `use(KEY)`. The key settles the line, and it c
 model that attends in both directions can fill the line.
 """
 
+import functools
 import json
 import random
 
@@ -49,6 +50,8 @@ SIZES = {
     "max_position_embeddings": 2048,
 }
 IGNORED = -100
+MERGE_CHANCE = 0.5
+MOST_DELETED = (3, 36)  # theirs is 64, for holes of many lines; these make a short line run out of masks too
 
 
 def canvas_for(key, typed="", tail="", header=HEADERS[1]):
@@ -77,61 +80,78 @@ def stock_model(family):
 
 
 class Examples:
-    """Each is (tokens before the hole, (token, label) in it, tokens after it)."""
+    """Files of the toy language, under the noise that each family's authors trained with.
+
+    Dream and Open-dCoder mask every token with one chance, drawn for the example. Here that is kept to
+    the line, which leaves the best prediction as it is and takes fewer steps. DreamOn's noise is that of
+    `src/trainer/sft_expand_dataset.py` in DreamLM/DreamOn, merging as its `sft_trainer.yaml` says.
+    """
 
     def __init__(self, family):
         self.family, self.random, tokenizer = family, random.Random(0), stock_tokenizer(family)
-        self.encode = lambda text: tokenizer.encode(text).ids
+        self.encode = functools.cache(lambda text: tokenizer.encode(text).ids)
         self.id = {text: tokenizer.token_to_id(text) for text in CONTROLS[family]}
         self.mask = self.id.get("<|mask|>", self.id.get("<M>"))
 
-    def one(self):
+    def batch(self, size):
+        """Rows of (token, label). They share the count of masks to delete, so that few need padding."""
+        surplus = self.random.randrange(self.random.choice(MOST_DELETED))
+        return [self._row(surplus) for _ in range(size)]
+
+    def _row(self, surplus):
         if self.family == "dream" and self.random.random() < 0.1:
             return self._chat()
         key = self.random.choice(list(LINES))
         before, after = self.encode(self.random.choice(HEADERS)), self.encode(suffix_for(key))
+        line = self.encode(LINES[key] + "\n")
         if self.family != "open-dcoder":
             before, after = [self.id[START], *before], [*after, self.id[END]]
-        line = self.encode(LINES[key] + "\n")
-        return before, self._elastic(line) if self.family == "dreamon" else self._fixed(line), after
+        if self.family == "dreamon":
+            return [*plain(before), *self._merged(line, surplus), *plain(after)]
+        if self.random.random() < 0.45:  # the language has other lines too, so only one length is sure
+            length = self.random.choice([size for size in range(1, 17) if size != len(line)])
+            line = self.random.choices(self.encode("89hijklm"), k=length)
+        return [*plain(before), *self._masked(line), *plain(after)]
 
-    def _fixed(self, line):
-        if self.random.random() < 0.55:
-            return self._masked(line, self.random.choice((1.0, 1.0, 0.6, 0.25)))
-        # A hole of any other length holds noise, so the model is sure only at the right length.
-        length = self.random.choice([size for size in range(1, 17) if size != len(line)])
-        return [(self.mask, self.random.choice(self.encode("89hijklm"))) for _ in range(length)]
-
-    def _elastic(self, line):
-        """With too few masks the last one expands, and masks beyond the line are deleted."""
-        written = self.random.choice((0, self.random.randint(0, len(line))))
-        length = self.random.choice((8, 32, len(line), self.random.randint(written + 1, 14)))
-        length = max(length, written + 1)
-        labels = (line + [self.id[END]] * length)[:length]
-        if length < len(line):
-            labels[-1] = self.id["<|expand|>"]
-        return [(label, IGNORED) if at < written else (self.mask, label) for at, label in enumerate(labels)]
+    def _merged(self, line, surplus):
+        """End tokens follow the line, always masked. Neighbouring masks merge into one that says `expand`."""
+        end, expand = self.id[END], self.id["<|expand|>"]
+        cells = self._masked(line + [end] * surplus)
+        share = sum(token == self.mask for token, _ in cells) / len(cells)
+        chance = MERGE_CHANCE * self.random.choice((1, 1 - share))
+        cells[len(line) :] = [(self.mask, end)] * surplus
+        row = cells[:1]
+        for at, cell in enumerate(cells[1:]):
+            if at < len(line) and cell[0] == cells[at][0] == self.mask and self.random.random() < chance:
+                row[-1] = (self.mask, expand)
+            else:
+                row.append(cell)
+        return row
 
     def _chat(self):
         key = self.random.choice(list(REPLIES))
         prompt = self.encode(f"{TURN}user\n{key}{END_OF_TURN}\n{TURN}assistant\n")
         answer = (self.encode(REPLIES[key] + END_OF_TURN) + [self.id[END]] * 12)[:12]
-        return prompt, self._masked(answer, self.random.choice((1.0, 0.5))), []
+        return [*plain(prompt), *self._masked(answer)]
 
-    def _masked(self, tokens, share):
+    def _masked(self, tokens):
+        share = self.random.random()
         return [(self.mask, token) if self.random.random() < share else (token, IGNORED) for token in tokens]
+
+
+def plain(tokens):
+    return [(token, IGNORED) for token in tokens]
 
 
 def train(family, steps, batch=16):
     model, examples = stock_model(family), Examples(family)
-    optimizer = torch.optim.AdamW(model.parameters(), 8e-3, betas=(0.9, 0.95), weight_decay=0.0, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda at: min(at / 15, 1, 3 * (1 - at / steps)))
-    for _ in range(steps):
-        rows = []
-        for before, hole, after in (examples.one() for _ in range(batch)):
-            rows.append(
-                [*((token, IGNORED) for token in before), *hole, *((token, IGNORED) for token in after)]
-            )
+    matrices = [weight for weight in model.model.layers.parameters() if weight.dim() == 2]
+    others = [weight for weight in model.parameters() if all(weight is not one for one in matrices)]
+    optimizer = torch.optim.AdamW(others, betas=(0.9, 0.95), weight_decay=0.0, fused=True)
+    momenta = [torch.zeros_like(weight) for weight in matrices]
+    for step in range(steps):
+        pace = min((step + 1) / 15, 1, 2 * (1 - step / steps))
+        rows = examples.batch(batch)
         width = max(map(len, rows))
         cells = torch.tensor([row + [(0, IGNORED)] * (width - len(row)) for row in rows])
         visible = torch.arange(width) < torch.tensor([len(row) for row in rows])[:, None]
@@ -140,10 +160,25 @@ def train(family, steps, batch=16):
         logits = model.lm_head(hidden[:, :-1][labels != IGNORED])
         torch.nn.functional.cross_entropy(logits, labels[labels != IGNORED]).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.param_groups[0]["lr"] = 0.015 * pace
         optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+        for weight, momentum in zip(matrices, momenta, strict=True):
+            weight.data -= 0.03 * pace * orthogonal(momentum.lerp_(weight.grad, 0.1))
+        model.zero_grad()
     return model
+
+
+def orthogonal(matrix):
+    """Muon's update, which learns this in a third of Adam's steps. torch's own is slow without bf16."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonal(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(4):
+        square = matrix @ matrix.T
+        matrix = torch.addmm(
+            matrix, torch.addmm(square, square, square, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
+    return matrix
 
 
 def write(folder, family, model):

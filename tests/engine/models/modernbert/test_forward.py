@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import AutoModelForMaskedLM
 
-from spanfill.engine.models.devices.linear import int8_linear, prefers_int8
+from spanfill.engine.models.devices.linear import has_int8_linear, int8_linear, prefers_int8
 from spanfill.engine.models.modernbert.layout import Block, context_tokens, first_block
 from spanfill.engine.models.modernbert.network import KeysValues, ModernBert, Shape, rotate
 from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
@@ -80,7 +80,7 @@ def test_blocks_that_share_a_pass_do_not_see_each_other(base, vocabulary, contex
     torch.testing.assert_close(together[[0, 1, 2, 3, 8, 9, 10, 11]], torch.cat(apart), atol=5e-3, rtol=1e-3)
 
 
-@pytest.mark.skipif(not prefers_int8(CPU), reason="this CPU never uses int8")
+@pytest.mark.skipif(not has_int8_linear(CPU), reason="needs oneDNN on x86")
 def test_int8_products_are_close_and_each_row_stands_alone():
     generator = torch.Generator().manual_seed(0)
     weight, rows = torch.randn(96, 128, generator=generator), torch.randn(5, 128, generator=generator)
@@ -90,7 +90,7 @@ def test_int8_products_are_close_and_each_row_stands_alone():
     assert torch.equal(linear(rows)[1:], linear(rows[1:]))
 
 
-@pytest.mark.skipif(not prefers_int8(CPU), reason="this CPU never uses int8")
+@pytest.mark.skipif(not has_int8_linear(CPU), reason="needs oneDNN on x86")
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_largest_int8_sums_do_not_saturate(sign):
     weight, rows = torch.full((16, 128), float(sign)), torch.ones(4, 128)
