@@ -11,7 +11,7 @@ from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
 from spanfill.engine.repairs.diagnosis.grammars import read_with_grammar
 from spanfill.engine.repairs.diagnosis.python import read_python
 from spanfill.engine.repairs.pasted.layer import Specimen
-from spanfill.engine.repairs.pasted.stage import find_paste
+from spanfill.engine.repairs.pasted.stage import find_paste, may_parse_with_a_form
 from spanfill.engine.repairs.plain import PlainText
 from spanfill.engine.repairs.result import Repair
 from spanfill.engine.syntax.grammars import load_grammar
@@ -26,12 +26,19 @@ def diagnose(
     text: str, language: Language, *, filename: str = "", schema: Any = None, strict: bool = False
 ) -> Repair:
     """`schema` is a parsed JSON Schema. It and `strict` apply to data files only."""
-    as_it_is = functools.partial(
-        diagnose_bare, language=language, filename=filename, schema=schema, strict=strict
-    )
-    specimen = Specimen(text, language, as_it_is)
-    if (paste := find_paste(specimen)) is None:
-        return specimen.verdict
+    found = diagnose_bare(text, language, filename, schema, strict)
+    if not (found.problems or found.skipped or may_parse_with_a_form(text, language)):
+        return found
+
+    def as_it_is(reading: str, from_model: bool = False) -> Repair:
+        return (
+            found
+            if reading is text
+            else diagnose_bare(reading, language, filename, schema, strict, from_model)
+        )
+
+    if (paste := find_paste(Specimen(text, language, as_it_is))) is None:
+        return found
     inside = Repair("")
     if paste.inside:
         is_stricter = paste.is_answer and is_data(language)

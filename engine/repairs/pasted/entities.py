@@ -10,16 +10,16 @@ from spanfill.engine.repairs.result import Doubt
 from spanfill.engine.text.edits import Edit
 
 _NAMES = "lt|gt|amp|quot|apos|nbsp"
-_ENTITY = re.compile(rf"&(?:{_NAMES}|#[0-9]{{2,6}}|#[xX][0-9a-fA-F]{{2,5}});")
+ENTITY = re.compile(rf"&(?:{_NAMES}|#[0-9]{{2,6}}|#[xX][0-9a-fA-F]{{2,5}});")
 _ANY_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,6}|#[xX][0-9a-fA-F]{1,5});")
 _UNESCAPED = re.compile(rf"<|(?!{_ANY_ENTITY.pattern})&")
 _VARIABLE = re.compile(rf"(?<![&;])\b(?:{_NAMES})\b")
-_YAML_ANCHOR = re.compile(rf"(?:(?<=: )|(?<=- )|(?<=\[)){_ENTITY.pattern}")
+_YAML_ANCHOR = re.compile(rf"(?:(?<=: )|(?<=- )|(?<=\[)){ENTITY.pattern}")
 
 
 def entities(specimen: Specimen) -> Iterator[Layer]:
     text = specimen.text
-    if "&" not in text or not _ENTITY.search(text):
+    if "&" not in text or not ENTITY.search(text):
         return
     is_whole = not _UNESCAPED.search(text)  # so those in strings and comments were escaped with the rest
     if not is_whole and (specimen.language.id == "html" or specimen.is_valid):
@@ -42,14 +42,14 @@ def entities(specimen: Specimen) -> Iterator[Layer]:
 def _in_code(specimen: Specimen, is_whole: bool) -> list[re.Match[str]]:
     text, language = specimen.text, specimen.language
     if language.id == "html" or (language.id == "php" and is_whole):
-        return list(_ENTITY.finditer(text)) if is_whole and text.lstrip().startswith("&lt;") else []
+        return list(ENTITY.finditer(text)) if is_whole and text.lstrip().startswith("&lt;") else []
     if specimen.is_valid and is_data(language):  # YAML takes one at a value's start for an anchor's name
         return [one for one in _YAML_ANCHOR.finditer(text) if specimen.is_code(one.start())]
     # `p = &lt;` takes the address of a variable, which is then named elsewhere too.
     names = {name[0] for name in _VARIABLE.finditer(text) if not specimen.in_literal(name.start())}
     names = names if specimen.is_valid or not is_whole else set()
     return [
-        one for one in _ENTITY.finditer(text) if one[0][1:-1] not in names and specimen.is_code(one.start())
+        one for one in ENTITY.finditer(text) if one[0][1:-1] not in names and specimen.is_code(one.start())
     ]
 
 

@@ -60,7 +60,6 @@ class _Block:
 
 def fences(specimen: Specimen) -> Iterator[Layer]:
     text, language = specimen.text, specimen.language
-    # A search for one character is many times quicker than one for three.
     if "`" not in text and "~" not in text:
         return
     marks = list(_FENCE.finditer(text, thoughts_end(text))) if "```" in text or "~~~" in text else []
@@ -77,9 +76,8 @@ def fences(specimen: Specimen) -> Iterator[Layer]:
     readings = [blocks]
     if len(marks) > 2:  # the code may hold fences of its own, in a string or a comment
         readings.append(_blocks(text, [marks[0], marks[-1]]))
-    if (
-        not marks[0]["tag"] and not opens_the_file and not specimen.is_valid
-    ):  # the prompt held the opening fence
+    if not marks[0]["tag"] and not opens_the_file and not specimen.is_valid:
+        # The prompt may have held the opening fence.
         readings.append([_Block(0, 0, marks[0].start(), marks[0].end()), *_blocks(text, marks[1:])])
     for reading in readings:
         if layer := _answer(specimen, reading):
@@ -90,9 +88,8 @@ def fences(specimen: Specimen) -> Iterator[Layer]:
             is_found |= layer.evidence is Evidence.PLAIN
     if is_found:
         return
-    if len(blocks) == 1 and (
-        not specimen.is_valid or language.id in SCRIPTS
-    ):  # a snippet, pasted into a file
+    may_be_a_snippet = len(blocks) == 1 and (not specimen.is_valid or language.id in SCRIPTS)
+    if may_be_a_snippet and specimen.is_code(marks[0].start("mark")):  # pasted into a file
         edits = [Edit(*mark.span(), "") for mark in marks if not mark["lead"]]
         if edits and not is_prose(_outside(text, blocks), language):
             yield Layer(_MESSAGE, "Remove the Markdown fence", edits, Evidence.POSSIBLE, Doubt.GUESS)

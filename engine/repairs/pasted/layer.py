@@ -24,6 +24,7 @@ _LINE = re.compile(r".*\n|.+")
 _LITERAL_NODE = re.compile(
     r"string(?!_scalar)|comment|heredoc|nowdoc|quote|block_scalar|regex|sigil|pod|text|uninterpreted|char"
 )
+_WITHOUT_MARKUP = ("python", "json", "jsonl", "toml", "go", "rust", "java")  # the lexer knows all their text
 _TEXT_NODE = re.compile("text|heredoc|nowdoc|comment|regex|pod|block_scalar")
 _MARKUP_NODE = re.compile("jsx_text|character_reference")
 _MARKUP = re.compile(r"</[\w.]*>|<<[-~<]?['\"]?[A-Z]{2}|\?>\s*<")  # JSX, a heredoc, a page round PHP
@@ -58,7 +59,7 @@ class Row(NamedTuple):
 
 
 class Specimen:
-    """Every clean file comes by here, so nothing is worked out until a form has found its marks."""
+    """Nothing is worked out until a form has found its marks, since a verdict may start a process."""
 
     def __init__(self, original: str, language: Language, diagnose: Callable[[str], Repair]) -> None:
         self.language, self.diagnose = language, diagnose
@@ -97,19 +98,20 @@ class Specimen:
 
     def outside_markup(self, edits: list[Edit]) -> list[Edit]:
         """Without those that turn out to be in JSX text, a heredoc or the like."""
-        if not edits:
-            return []
+        if not edits or self.language.id in _WITHOUT_MARKUP:
+            return edits
         tree, offsets = Parsed(apply_edits(self.text, edits), self.language), OffsetMap(edits)
+        has_tags = "</" in self.text
         return [
             edit
             for edit in edits
             if not _is_a(tree.leaf(offsets.forward(edit.stop) - 1), _TEXT_NODE)
-            and not _is_a(self.tree.leaf(edit.start), _MARKUP_NODE)
+            and not (has_tags and _is_a(self.tree.leaf(edit.start), _MARKUP_NODE))
         ]
 
     def may_be_text(self, edits: list[Edit]) -> bool:
         """Whether one may be in a string that has lost a quote, or in markup that a fault hides."""
-        if self.language.id != "python" and _MARKUP.search(self.text):
+        if self.language.id not in _WITHOUT_MARKUP and _MARKUP.search(self.text):
             return True
         lines = LineIndex(self.text)
         marks = delimiter_pattern(self.language).finditer(self.text)

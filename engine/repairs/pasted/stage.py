@@ -1,5 +1,6 @@
 """Peels pasted forms off a text, one after another, and carries what is found inside back to the original."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,16 +8,17 @@ from spanfill.engine.errors import SkipCause
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
 from spanfill.engine.repairs.part import GUESSED, SURE, Mending, problem_at
 from spanfill.engine.repairs.pasted.diffs import diff_markers
-from spanfill.engine.repairs.pasted.entities import entities
+from spanfill.engine.repairs.pasted.entities import ENTITY, entities
 from spanfill.engine.repairs.pasted.escapes import escaped_file, stray_escapes
 from spanfill.engine.repairs.pasted.fences import fences
 from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.pasted.line_numbers import line_numbers
 from spanfill.engine.repairs.pasted.prompts import prompts
 from spanfill.engine.repairs.pasted.prose import bare_prose
-from spanfill.engine.repairs.pasted.typography import typography
+from spanfill.engine.repairs.pasted.typography import PARSING_LOOKALIKES, typography
 from spanfill.engine.repairs.result import Doubt, Fix, Problem
 from spanfill.engine.repairs.revision import Revision, joined
+from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import apply_edits
 from spanfill.engine.text.lines import line_end
 
@@ -32,6 +34,7 @@ _FORMS = (
     stray_escapes,
     bare_prose,
 )
+_MARGIN = re.compile(r"\ufeff?\s*+[0-9@]")
 _MAX_READINGS = 12  # texts that are diagnosed in looking for the inside; chosen, not fitted
 
 _Peeled = tuple[tuple[tuple[Specimen, Layer], ...], Specimen]  # each layer with its text; and the inside
@@ -77,6 +80,21 @@ class Paste:
                 edits = tuple(edit.moved(offsets.backward(edit.start) - edit.start) for edit in fix.edits)
                 apart.append(replace(fix, edits=edits))
         return (self.removal.then(joined(touching)) if touching else self.removal).fixes, apart
+
+
+def may_parse_with_a_form(text: str, language: Language) -> bool:
+    """A quick test for a text that parses. Every clean file gets it, and few get further."""
+    return (
+        ("`" in text and "```" in text)
+        or ("~" in text and "~~~" in text)
+        or ("&" in text and ENTITY.search(text) is not None)
+        or ("+" in text and "\n+" in text)
+        or (text.find("\n", 0, -2) < 0 and "\\n" in text)
+        or (not text.isascii() and any(char in text for char in PARSING_LOOKALIKES))
+        or _MARGIN.match(text) is not None
+        or (language.id == "python" and "In [" in text)
+        or language.id == "shellscript"
+    )
 
 
 def find_paste(specimen: Specimen) -> Paste | None:

@@ -18,7 +18,9 @@ _PLAIN = _STRAIGHT | str.maketrans(_DASHES + "\u00d7", "-" * len(_DASHES) + "*",
 _FULL_WIDTH = "\uff01-\uff0f\uff1a-\uff20\uff3b-\uff3e\uff5b-\uff5e"
 _MARK = re.compile(f"[{_DOUBLE}{_SINGLE}{_DASHES}{_SPACES}{_INVISIBLE}{_FULL_WIDTH}\u2026\u00d7]")
 # Some grammars take these for letters of a name.
-_IN_NAMES = re.compile("[\u201c\u201d\u2018\u2019\u2013\u2014\u2212]")
+_LETTERS = "\u201c\u201d\u2018\u2019\u2013\u2014\u2212"
+PARSING_LOOKALIKES = _LETTERS + "\u00a0"
+_IN_NAMES = re.compile(f"[{_LETTERS}]")
 _NAME_NODE = re.compile(r"identifier|^(?:name|constant)$")
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])(?<!\b[bfruBFRUL])(?<!\b[bfr][bfr])\u2019(?=[^\W\d])")
 _YAML_ITEM = re.compile(f"^[ \u00a0]*([{_DASHES}]) ", re.MULTILINE)

@@ -239,6 +239,12 @@ def test_a_page_is_unwrapped_before_its_scripts_are_read(language):
     assert result.text == page and [page.count("\n", 0, p.start) for p in result.remaining] == [2]
 
 
+def test_a_fence_in_a_comment_is_not_blamed_for_what_the_grammar_lacks():
+    text = "#define A(b) \\\n  /* See: \\\n  ``` \\\n  c \\\n  ``` \\\n  */ \\\n  int b;\nAPI_X int f(void) NO_X;\n"
+    result = repair("a.c", text)
+    assert result.text == text and not any(problem.sure for problem in result.problems)
+
+
 def test_the_guard_still_holds_inside():
     text = "```py\ndef go(order):\n    order.\n    order.ship()\n```\n"
     result = repair("a.py", text)
