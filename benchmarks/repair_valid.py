@@ -10,8 +10,8 @@ from collections import Counter
 from pathlib import Path
 
 from spanfill.engine.files.settings import Settings
+from spanfill.engine.repairs.embedded.containers import examine, is_container, language_of_file
 from spanfill.engine.repairs.repairer import Repairer
-from spanfill.engine.syntax.languages import language_for_path
 
 # The standard library's tests keep these broken on purpose.
 _BROKEN_ON_PURPOSE = re.compile(r"/test/(?:.*/)?(?:bad[^/]*\.py|invalid/.*)$|lib2to3/tests/data/")
@@ -24,27 +24,35 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="a seeded sample of each folder's files")
     parser.add_argument("--verbose", action="store_true", help="name doubted and skipped files too")
     parser.add_argument("--without-tools", action="store_true", help="hide gofmt, javac and the like")
+    parser.add_argument(
+        "--containers",
+        action="store_true",
+        help="only the notebooks, components, pages and Markdown of these folders, counted by kind",
+    )
     arguments = parser.parse_args()
     if arguments.without_tools:
         os.environ["PATH"] = ""
     folders = [Path(sysconfig.get_path("stdlib")), Path("/usr/include"), *arguments.folders]
-    rows = {folder: scan(folder, arguments.sample, arguments.verbose) for folder in folders}
+    groups = {str(folder): _files(folder, False) for folder in folders if not arguments.containers}
+    for folder in arguments.folders if arguments.containers else ():
+        for path in _files(folder, True):
+            groups.setdefault(path.suffix, []).append(path)
+    rows = {name: scan(paths, arguments.sample, arguments.verbose) for name, paths in groups.items()}
     print("".join(f"{column:>{len(column) + 3}}" for column in _COLUMNS))
-    for folder, counts in rows.items():
-        print("".join(f"{counts[column]:>{len(column) + 3}}" for column in _COLUMNS), f"  {folder.name}")
+    for name, counts in rows.items():
+        print("".join(f"{counts[column]:>{len(column) + 3}}" for column in _COLUMNS), f"  {Path(name).name}")
     raise SystemExit(any(counts["sure"] or counts["--unsafe-fixes"] for counts in rows.values()))
 
 
-def scan(folder: Path, sample: int | None, verbose: bool) -> Counter[str]:
-    paths = [path for path in sorted(folder.rglob("*")) if _is_wanted(path, folder)]
+def scan(paths: list[Path], sample: int | None, verbose: bool) -> Counter[str]:
     if sample is not None and sample < len(paths):
         paths = random.Random(0).sample(paths, sample)
     repairer, counts = Repairer(None, Settings()), Counter[str]()
     for path in paths:
-        language = language_for_path(path)
+        language = language_of_file(str(path))
         assert language is not None
         text = path.read_bytes().decode(errors="surrogateescape")
-        repair = repairer.repair(text, language, filename=str(path))
+        repair = examine(text, language, str(path), repairer.repair)
         is_sure = any(problem.sure for problem in repair.problems)
         verdict = (
             "sure" if is_sure else "doubted" if repair.problems else "skipped" if repair.skipped else "clean"
@@ -60,12 +68,17 @@ def scan(folder: Path, sample: int | None, verbose: bool) -> Counter[str]:
     return counts
 
 
-def _is_wanted(path: Path, folder: Path) -> bool:
-    language = language_for_path(path)
+def _files(folder: Path, containers: bool) -> list[Path]:
+    return [path for path in sorted(folder.rglob("*")) if _is_wanted(path, folder, containers)]
+
+
+def _is_wanted(path: Path, folder: Path, containers: bool) -> bool:
+    language = language_of_file(str(path))
     is_left_out = "site-packages" in path.relative_to(folder).parts or _BROKEN_ON_PURPOSE.search(
         path.as_posix()
     )
-    return bool(language and language.grammar) and not is_left_out and path.is_file()
+    is_of_the_kind = language and (is_container(language) if containers else language.grammar)
+    return bool(is_of_the_kind) and not is_left_out and path.is_file()
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from spanfill.engine.errors import SkipCause, Unchecked
 from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
-from spanfill.engine.repairs.diagnosis.problems import is_pasted
-from spanfill.engine.repairs.embedded.fragments import is_fragment, is_transcript
+from spanfill.engine.repairs.diagnosis.problems import diagnose, is_pasted
+from spanfill.engine.repairs.embedded.fragments import is_fragment, is_transcript, suggests_a_fragment
 from spanfill.engine.repairs.embedded.ipython import IPYTHON, ipython_regions
 from spanfill.engine.repairs.embedded.markdown import markdown_regions
 from spanfill.engine.repairs.embedded.markup import component_regions, page_regions
@@ -31,8 +31,6 @@ _READERS: dict[str, RegionReader] = {
 }
 # Only repair knows these. As languages, they would be indexed and trained on.
 _BY_SUFFIX = {".ipynb": "jupyter", ".vue": "vue", ".svelte": "svelte"}
-# In docs, code that needs such a fix was more likely left incomplete than broken.
-_MARKS_OF_A_FRAGMENT = (Doubt.CUT_OFF, Doubt.LOSES_CONTENT)
 
 
 class CodeJudge(Protocol):
@@ -108,10 +106,9 @@ def _examine_region(region: Region, filename: str, judge: CodeJudge, unsafe: boo
     if region.in_docs:
         repair = examine(code, region.language, filename, _for_docs(judge, unsafe), unsafe)
         return Repair(code) if repair.skip_cause and not repair.skip_cause.fails_a_run else repair
-    repair = examine(code, region.language, filename, judge, unsafe)
-    if region.unchecked and repair.problems:
+    if region.unchecked and diagnose(code, region.language, filename=filename).problems:
         return Repair.unchecked(code, Unchecked(SkipCause.FOREIGN, region.unchecked))
-    return repair
+    return examine(code, region.language, filename, judge, unsafe)
 
 
 def _for_docs(judge: CodeJudge, unsafe: bool) -> CodeJudge:
@@ -120,8 +117,9 @@ def _for_docs(judge: CodeJudge, unsafe: bool) -> CodeJudge:
             return Repair(text)
         repair = judge(text, language, filename=filename)
         offered = (*repair.fixes, *repair.withheld)
-        if any(fix.doubt in _MARKS_OF_A_FRAGMENT for fix in offered):
-            return Repair(text)
+        if suggests_a_fragment(text, language, offered):
+            doubts = tuple(replace(problem, sure=False) for problem in repair.problems)
+            return Repair(text, doubts, remaining=doubts)
         doubted = tuple(fix.doubted(Doubt.IN_DOCS) for fix in offered)
         if unsafe:
             return replace(repair, fixes=doubted)

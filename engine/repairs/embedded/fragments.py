@@ -1,13 +1,16 @@
 """Tells a block of docs that is incomplete on purpose from one that is broken."""
 
 import re
+from collections.abc import Sequence
 
 from spanfill.engine.errors import Unchecked
 from spanfill.engine.repairs.data.documents import diagnose_data, is_data
 from spanfill.engine.repairs.diagnosis.python_parsers import meaning
 from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
+from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.syntax.languages import Language, language_for_id
 from spanfill.engine.syntax.lexer import delimiter_pattern
+from spanfill.engine.text.edits import apply_edits
 from spanfill.engine.text.whitespace import to_plain
 
 _HOLE = "\0"
@@ -25,7 +28,6 @@ _SCRIPT = (
 # Language id: what docs leave out around a body, some members, a signature or a chain of calls.
 _FRAMES = {
     "python": (
-        "\0",
         "f(\n\0)",
         "{\n\0}",
         "(x\n\0)",
@@ -49,6 +51,8 @@ _TRANSCRIPT = re.compile(r"^[ \t]*(?:>>>|In \[\d*\]:|\$ |> |❯ |\w+@[\w.-]+[: ]
 _DIFF = re.compile(r"^\+(?!\+)|^-(?!-)", re.MULTILINE)
 # An ellipsis that is no spread, and `<a name>` in place of a value.
 _LEFT_OUT = re.compile(r"(?<![\w\])])\.{3,}(?![\w\[({$])|…|(?<![\w>:.])(?<!include )<[A-Za-z][\w .|/:-]*>")
+_HIDDEN = re.compile(r"^[ \t]*#(?: |$)", re.MULTILINE)  # a line that rustdoc compiles and does not show
+_WORD = re.compile(r"\w+")
 _HEADER = re.compile(r"\s*(?:@.*\n\s*)*(?:async +)?(?:def|class) ")
 
 
@@ -62,17 +66,30 @@ def is_fragment(code: str, language: Language) -> bool:
     bare = delimiter_pattern(language).sub(lambda found: found["mark"] or "0" * bool(found["string"]), code)
     if _TRANSCRIPT.search(bare) or _is_elided(bare, language):
         return True
-    if _DIFF.search(bare) and language.id != "yaml":
+    if (_DIFF.search(bare) and language.id != "yaml") or (language.id == "rust" and _HIDDEN.search(bare)):
         return True
-    frames = [frame.replace(_HOLE, code) for frame in _FRAMES.get(language.id, ())]
+    frames = [code, *(frame.replace(_HOLE, code) for frame in _FRAMES.get(language.id, ()))]
     if language.id == "python":
         frames += _with_bodies(code)
-    if language.id in ("javascript", "typescript"):  # either often stands for the other, with JSX
-        return any(_parses(frame, language_for_id("tsx")) for frame in (code, *frames))
-    return any(_parses(frame, language) for frame in frames)
+    # In docs, each of these names often stands for the other, and for JSX.
+    reader = language_for_id("tsx") if language.id in ("javascript", "typescript") else language
+    return any(_parses(frame, reader) for frame in frames)
+
+
+def suggests_a_fragment(code: str, language: Language, fixes: Sequence[Fix]) -> bool:
+    """Whether code from docs that needs these fixes was more likely left incomplete than broken."""
+    if any(fix.doubt in (Doubt.CUT_OFF, Doubt.LOSES_CONTENT, Doubt.DROPS_TEXT) for fix in fixes):
+        return True
+    if not any(fix.doubt is Doubt.GUESS for fix in fixes):
+        return False
+    fixed = apply_edits(code, (edit for fix in fixes for edit in fix.edits))
+    adds_words = len(_WORD.findall(fixed)) > len(_WORD.findall(code))
+    return adds_words or len(fixes) > 1 or is_data(language)
 
 
 def _is_elided(bare: str, language: Language) -> bool:
+    if is_data(language) and "..." in bare:
+        return True
     if language.id == "python":  # where `...` is a fine body or value
         bare = re.sub(r"(?m)(?:^|[:=])[ \t]*\.\.\.[ \t]*$(?!\s*[\]})])", "", bare)
     if "</" in bare or "/>" in bare:  # JSX

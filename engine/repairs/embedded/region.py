@@ -57,12 +57,14 @@ class Region:
             is_whole = at_margin and (self._starts_line(stop) or is_last)
         is_empty = start == line_end(self._decoded, start)  # such a line may have no margin yet
         renews_margin = at_margin and (is_whole or is_empty)
-        lines = [self.escape(line) for line in _LINE.findall(text)]
-        lines = [""] * (renews_margin and bool(text)) + lines
-        lines += [""] * (text.endswith("\n") and not is_whole and not is_last)
+        spelt = self.margin.join(map(self.escape, _LINE.findall(text)))
+        if renews_margin and (text or not is_whole):
+            spelt = self.margin + spelt
+        if text.endswith("\n") and not is_whole and not is_last:
+            spelt += self.margin
         low = self._before_margin(start) if renews_margin else self._spelt_at(start)
         high = self._before_margin(stop) if is_whole else self._spelt_at(stop)
-        return narrowed(self.spelling, low, high, self.margin.join(lines))
+        return narrowed(self.spelling, low, high, spelt)
 
     def _starts_line(self, offset: int) -> bool:
         return offset == 0 or self._decoded[offset - 1] == "\n"

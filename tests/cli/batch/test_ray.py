@@ -82,6 +82,13 @@ def test_a_killed_worker_loses_no_file_and_none_is_written_twice(cluster, write)
     assert [path.read_text() for path in paths] == [f"[{number}, 2]\n" for number in range(100)]
 
 
+def test_the_rows_of_a_data_set_come_back_in_order(cluster, tree):
+    rows = "".join(json.dumps({"reply": f"[{number}, 2{',' * (number % 2)}]"}) + "\n" for number in range(40))
+    flags = ("--field", "reply", "--language", "json", "--fix", "--no-model", "--ray", cluster[0])
+    run = subprocess.run(command("-", *flags), input=rows, capture_output=True, text=True)
+    assert run.stdout == rows.replace(",]", "]") and "40 rows: 20 valid, 20 fixed, 0 left." in run.stderr
+
+
 def test_a_wrong_address_is_refused_at_once(repair, write, monkeypatch):
     monkeypatch.setattr(os, "environ", {**os.environ, **LOOPBACK_ONLY})
     path = write("a.py", BROKEN)
