@@ -56,9 +56,9 @@ def _region(fence: "Token", lines: LineIndex) -> Region | None:
     # Later lines have spaces where the first has a list item's bullet.
     margin = re.sub(r"[^\s>]", " ", lines.line(fence.map[0]).partition(fence.markup)[0].lstrip("\ufeff"))
     spelling = lines.text[start:stop]
-    return Region(
-        start, spelling, language, tuple(decoding), margin=margin, filename=f"block.{name}", in_docs=True
-    )
+    title = re.search(r"[\w./-]+\.json\b", fence.info)  # such as tsconfig.json, which tells the dialect
+    filename = title[0] if title else f"block.{name}"
+    return Region(start, spelling, language, tuple(decoding), margin=margin, filename=filename, in_docs=True)
 
 
 def _language(name: str) -> Language | None:

@@ -11,6 +11,7 @@ from spanfill.engine.repairs.embedded.region import Region
 from spanfill.engine.syntax.languages import Language, language_for_id
 from spanfill.engine.text.whitespace import to_plain
 
+_TEMPLATE = "it looks like a template"
 _VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())  # noqa: SIM905
 # A script of any other type is a block of data, such as a template or a shader.
 _TYPES = {
@@ -29,9 +30,7 @@ _SERVER_TAG = re.compile(
 def page_regions(text: str) -> list[Region]:
     regions = _ScriptFinder(text, is_component=False).regions()
     return [
-        replace(region, unchecked="it looks like a template")
-        if _SERVER_TAG.search(region.spelling)
-        else region
+        replace(region, unchecked=_TEMPLATE) if _SERVER_TAG.search(region.spelling) else region
         for region in regions
     ]
 
@@ -48,6 +47,7 @@ class _ScriptFinder(HTMLParser):
         self._text, self._is_component = text, is_component
         self._line_starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
         self._found: list[Region] = []
+        self._start_tag = ""
         self._open: tuple[int, Language | None] | None = None  # where a script's code starts
         # The element whose scripts are only markup: any in a component, and SVG in a page.
         self._outer, self._depth = "", 0
@@ -68,7 +68,8 @@ class _ScriptFinder(HTMLParser):
         if tag == "script":
             is_quoted = self._is_component and self._text.endswith(("`", "'", '"'), 0, start)  # for {@html}
             language = None if self._depth or is_quoted else self._language({k: v or "" for k, v in attrs})
-            self._open = start + len(self.get_starttag_text() or ""), language
+            self._start_tag = self.get_starttag_text() or ""
+            self._open = start + len(self._start_tag), language
         elif self._depth:
             self._depth += tag == self._outer
         elif tag == "svg" or (self._is_component and tag not in _VOID):
@@ -83,7 +84,9 @@ class _ScriptFinder(HTMLParser):
         elif self._open:
             (start, language), self._open = self._open, None
             if language:
-                self._found.append(Region(start, self._text[start : self._offset()], language))
+                unchecked = _TEMPLATE if _SERVER_TAG.search(self._start_tag) else ""
+                spelling = self._text[start : self._offset()]
+                self._found.append(Region(start, spelling, language, unchecked=unchecked))
         elif self._found:
             reason = "a `</script>` inside the script ends it early; write `<\\/script>`"
             self._found[-1] = replace(self._found[-1], unchecked=reason)

@@ -119,6 +119,10 @@ def test_a_servers_template_is_left_alone(code):
     check_skipped(f"<script>\n{code}\n</script>", "html", "template")
 
 
+def test_a_generators_template_of_a_component_is_left_alone():
+    check_skipped("<script setup<%= typed %>>\nimport { a } from 'a'\n</script>", "vue", "template")
+
+
 def test_a_script_that_ends_early_or_never_is_left_alone():
     check_skipped('<script>write("<script></script>");</script>', "html", "ends it early")
     check_skipped("<p>\n<script>f(", "html", "not closed")
@@ -148,8 +152,10 @@ def test_a_block_of_docs_is_mended_only_unsafely(text):
         ("python", "    self.a = 1\n    return a"),
         ("json", '"a": [1],'),
         ("json", "[0.1, 0.2...]"),
+        ("json [tsconfig.json]", '{"a": [1,],}'),
         ("js", "data() {\n  return 1\n},\nname: 'a'"),
         ("js", "-f(1\n+f(2"),
+        ("js", "f({\n  a: 1 // [!code --]\n  a: 2 // [!code ++]\n})"),
         ("bash", "$ run <file>"),
         ("rust", "# fn f() {\nlet a = 1;\n# }"),
         ("rust,ignore", "f("),
