@@ -38,7 +38,8 @@ _PYTHON, _TSC = (
 )
 _COMMANDS = {
     "ruff": f"{_PYTHON} -m ruff check --isolated --no-cache --select F821 {{}}",
-    "mypy": f"{_PYTHON} -m mypy --config-file= --ignore-missing-imports --check-untyped-defs {{}}",
+    "mypy": f"{_PYTHON} -m mypy --config-file= --no-site-packages --ignore-missing-imports"
+    " --check-untyped-defs {}",
     "tsc": f"{shlex.quote(str(_TSC))} --ignoreConfig --noEmit --strict --skipLibCheck --target esnext"
     " --module preserve $(find {} -name '*.ts' ! -name '*.test.ts')",
 }
@@ -62,8 +63,8 @@ def main() -> None:
         root = Path(scratch).resolve() / "project"
         shutil.copytree(arguments.folder.parent, root, ignore=shutil.ignore_patterns(".git"))
         project = Project(root, arguments.folder.name, arguments.tool, random.Random(arguments.seed))
-        while (wanted := (arguments.sample or 200) - counts["all"]["cases"]) > 0:
-            for kind, outcome in project.run(min(wanted, arguments.files), repairer, arguments.misses):
+        while counts["all"]["cases"] < (arguments.sample or 200):
+            for kind, outcome in project.run(arguments.files, repairer, arguments.misses):
                 for group in ("all", kind):
                     counts.setdefault(group, Counter()).update(outcome)
     print(f"{arguments.tool:20}{'cases':>6}{'restored':>10}{'written':>9}{'right':>8}{'safe':>6}{'wrong':>7}")

@@ -15,14 +15,14 @@ from spanfill.engine.repairs.check.safety import respells
 from spanfill.engine.repairs.check.source import Source
 from spanfill.engine.repairs.findings import names
 from spanfill.engine.repairs.findings.complaint import Complaint
-from spanfill.engine.repairs.findings.guesses import refills, reorderings
+from spanfill.engine.repairs.findings.guesses import rearrangements, refills
 from spanfill.engine.repairs.findings.imports.compiled import go_imports, includes, path_imports
 from spanfill.engine.repairs.findings.imports.placing import NewImport
 from spanfill.engine.repairs.findings.imports.python import python_imports
 from spanfill.engine.repairs.findings.imports.scripts import script_imports
 from spanfill.engine.repairs.findings.names import NAME, UnknownName
 from spanfill.engine.repairs.findings.neighbours import Neighbours
-from spanfill.engine.repairs.findings.silencing import calls_itself, makes_up, silences
+from spanfill.engine.repairs.findings.silencing import assigns_to_itself, calls_itself, makes_up, silences
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_bounds
@@ -67,19 +67,20 @@ class Candidates:
         if unknown:
             offers += self._imports(unknown, complaint)
             offers += self._respellings(unknown, complaint, can_import=bool(offers))
+            offers += self._as_a_member(unknown)
         for rank, edits in enumerate(complaint.suggestions):
             offers += self._suggestion(edits, unknown, _SUGGESTED + rank / 10)
         offers = self._allowed(offers)
         return self._graded(self._ranked(offers, unknown), complaint) if unknown else offers
 
     def guessed(self, complaint: Complaint) -> list[Offer]:
-        """Masked refills of the place, and its arguments in another order. They cost much more time."""
+        """Masked refills of the place, and rearrangements of it. They cost much more time."""
         source, unknown = self.source, names.unknown_name(self.source, complaint)
         if complaint.suggestions or complaint.is_warning:
             return []
         if not unknown and source.is_in_test(source.code_span(min(complaint.row, len(source.lines) - 1))[0]):
             return []
-        guesses = [] if unknown else list(reorderings(source, complaint, self.infiller, self.cancelled))
+        guesses = [] if unknown else list(rearrangements(source, complaint, self.infiller, self.cancelled))
         if self.infiller:
             guesses += refills(source, complaint, unknown, self.infiller, self.cancelled)
         offers = [
@@ -94,7 +95,8 @@ class Candidates:
         for offer in sorted(offers, key=lambda offer: offer.cost):
             edits = offer.fix.edits
             text = apply_edits(self.source.text, edits)
-            if text not in kept and text != self.source.text and not calls_itself(self.source, edits):
+            is_empty = calls_itself(self.source, edits) or assigns_to_itself(self.source, edits)
+            if text not in kept and text != self.source.text and not is_empty:
                 start, stop = edits[0].start, edits[-1].stop
                 mask = Mask.over(self.source.text, start, stop, self.source.language)
                 new = text[start : len(text) - len(mask.suffix)]
@@ -179,6 +181,13 @@ class Candidates:
             offers += self._at_the_definition(unknown, name, costs[name], can_import)
         return offers
 
+    def _as_a_member(self, unknown: UnknownName) -> list[Offer]:
+        """For a name that has lost its `self.` or `this.`."""
+        found = re.search(rf"\b(?:self|this)\.{re.escape(unknown.name)}\b", self.source.text)
+        if unknown.is_member or not found:
+            return []
+        return [replace(self._respelling(unknown, found[0], _A_SLIP), remedy=Remedy.GUESS)]
+
     def _at_the_definition(
         self, unknown: UnknownName, name: str, cost: float, can_import: bool
     ) -> list[Offer]:
@@ -195,13 +204,14 @@ class Candidates:
         if not (names.is_in_import(places[0]) if can_import else self._is_better_spelt(typed, name)):
             return []
         fix = _unsafe(_renaming(name, typed), (edit,))
-        return [Offer(fix, Remedy.REBINDING, cost + _AT_THE_DEFINITION, typed if can_import else name)]
+        return [Offer(fix, Remedy.REBINDING, cost + _AT_THE_DEFINITION, typed)]
 
     def _is_better_spelt(self, one: str, other: str) -> bool:
         """By the workspace's words, or else by the model with no code in view, or else by being repeated."""
         counts = Counter(NAME.findall(self.source.text))
         words = {word for name in counts.keys() - {one, other} for word in words_of(name)}
         words |= self.neighbours.words(self.source)
+        words |= set(words_of(one)) & set(words_of(other))
         is_known, is_other_known = (words.issuperset(words_of(name)) for name in (one, other))
         if is_known != is_other_known:
             return is_known

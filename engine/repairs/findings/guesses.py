@@ -1,4 +1,4 @@
-"""Changes for a complaint that names no remedy: what the model writes at the place, and swapped arguments."""
+"""Changes for a complaint that names no remedy: what the model writes there, and a few common slips."""
 
 import itertools
 import math
@@ -14,12 +14,17 @@ from spanfill.engine.repairs.findings.complaint import Complaint
 from spanfill.engine.repairs.findings.names import UnknownName
 from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.outline import ancestors
+from spanfill.engine.text.edits import Edit, apply_edits, insertion
 
 # Chosen, not fitted.
 _MAX_MASKS, _CANDIDATES, _SPARE_TOKENS, _LONGEST_MASK = 4, 4, 8, 120
-_MAX_ARGUMENTS, _MIN_CHANCE, _SWAPPED = 5, 0.005, 0.3
+_MAX_ARGUMENTS, _MAX_REARRANGED, _MIN_CHANCE, _REARRANGED = 5, 8, 0.005, 0.3
 _ARGUMENTS = re.compile(r"argument_list|arguments")
-_SPEAKS_OF_ARGUMENTS = re.compile(r"argument|overload|mismatched types|cannot use", re.IGNORECASE)
+_CALL = re.compile(r"call(?:_expression)?")
+_REFERENCE = re.compile(r"identifier|attribute|(?:member|field|selector)_expression")
+_OF_ARGUMENTS = re.compile(r"argument|overload|mismatched types|cannot use", re.IGNORECASE)
+_OF_AWAITING = re.compile(r"await|Coroutine\[|Promise<", re.IGNORECASE)
+_OF_CALLING = re.compile(r"Callable\[|\) [=-]> |\bto call\b|\bfunc\(|\bfn item|\"type\[")
 _PLACES = re.compile(
     r"argument_list|arguments|return_statement|type|type_annotation|binary_\w+|assignment|\w+_declarator"
 )
@@ -47,34 +52,48 @@ def refills(
                     yield source.proposal(*span, mask.in_file(text), chance, "the model")
 
 
-def reorderings(
+def rearrangements(
     source: Source, complaint: Complaint, infiller: Infiller | None, cancelled: IsCancelled
 ) -> Iterator[Proposal]:
-    if not _SPEAKS_OF_ARGUMENTS.search(complaint.message):
-        return
-    lists = {
-        node
-        for leaf in _on_the_line(source, complaint)
-        for node in ancestors(leaf)
-        if _ARGUMENTS.fullmatch(node.type)
-    }
-    for node in sorted(lists, key=lambda node: node.byte_range)[-_MAX_MASKS:]:
-        given = [
-            part for part in node.named_children if not re.search("comment|keyword|splat|spread", part.type)
-        ]
-        if not 1 < len(given) <= _MAX_ARGUMENTS:
+    """Slips that show only in types: swapped arguments, and a call or an `await` that was left out."""
+    said = f"{complaint.message}\n{complaint.notes}"
+    nodes = dict.fromkeys(node for leaf in _on_the_line(source, complaint) for node in ancestors(leaf))
+    start, stop = source.code_span(min(complaint.row, len(source.lines) - 1))
+    edits: list[Edit] = []
+    for node in nodes:
+        low, high = source.span(node)
+        if _ARGUMENTS.fullmatch(node.type) and _OF_ARGUMENTS.search(said):
+            edits += _swaps(source, node)
+        elif not start <= low < high <= stop:
             continue
-        text, (start, stop) = source.text, (source.span(given[0])[0], source.span(given[-1])[1])
-        orders = [
-            text[start:a] + text[c:d] + text[b:c] + text[a:b] + text[d:stop]
-            for (a, b), (c, d) in itertools.combinations(map(source.span, given), 2)
-        ]
-        scores = [0.0] * len(orders)
-        if infiller and len(orders) > 1 and stop - start <= _LONGEST_MASK:
-            mask = Mask.over(text, start, stop, source.language)
-            scores = [score.log_probability for score in infiller.score(mask, orders, cancelled)]
-        for order, score in zip(orders, scores, strict=True):
-            yield source.proposal(start, stop, order, _SWAPPED * math.exp(score - max(scores)), "a swap")
+        elif _CALL.fullmatch(node.type) and _OF_AWAITING.search(said):
+            edits.append(insertion(low, "await "))
+        elif (
+            _REFERENCE.fullmatch(node.type)
+            and _OF_CALLING.search(said)
+            and source.text[high : high + 1] != "("
+        ):
+            edits.append(insertion(high, "()"))
+    edits = list(dict.fromkeys(edits))[:_MAX_REARRANGED]
+    scores = [0.0] * len(edits)
+    if infiller and len(edits) > 1:
+        start, stop = min(start, *(edit.start for edit in edits)), max(stop, *(edit.stop for edit in edits))
+        mask = Mask.over(source.text, start, stop, source.language)
+        if len(mask.old) <= 2 * _LONGEST_MASK:
+            lines = (apply_edits(mask.old, [edit.moved(-start)]) for edit in edits)
+            scores = [score.log_probability for score in infiller.score(mask, lines, cancelled)]
+    for edit, score in zip(edits, scores, strict=True):
+        chance = _REARRANGED * math.exp(score - max(scores))
+        yield source.proposal(edit.start, edit.stop, edit.text, chance, "a mutation")
+
+
+def _swaps(source: Source, arguments: Node) -> Iterator[Edit]:
+    given = [
+        part for part in arguments.named_children if not re.search("comment|keyword|splat|spread", part.type)
+    ]
+    text = source.text
+    for (a, b), (c, d) in itertools.combinations(map(source.span, given[:_MAX_ARGUMENTS]), 2):
+        yield Edit(a, d, text[c:d] + text[b:c] + text[a:b])
 
 
 def _on_the_line(source: Source, complaint: Complaint) -> list[Node]:

@@ -50,9 +50,9 @@ class UnknownName:
 
 def unknown_name(source: Source, complaint: Complaint) -> UnknownName | None:
     """None unless the message says that the tool does not know a name, and the name is there."""
-    message, advice = ADVICE.split(complaint.message)[0], ADVICE.search(complaint.message)
+    message = ADVICE.split(complaint.message)[0]
     phrase = _UNKNOWN.search(message)
-    if not (phrase or advice):
+    if not (phrase or QUOTED.search(complaint.message, len(message))):
         return None
     low, high = phrase.span() if phrase else (len(message), len(message))
     lines, row = source.lines, min(complaint.row, len(source.lines) - 1)

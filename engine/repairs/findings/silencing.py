@@ -35,6 +35,7 @@ _JOINING_WORDS = frozenset(
     {"await", "async", "new", "mut", "const", "let", "not", "is", "in", "self", "this"}
 )
 _IN_QUOTES = re.compile(r"`[^`\n]+`|\"[^\"\n]+\"|(?<!\w)'[^'\n]+'|‘[^’\n]+’")
+_SELF_ASSIGNMENT = re.compile(r"^ *([\w.]+) = \1;?$", re.MULTILINE)
 _TYPE_PLACE = re.compile(r"type|annotation")
 
 
@@ -72,6 +73,11 @@ def calls_itself(source: Source, edits: Sequence[Edit]) -> bool:
             if len(call.findall(new)) > len(call.findall(old)):
                 return True
     return False
+
+
+def assigns_to_itself(source: Source, edits: Sequence[Edit]) -> bool:
+    old, new = (len(_SELF_ASSIGNMENT.findall(lines)) for lines in _lines_changed(source, edits))
+    return new > old
 
 
 def makes_up(source: Source, complaint: Complaint, edits: Sequence[Edit]) -> bool:

@@ -17,7 +17,8 @@ _STATEMENT = re.compile(
     r"^([ \t]*)(?:from +([\w.]+) +)?import\b *(\((?:#.*|[^()#]){0,9000}+\)|(?:\\\r?\n|[^\n#;])*)",
     re.MULTILINE,
 )
-_ENTRY = re.compile(r"#.*|([\w.]+)(?: +as +(\w+))?")
+_ENTRY = re.compile(r"#.*|([\w.]+|\*)(?: +as +(\w+))?")
+_DOCSTRING = re.compile(r"""("{3}|'{3})[\s\S]*?\1""")  # its examples define and import nothing
 _IMPORTS = ("import_statement", "import_from_statement", "future_import_statement")
 # Chosen, not fitted.
 _DEFINED, _ALREADY_USED = 0.5, 4  # a definition beside an import; a module that the file has others from
@@ -37,6 +38,12 @@ class _Binding(NamedTuple):
 
 def python_imports(source: Source, name: str, neighbours: Neighbours) -> Iterator[NewImport]:
     file = _PythonFile(source, neighbours)
+    if _definition_of(name).search(
+        _DOCSTRING.sub("", source.text)
+    ):  # an import would stand for another thing
+        if _usage(source, name).is_type and "__future__" not in file.spellings:
+            yield from file.written(_Binding("__future__", "annotations"), _DEFINED)
+        return
     for binding, weight in file.evidence(name).items():
         if binding.module in file.spellings and binding.name:
             yield from file.written(binding, weight * _ALREADY_USED)
@@ -63,11 +70,9 @@ class _PythonFile:
     def evidence(self, name: str) -> dict[_Binding, float]:
         usage, source = _usage(self._source, name), self._source
         weights: defaultdict[_Binding, float] = defaultdict(float)
-        definition = re.compile(
-            rf"^(?:(?:async +def|def|class) +{name}\b|{name} *(?::[^=\n]+)?=(?!=))", re.MULTILINE
-        )
+        definition = _definition_of(name)
         for path, text in self._neighbours.mentioning(source, name):
-            closeness = self._neighbours.closeness(source, path)
+            closeness, text = self._neighbours.closeness(source, path), _DOCSTRING.sub("", text)
             for binding in dict.fromkeys(binding for binding, _ in _bindings(text, path)):
                 inner = binding.module.split(".")[1:2]
                 if binding.bound == name and (
@@ -171,6 +176,10 @@ class _PythonFile:
             True,
         )
         return groups.index(True), keyword == "from", -dots, module.lower()
+
+
+def _definition_of(name: str) -> re.Pattern[str]:
+    return re.compile(rf"^(?:(?:async +def|def|class) +{name}\b|{name} *(?::[^=\n]+)?=(?!=))", re.MULTILINE)
 
 
 def _by_type(entry: str) -> tuple[bool, bool, str]:

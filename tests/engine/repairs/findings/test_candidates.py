@@ -53,6 +53,7 @@ PACKAGE = {"app/__init__.py": "", "app/sub/__init__.py": "", "app/shapes.py": "c
         ("a.py", "import os\n«import re\n»import sys\n\nimport yaml\n\n‸re.compile('')\n", {}),
         ("a.py", "«from datetime import datetime\n\n»x = ‸datetime.now()\n", {}),
         ("a.py", "«import datetime\n\n»x = ‸datetime.date.today()\n", {}),
+        ("a.py", "«from __future__ import annotations\n\n\n»class A:\n    up: ‸A\n", {}),
         ("a.py", "«from time import time\n\n»x = ‸time()\n", {}),
         ("a.py", "«import urllib.parse\n\n»x = ‸urllib.parse.quote('')\n", {}),
         ("a.py", "from typing import Any, «Literal, »cast\n\nx: ‸Literal[1]\n", {}),
@@ -113,8 +114,20 @@ def test_a_lost_import_comes_back_where_it_was(offers, name, marked, others):
         ("x = ‸nowhere.get()\n", {}),
         ("x = ‸Vault()\n", {"app/b.py": "from hidden import Vault\n", "spanfill.toml": 'exclude = ["b.py"]'}),
         ("x = ‸Circle()\ny = 1\n", {"app/shapes.py": "from app.a import y\nclass Circle: ...\n"}),
+        ("x = ‸Circle()\n", {"app/shapes.py": "from app.a import *\nclass Circle: ...\n"}),
+        ("x = ‸pool.get()\n", {"app/b.py": '"""\npool = Pool()\n"""\n'}),
+        ("x = ‸Circle()\nclass Circle: ...\n", {}),
     ],
-    ids=["a variable", "another meaning", "no evidence", "only a hidden file has it", "a circle"],
+    ids=[
+        "a variable",
+        "not that",
+        "unheard of",
+        "hidden",
+        "a circle",
+        "a star",
+        "an example",
+        "defined below",
+    ],
 )
 def test_an_import_is_not_made_up(offers, marked, others):
     assert offers("app/a.py", marked, PACKAGE | {"app/a.py": ""} | others) == []
@@ -188,6 +201,7 @@ def test_an_unknown_name_does_not_become_something_unrelated(offers, filling):
 
 def test_a_near_name_is_not_the_function_itself(offers):
     assert offers("a.py", "def load(fh):\n    return ‸laod(fh)\n") == []
+    assert offers("a.py", "self.size = ‸size\n") == []
     method = "class A:\n    def open(self):\n        return ‸opne(self.path)\n"
     assert offers("a.py", method)[0].endswith("return open(self.path)\n")
 
@@ -199,6 +213,9 @@ def test_a_near_name_is_not_the_function_itself(offers):
         ("x = area(‸width)\n", 'Missing argument "height"', "width, height", "x = area(width, height)"),
         ("def f() -> ‸int: ...\n", 'Got "str", expected "int"', "str", "def f() -> str: ..."),
         ("x = rows.‸apend\n", '"list" has no attribute "apend"', "append", "x = rows.append"),
+        ("x = pad(‸a.upper)\n", 'Has type "Callable[[], str]"', "pass", "x = pad(a.upper())"),
+        ("x = 1 + ‸get()\n", 'Has type "Coroutine[None, None, int]"', "pass", "x = 1 + await get()"),
+        ("x = self.n, ‸n\n", "Undefined name `n`", "pass", "x = self.n, self.n"),
         ("x = pad(‸3, text)\n", 'Argument 1 has type "int"', "pass", "x = pad(text, 3)"),
     ],
 )
