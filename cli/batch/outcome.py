@@ -134,7 +134,7 @@ class Outcome:
 
     @property
     def omission(self) -> str:
-        return self.skipped or UNSURE
+        return self.skipped or ("some of its rows are unsure or skipped" if self.rows else UNSURE)
 
 
 @dataclass

@@ -78,9 +78,9 @@ def _magics(body: str, margins: tuple[Edit, ...]) -> Iterator[Edit]:
         indent, text = len(indent_of(text)), text.lstrip(" \t")
         statement_indent = statement_indent if depth else indent
         if depth:  # the bracket may be one that lost its partner; if not, `%name` is a remainder
-            is_magic = indent <= statement_indent and _ESCAPED.match(text) and not _opened(text)
+            is_magic = indent <= statement_indent and bool(_ESCAPED.match(text)) and not _opened(text)
         else:
-            is_magic = _ESCAPED.match(text) or _AUTOMATIC.match(text)
+            is_magic = bool(_ESCAPED.match(text) or _AUTOMATIC.match(text))
         if is_magic and (whole := _CONTINUED.match(body, line.end() - len(text))):
             done = whole.end() if depth else _end_of_magic(body, whole)
             yield Edit(whole.start(), done, "pass")

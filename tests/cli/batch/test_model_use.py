@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shlex
 import sys
@@ -7,7 +8,7 @@ import pytest
 
 from spanfill.cli.batch import worker
 from spanfill.cli.batch.outcome import Outcome
-from spanfill.cli.batch.pipeline import repair_all
+from spanfill.cli.batch.pipeline import RepairPool
 from spanfill.cli.batch.targets import Target
 from spanfill.engine.errors import ModelError
 from spanfill.engine.repairs.result import Problem, Repair
@@ -87,8 +88,9 @@ def test_only_a_few_files_are_held_at_a_time():
             read.append(number)
             yield Outcome(Target(f"{number}", ""), repair=Repair("", (Problem(0, 0, ""),))), object()
 
-    for number, outcome in enumerate(repair_all(scanned(), Slow())):
-        assert outcome.target.path == f"{number}" and len(read) - number < 20
+    with contextlib.closing(RepairPool(Slow())) as pool:
+        for number, outcome in enumerate(pool.repaired(scanned())):
+            assert outcome.target.path == f"{number}" and len(read) - number < 20
     assert number == 499
 
 
