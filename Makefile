@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MODEL := --model modernbert-base
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: .venv/installed
 	$(BIN)/spanfill fill examples/stack.py --at 11:9 $(MODEL)
@@ -17,6 +17,9 @@ test: .venv/installed-dev
 	$(BIN)/spanfill models pull modernbert-base
 	$(BIN)/spanfill models pull HuggingFaceTB/SmolLM2-135M-Instruct
 	$(BIN)/pytest $(TESTS)
+
+gpu-check: .venv/installed-dev
+	$(BIN)/python -m benchmarks.gpu_check --report gpu-report.txt
 
 # mypy cannot follow setuptools' package-dir, so it is shown the installed layout through links.
 lint: .venv/installed-dev

@@ -28,19 +28,6 @@ class TorchNetwork:
         self._cache = torch.zeros(size, device=device, dtype=dtype)
         self._positions: list[int] = []
 
-    @classmethod
-    def with_random_weights(
-        cls, shape: Qwen2Shape, device: torch.device, dtype: torch.dtype
-    ) -> "TorchNetwork":
-        """For timing a shape whose weights are not at hand."""
-        sizes, generator = shape.tensors, torch.Generator(device).manual_seed(0)
-
-        def read(name: str) -> Tensor:
-            noise = 0.02 * torch.randn(sizes[name], generator=generator, device=device)
-            return noise + name.endswith("norm.weight")
-
-        return cls(shape, read, device, dtype)
-
     def run(self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor) -> Tensor:
         columns = visible.shape[1] - len(tokens)
         cache, places = self._cache[:, :, :, :columns], [*self._positions[:columns], *positions]

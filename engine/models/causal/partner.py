@@ -7,8 +7,8 @@ import jinja2
 import torch
 from torch import Tensor
 
-from spanfill.engine.models.causal.chat import write_draft
 from spanfill.engine.models.causal.captured_network import CapturedNetwork
+from spanfill.engine.models.causal.chat import write_draft
 from spanfill.engine.models.causal.consultation import Consultation
 from spanfill.engine.models.causal.network import CausalNetwork, TorchNetwork
 from spanfill.engine.models.causal.tree import PromptCache

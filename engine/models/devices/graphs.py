@@ -20,7 +20,7 @@ from spanfill.engine.models.devices.hardware import first_line, total_memory
 
 log = logging.getLogger(__name__)
 
-# It reads no value back to the host, accepts inputs that are all zero, and writes to an input only as scratch.
+# It reads no value back to the host, accepts inputs that are all zero, and writes to them only as scratch.
 TensorStep = Callable[..., tuple[Tensor, ...]]
 Signature = tuple[tuple[tuple[int, ...], torch.dtype], ...]
 Replay = Callable[[], tuple[Tensor, ...]]  # reruns a step on the tensors that it was recorded with
