@@ -76,8 +76,7 @@ def fences(specimen: Specimen) -> Iterator[Layer]:
     readings = [blocks]
     if len(marks) > 2:  # the code may hold fences of its own, in a string or a comment
         readings.append(_blocks(text, [marks[0], marks[-1]]))
-    if not marks[0]["tag"] and not opens_the_file and not specimen.is_valid:
-        # The prompt may have held the opening fence.
+    if not opens_the_file and _starts_with_a_closer(specimen, marks):
         readings.append([_Block(0, 0, marks[0].start(), marks[0].end()), *_blocks(text, marks[1:])])
     for reading in readings:
         if layer := _answer(specimen, reading):
@@ -111,6 +110,14 @@ def _is_out_of_place(specimen: Specimen, marks: Sequence[re.Match[str]], opens_t
         return True
     is_operator = len(marks) == 1 and marks[0]["mark"][0] == "~"
     return language.id != "python" and not is_operator and specimen.is_code(marks[0].start("mark"))
+
+
+def _starts_with_a_closer(specimen: Specimen, marks: Sequence[re.Match[str]]) -> bool:
+    """The prompt may have held the opening fence. Code comes first then, so the lexer can be believed."""
+    first = marks[0]
+    if first["tag"] or first["indent"] or len(marks) % 2 == 0 or specimen.is_valid:
+        return False
+    return not specimen.in_literal(first.start()) and (len(marks) == 1 or not specimen.may_be_text([]))
 
 
 def _holds_the_rest(specimen: Specimen, block: _Block, inner: re.Match[str]) -> bool:

@@ -15,7 +15,7 @@ from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.pasted.line_numbers import line_numbers
 from spanfill.engine.repairs.pasted.prompts import prompts
 from spanfill.engine.repairs.pasted.prose import bare_prose
-from spanfill.engine.repairs.pasted.typography import PARSING_LOOKALIKES, typography
+from spanfill.engine.repairs.pasted.typography import may_have_lookalikes, typography
 from spanfill.engine.repairs.result import Doubt, Fix, Problem
 from spanfill.engine.repairs.revision import Revision, joined
 from spanfill.engine.syntax.languages import Language
@@ -34,6 +34,7 @@ _FORMS = (
     stray_escapes,
     bare_prose,
 )
+_BARE_FENCE = re.compile(r"```(?<![/*!#-] ```)")  # not after a comment's mark
 _MARGIN = re.compile(r"\ufeff?\s*+[0-9@]")
 _MAX_READINGS = 12  # texts that are diagnosed in looking for the inside; chosen, not fitted
 
@@ -84,13 +85,14 @@ class Paste:
 
 def may_parse_with_a_form(text: str, language: Language) -> bool:
     """A quick test for a text that parses. Every clean file gets it, and few get further."""
+    is_strict = language.id in ("python", "json", "jsonl", "toml")  # no fence or look-alike parses in these
     return (
-        ("`" in text and "```" in text)
-        or ("~" in text and "~~~" in text)
-        or ("&" in text and ENTITY.search(text) is not None)
+        (not is_strict and "`" in text and _BARE_FENCE.search(text) is not None)
+        or (not is_strict and "~" in text and "~~~" in text)
+        or (not is_strict and not text.isascii() and may_have_lookalikes(text))
+        or ("&" in text and "<" not in text and ENTITY.search(text) is not None)
         or ("+" in text and "\n+" in text)
         or (text.find("\n", 0, -2) < 0 and "\\n" in text)
-        or (not text.isascii() and any(char in text for char in PARSING_LOOKALIKES))
         or _MARGIN.match(text) is not None
         or (language.id == "python" and "In [" in text)
         or language.id == "shellscript"

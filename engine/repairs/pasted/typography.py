@@ -9,6 +9,7 @@ from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.result import Doubt
 from spanfill.engine.syntax.lexer import delimiter_pattern
 from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.lines import line_bounds
 
 _DOUBLE, _SINGLE = "\u201c\u201d\u201e\u201f\u2033\uff02", "\u2018\u2019\u201a\u2032\u00b4\uff07"
 _DASHES, _EM_DASH = "\u2010\u2011\u2012\u2013\u2014\u2212", "\u2014"
@@ -18,9 +19,8 @@ _PLAIN = _STRAIGHT | str.maketrans(_DASHES + "\u00d7", "-" * len(_DASHES) + "*",
 _FULL_WIDTH = "\uff01-\uff0f\uff1a-\uff20\uff3b-\uff3e\uff5b-\uff5e"
 _MARK = re.compile(f"[{_DOUBLE}{_SINGLE}{_DASHES}{_SPACES}{_INVISIBLE}{_FULL_WIDTH}\u2026\u00d7]")
 # Some grammars take these for letters of a name.
-_LETTERS = "\u201c\u201d\u2018\u2019\u2013\u2014\u2212"
-PARSING_LOOKALIKES = _LETTERS + "\u00a0"
-_IN_NAMES = re.compile(f"[{_LETTERS}]")
+_IN_NAMES = re.compile("[\u201c\u201d\u2018\u2019\u2013\u2014\u2212]")
+_COMMENT_LINE = re.compile(r"[ \t]*(?://|/?\*+ |# |-- )")
 _NAME_NODE = re.compile(r"identifier|^(?:name|constant)$")
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])(?<!\b[bfruBFRUL])(?<!\b[bfr][bfr])\u2019(?=[^\W\d])")
 _YAML_ITEM = re.compile(f"^[ \u00a0]*([{_DASHES}]) ", re.MULTILINE)
@@ -60,6 +60,16 @@ def typography(specimen: Specimen) -> Iterator[Layer]:
     if _EM_DASH in old:
         single = [Edit(edit.start, edit.stop, "-") if edit.text == "--" else edit for edit in edits]
         yield _layer(text, single, Evidence.POSSIBLE, doubt)
+
+
+def may_have_lookalikes(text: str) -> bool:
+    """In a text that parses. Most are in comments, and this is quicker than the lexer."""
+    at = 0
+    while found := _IN_NAMES.search(text, at):
+        start, at = line_bounds(text, found.start())
+        if not _COMMENT_LINE.match(text, start):
+            return True
+    return "\n\u00a0" in text
 
 
 def _in_yaml(specimen: Specimen) -> Iterator[Layer]:

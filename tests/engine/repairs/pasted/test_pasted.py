@@ -190,6 +190,7 @@ def test_a_valid_file_is_clean(name, text):
     ("name", "text"),
     [
         ("a.py", DOCSTRING),
+        ("a.js", "f();\n/*\n```\nIt fails.\n```\n*/\nlet a = Math.max(1, 2);\n"),
         ("a.js", "/*\nUse it:\n```js\nf()\n```\n*/\nlet a = Math.max(1, 2);\n"),
         ("a.jsx", "let a = <p>It’s “b” &amp; c — d</p>;\nlet b = Math.max(1, 2);\n"),
         ("a.py", "a = 'b\\n&lt;'  # “c”\nd = max(1, 2)\n"),
@@ -240,7 +241,7 @@ def test_a_page_is_unwrapped_before_its_scripts_are_read(language):
 
 
 def test_a_fence_in_a_comment_is_not_blamed_for_what_the_grammar_lacks():
-    text = "#define A(b) \\\n  /* See: \\\n  ``` \\\n  c \\\n  ``` \\\n  */ \\\n  int b;\nAPI_X int f(void) NO_X;\n"
+    text = "int a;\n/* See:\n```\nIt fails.\n```\n*/\nAPI_X int f(void) NO_X;\n"
     result = repair("a.c", text)
     assert result.text == text and not any(problem.sure for problem in result.problems)
 
