@@ -12,6 +12,7 @@ from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import (
     Denoiser,
+    FillRequest,
     IsCancelled,
     ModelChoice,
     ModelInfo,
@@ -44,7 +45,10 @@ class HostedDenoiser(DenoiserWrapper):
     def forward(
         self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
     ) -> list[Result]:
-        call = replace(self._blank, method=method.name, requests=tuple(requests))
+        # A context that is encoded ahead gives way to keystrokes.
+        is_ahead = all(isinstance(one, FillRequest) and not one.max_tokens for one in requests)
+        background = self._blank.background or is_ahead
+        call = replace(self._blank, method=method.name, requests=tuple(requests), background=background)
         return list(self._take_news(self._service.answer(call, self._only_notices, cancelled)).results)
 
     def _only_notices(self, stage: Stage, message: str, fraction: float | None) -> None:

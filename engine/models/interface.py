@@ -73,6 +73,7 @@ class ModelInfo:
     can_chat: bool = False
     offer: str = ""  # a model that `auto` would rather run, once the user agrees to download it
     context_tokens: int = 384  # the widest window that it encodes quickly enough on this machine
+    has_stand_ins: bool = False  # with a time limit, it may answer before the place's own context is encoded
     partner: str = ""  # the causal model that can be consulted now, if any
     partner_is_quick: bool = False  # whether it answers fast enough for a keystroke to wait for it
     partner_is_coming: bool = False  # `auto` is still fetching or loading one
@@ -106,6 +107,7 @@ class FillRequest:
     rejected: tuple[str, ...] = ()  # fillings that failed verification, to be steered round
     min_probability: float = 0.0  # a filling may be left unfinished once it is less likely than this
     poll: Poll | None = None
+    transient: bool = False  # its context is not kept, so it pushes out none that a key will need
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,21 @@
 """From a cursor to verified suggestions, for both kinds of completion request."""
 
 import asyncio
+import contextlib
 import dataclasses
 import re
 import time
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.completion.hole import Completion, Hole, Suggestion
+from spanfill.engine.completion.hole import Completion, Hole
 from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.models.interface import Denoiser, IsCancelled
 from spanfill.engine.resident import usage
 from spanfill.lsp_server.documents import Document, Key
+from spanfill.lsp_server.features.typing_cache import Offer, TypingCache
 from spanfill.lsp_server.session import Job, Session, Stale, in_thread, unchecked_note
 from spanfill.lsp_server.text import WINDOW_BEFORE
 
@@ -24,8 +25,8 @@ _INVOKED_CANDIDATES = 3
 _CURSOR_REST_SECONDS = 0.08  # a cursor that only passes through a line costs nothing
 _HEAD = 3_000  # characters from the top of a long file, where its imports are
 _MAGIC = re.compile(r"^[ \t]*[%!].*\n?", re.MULTILINE)
-_CACHE_ENTRIES = 64
-_CONTEXT = 2_000  # characters either side of a cached suggestion that must be unchanged
+_PAUSE_SECONDS = 0.6  # with no key for this long, a slow partner is consulted
+READY = "spanfill/suggestionReady"
 
 
 @dataclass(frozen=True)
@@ -43,22 +44,24 @@ class Suggester:
         self._session = session
         self._cache = TypingCache()
         self._preparing: asyncio.Task[None] | None = None
+        self._pause: asyncio.Task[None] | None = None
         self._line: object = None  # the one whose context was asked for last
         self._latest: dict[Key, Ask] = {}  # the requests that are not answered yet
         self._place: object = None  # of the last request; one invoked there again is for other candidates
         session.on_settings.append(self._forget)
 
-    async def suggest(self, ask: Ask) -> list[str]:
-        """Texts to insert after `ask.selected`, the best first."""
+    async def suggest(self, ask: Ask) -> list[Offer]:
+        """What to insert after `ask.selected`, the best first."""
+        self._end_pause()
         session, key = self._session, ask.document.key
         self._latest[key] = ask
         job = Job(ask.document, "menu" if ask.for_menu else "inline", ask.start, ask.invoked)
         session.jobs.drop(lambda older: _supersedes(job, older))
-        texts: list[str] = []
+        offers: list[Offer] = []
         reason = "the editor withdrew the request before the model had answered"
         try:
             session.status.explain(key, "the model is still working on it")
-            texts, reason = await session.jobs.run(job, self._answer(ask))
+            offers, reason = await session.jobs.run(job, self._answer(ask))
         except Stale:  # not an error: only an empty list makes Neovim drop its old ghost text
             reason = "the text, the cursor or the settings changed before the model had answered"
         except SpanfillError as error:
@@ -67,9 +70,9 @@ class Suggester:
             if self._latest.get(key) is ask:
                 del self._latest[key]
                 session.status.explain(key, reason)
-        if not texts and not session.configuration.policy(ask.document).off:
+        if not offers and not session.configuration.policy(ask.document).off:
             session.messages.log(f"no suggestion: {reason}")
-        return texts
+        return offers
 
     def why(self, document: Document) -> str:
         """What keeps suggestions from this document now, or else what became of its last request."""
@@ -86,16 +89,21 @@ class Suggester:
         policy, denoiser = session.focus(document), session.model.denoiser
         if policy.off or policy.settings.trigger == "manual" or denoiser is None:
             return
-        if not self._move_to(document, offset):
-            return
+        if self._move_to(document, offset):
+            self._encode_ahead(document, offset, denoiser, policy.settings)
+
+    def _encode_ahead(self, document: Document, offset: int, denoiser: Denoiser, settings: Settings) -> None:
+        session = self._session
+        if self._preparing:
+            self._preparing.cancel()
 
         async def encode() -> None:
             await asyncio.sleep(_CURSOR_REST_SECONDS)
             hole = _hole_at(document, offset, offset, session.documents.cells_above(document))
 
             def work(cancelled: IsCancelled) -> None:
-                whole = self._with_definitions(document, hole, policy.settings)
-                Completer(denoiser, policy.settings).prepare(whole, cancelled)
+                whole = self._informed(document, hole, settings)
+                Completer(denoiser, settings).prepare(whole, cancelled)
 
             try:
                 await in_thread(session.threads, work)
@@ -104,7 +112,7 @@ class Suggester:
 
         self._preparing = asyncio.create_task(encode())
 
-    async def _answer(self, ask: Ask) -> tuple[list[str], str]:
+    async def _answer(self, ask: Ask) -> tuple[list[Offer], str]:
         session, document = self._session, ask.document
         await session.configured.wait()
         policy = session.focus(document)
@@ -114,22 +122,50 @@ class Suggester:
         place = document.snapshot, ask.start
         wants_others, self._place = ask.invoked and place == self._place, place
         if not (wants_others or ask.selected):
-            rests = self._cache.find(document, ask.start, unasked=automatic and not ask.invoked)
+            rests = self._cache.find(document, ask.start, ask.invoked, automatic)
             if rests:
                 return rests, "a suggestion was offered, from the cache"
         if not (ask.invoked or automatic):
             return [], _MANUAL
 
         completion = await self._complete(ask, policy.settings)
-        offered = tuple(suggestion for suggestion in completion.suggestions if ask.invoked or suggestion.show)
-        offered = offered[:_INVOKED_CANDIDATES]
+        info = session.status.info
+        has_slow_partner = info is not None and info.partner and not info.partner_is_quick
+        if has_slow_partner and completion.steps and not (ask.invoked or ask.selected or completion.show):
+            self._pause = asyncio.create_task(self._use_pause(ask, policy.settings))
+        start = None if ask.invoked else completion.start
+        wholes = tuple(one for one in completion.suggestions if ask.invoked or one.show)
+        offered = (start,) if start else wholes[:_INVOKED_CANDIDATES]
         if not offered:
             return [], completion.reason or "the model found nothing to add"
         if session.documents.is_current(document):
             usage.record_shown(session.status.latency_ms or 0.0)
         if not ask.selected:
-            self._cache.add(document, ask.start, offered)
-        return [suggestion.text for suggestion in offered], "a suggestion was offered"
+            self._cache.add(document, ask.start, offered, is_start=start is not None)
+        return [Offer(one.text, one.ending) for one in offered], "a suggestion was offered"
+
+    async def _use_pause(self, ask: Ask, settings: Settings) -> None:
+        """The protocol cannot push a suggestion, so it goes to the cache, and our clients are told to ask."""
+        session, document = self._session, ask.document
+        await asyncio.sleep(_PAUSE_SECONDS)
+        if (denoiser := session.model.denoiser) is None or not session.documents.is_current(document):
+            return
+        hole = _hole_at(document, ask.start, ask.stop, session.documents.cells_above(document))
+
+        def work(cancelled: IsCancelled) -> Completion:
+            whole = self._informed(document, dataclasses.replace(hole, patient=True), settings)
+            return Completer(denoiser, settings).complete(whole, cancelled)
+
+        with contextlib.suppress(SpanfillError, Stale):  # the next request will meet an error too
+            done = await session.jobs.run(Job(document, "pause", ask.start), in_thread(session.threads, work))
+            if done.show and not done.start:
+                self._cache.add(document, ask.start, done.suggestions[:1], is_start=False)
+                place = {"textDocument": {"uri": document.uri}, "position": document.text.position(ask.start)}
+                session.status.tell_our_clients(READY, place)
+
+    def _end_pause(self) -> None:
+        if self._pause:
+            self._pause.cancel()
 
     async def _complete(self, ask: Ask, settings: Settings) -> Completion:
         session, document = self._session, ask.document
@@ -146,10 +182,11 @@ class Suggester:
             prefix=hole.prefix + ask.selected,
             explicit=ask.invoked and not keeps_quiet,
             candidates=_INVOKED_CANDIDATES if ask.invoked else 1,
+            patient=ask.invoked and not ask.for_menu,
         )
 
         def work(cancelled: IsCancelled) -> Completion:
-            whole = self._with_definitions(document, hole, settings)
+            whole = self._informed(document, hole, settings)
             return Completer(denoiser, settings).complete(whole, cancelled)
 
         with session.model.working():
@@ -163,19 +200,19 @@ class Suggester:
                 session.model.note_success()
             if not completion.checked:
                 session.status.set_document("", unchecked_note(document))
+        if denoiser.info.has_stand_ins and settings.time_limit_ms and not hole.explicit:
+            self._encode_ahead(document, ask.start, denoiser, settings)
         return completion
 
-    def _with_definitions(self, document: Document, hole: Hole, settings: Settings) -> Hole:
-        if not settings.index:
-            return hole
-        definitions = self._session.project.definitions_for(document, hole.prefix, hole.suffix)
-        return dataclasses.replace(hole, definitions=definitions)
+    def _informed(self, document: Document, hole: Hole, settings: Settings) -> Hole:
+        return self._session.project.informed(document, hole) if settings.index else hole
 
     def _move_to(self, document: Document, offset: int) -> bool:
         """Drops a context pass for another line. False if the line is the same."""
         line = document.key, document.text.position(offset).line, document.text.line_count
         if line == self._line:
             return False
+        self._end_pause()
         if self._preparing:
             self._preparing.cancel()
         self._line = line
@@ -183,6 +220,7 @@ class Suggester:
 
     def _forget(self) -> None:
         self._cache.clear()
+        self._end_pause()
         self._session.status.why_in.clear()
         self._line = None
         if self._preparing:
@@ -208,58 +246,3 @@ def _hole_at(document: Document, start: int, stop: int, cells_above: Sequence[Do
         if source := _MAGIC.sub("", source).rstrip():
             prefix = f"{source}\n\n{prefix}"
     return Hole(prefix, document.text.window_after(stop), document.language.id, head=head)
-
-
-@dataclass(frozen=True)
-class _Entry:
-    key: Key
-    offset: int
-    length: int  # of the document
-    before: str
-    after: str
-    suggestions: tuple[Suggestion, ...]
-
-
-class TypingCache:
-    """Recent suggestions, so that typing along one, or accepting a part of it, needs no model."""
-
-    def __init__(self) -> None:
-        self._entries: deque[_Entry] = deque(maxlen=_CACHE_ENTRIES)
-
-    def add(self, document: Document, offset: int, suggestions: tuple[Suggestion, ...]) -> None:
-        text = document.text
-        before, after = text.between(offset - _CONTEXT, offset), text.between(offset, offset + _CONTEXT)
-        self._entries.appendleft(_Entry(document.key, offset, len(text), before, after, suggestions))
-
-    def find(self, document: Document, offset: int, unasked: bool = True) -> list[str]:
-        """What is left of recent suggestions. Accepting one gives the very text that was verified.
-
-        `unasked` allows one that the user has not yet begun to type, if it is good enough to show unasked.
-        """
-        for entry in self._entries:
-            if entry.key == document.key and (rests := _rests(entry, document, offset, unasked)):
-                return rests
-        return []
-
-    def clear(self) -> None:
-        self._entries.clear()
-
-
-def _rests(entry: _Entry, document: Document, offset: int, unasked: bool) -> list[str]:
-    text = document.text
-    end = entry.offset + len(text) - entry.length  # of all that has been inserted since
-    longest = max(len(suggestion.text) for suggestion in entry.suggestions)
-    if not entry.offset <= offset <= end < entry.offset + longest:
-        return []
-    if text.between(entry.offset - _CONTEXT, entry.offset) != entry.before:
-        return []
-    if text.between(end, end + _CONTEXT) != entry.after:
-        return []
-    typed, closers = text.between(entry.offset, offset), text.between(offset, end)  # editors add `)` to `(`
-    return [
-        rest
-        for suggestion in entry.suggestions
-        if typed or (unasked and suggestion.show)
-        if suggestion.text.startswith(typed) and suggestion.text.endswith(closers)
-        if (rest := suggestion.text[len(typed) : len(suggestion.text) - len(closers)]).strip()
-    ]

@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -25,6 +26,7 @@ from spanfill.engine.models.modernbert.holes import SLOTS, HoleOpener, OpenHole
 from spanfill.engine.models.modernbert.layout import (
     room_for,
 )
+from spanfill.engine.models.modernbert.mixing import Mixer
 from spanfill.engine.models.modernbert.readout import Readout
 from spanfill.engine.models.modernbert.sampler import BeamSearch, Predictions, Tokens
 from spanfill.engine.models.modernbert.span import RunsSpans
@@ -38,10 +40,11 @@ _SCORED_PER_PASS = 48  # blocks
 
 class SpanDenoiser:
     def __init__(self, model: RunsSpans, vocabulary: Vocabulary, info: ModelInfo) -> None:
-        self.info = info
         self._model, self._vocabulary = model, vocabulary
         self._readout = Readout(vocabulary, model.base.device)
+        self._mixer = Mixer(vocabulary)
         self._holes = HoleOpener(model, vocabulary)
+        self.info = replace(info, has_stand_ins=self._holes.takes_shortcuts)
         self._last_holes: dict[tuple[Canvas, int], OpenHole] = {}
         self._lock = threading.Lock()
 
@@ -61,6 +64,15 @@ class SpanDenoiser:
     def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
         raise InputError(cannot_chat(self.info.name))
 
+    def along(self, canvas: Canvas, text: str, budget: int) -> tuple[bytes, Tokens, Tensor]:
+        """For fitting: the typed text that is written again, the tokens, and the prediction before each."""
+        with self._lock, torch.inference_mode():
+            hole, _ = self._holes.open(canvas, budget, never)
+            tokens = (*self._vocabulary.encode(hole.rewritten.decode() + text), self._vocabulary.end_of_span)
+            passes = _passes(hole, [tokens[:size] for size in range(len(tokens))])
+            rows = [self._run([(hole, starts)], never)[::SLOTS] for starts in passes]
+        return hole.rewritten, tokens, torch.cat(rows)
+
     def _fill(
         self, requests: Sequence[FillRequest], started: float, cancelled: IsCancelled
     ) -> list[FillResult]:
@@ -73,8 +85,8 @@ class SpanDenoiser:
         ]
         self._last_holes.clear()
         opened = [
-            (hole, True) if hole else self._holes.open(*key, cancelled)
-            for key, hole in zip(keys, tried, strict=True)
+            (hole, True) if hole else self._holes.open_for(request, len(requests) == 1, cancelled)
+            for request, hole in zip(requests, tried, strict=True)
         ]
         holes = [hole for hole, _ in opened]
         searches = [
@@ -93,10 +105,15 @@ class SpanDenoiser:
             self._step(work, cancelled)
         self._last_holes = dict(zip(keys, holes, strict=True))
         pairs = zip(searches, opened, strict=True)
-        return [FillResult(search.candidates(), search.steps, reused) for search, (_, reused) in pairs]
+        return [
+            FillResult(search.candidates(), search.steps, reused, search.likeliest_start())
+            for search, (_, reused) in pairs
+        ]
 
     def _step(self, work: list[tuple[OpenHole, BeamSearch, list[Tokens]]], cancelled: IsCancelled) -> None:
         scores = self._run([(hole, starts) for hole, _, starts in work], cancelled)
+        if any(search.request.poll for _, search, _ in work):
+            scores = self._with_votes(scores, work)
         predictions = self._readout.predictions(scores)
         rows = itertools.count(0, SLOTS)
         for _, search, starts in work:
@@ -106,6 +123,22 @@ class SpanDenoiser:
                     predictions[row] = self._readout.constrained(scores[row], wanted)
                 found[start] = predictions[row : row + SLOTS]
             search.advance(found)
+
+    def _with_votes(self, scores: Tensor, work: list[tuple[OpenHole, BeamSearch, list[Tokens]]]) -> Tensor:
+        """Only each block's first slot is ever committed, so only that one is voted on."""
+        firsts = scores[::SLOTS].cpu()
+        rows = iter(firsts.numpy())
+        for _, search, starts in work:
+            poll, texts = search.request.poll, [search.filling_after(start) for start in starts]
+            asked = [text for text in dict.fromkeys(texts) if text is not None]
+            ballots = dict(zip(asked, poll(asked), strict=True)) if poll and asked else {}
+            for start, text, row in zip(starts, texts, rows, strict=False):
+                if text in ballots:
+                    self._mixer.mix(
+                        row, ballots[text], search.still_to_write(start), search.starts_line(start)
+                    )
+        scores[::SLOTS] = firsts
+        return scores
 
     def _score(self, request: ScoreRequest, cancelled: IsCancelled) -> list[Score]:
         """The typed text that is written again is scored too, so that its tokens are the natural ones."""
@@ -134,8 +167,7 @@ class SpanDenoiser:
     def _run(self, work: list[tuple[OpenHole, list[Tokens]]], cancelled: IsCancelled) -> Tensor:
         """Log probabilities, [starts * SLOTS, vocabulary]."""
         stop_if(cancelled)
-        blocks = [(hole.span, [hole.block_after(start) for start in starts]) for hole, starts in work]
-        return self._readout.log_probabilities(self._model.logits(blocks))
+        return self._readout.log_probabilities(self._holes.logits(work))
 
 
 def _passes(hole: OpenHole, starts: list[Tokens]) -> Iterator[list[Tokens]]:

@@ -1,0 +1,123 @@
+"""What is kept from key to key and from line to line. Counts of rows are the measure, so weights are random."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from spanfill.engine.errors import Cancelled
+from spanfill.engine.infill.context import build_canvas
+from spanfill.engine.models.devices.linear import prefers_int8
+from spanfill.engine.models.interface import FillRequest, never
+from spanfill.engine.models.modernbert import contexts
+from spanfill.engine.models.modernbert.holes import SLOTS, HoleOpener
+from spanfill.engine.models.modernbert.network import Shape
+from spanfill.engine.syntax.languages import language_for_id
+
+pytestmark = [
+    pytest.mark.model,  # for its tokenizer
+    pytest.mark.skipif(not prefers_int8(torch.device("cpu")), reason="needs ONNX Runtime"),
+]
+ABOVE = "".join(f"value_{n} = compute({n}, scale)\n" for n in range(300))
+LAYERS, HIDDEN = 3, 32
+
+
+@pytest.fixture(scope="module")
+def model(vocabulary):
+    from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
+
+    generator, words = torch.Generator().manual_seed(0), len(vocabulary.bytes_of)
+    rows = {"Wqkv.weight": 3 * HIDDEN, "Wi.weight": 2 * HIDDEN, "tok_embeddings.weight": words}
+
+    def read(name):
+        if name.endswith(("norm.weight", "bias")):
+            return torch.ones(words if name.endswith("bias") else HIDDEN)
+        count = next((count for end, count in rows.items() if name.endswith(end)), HIDDEN)
+        return torch.randn(count, HIDDEN, generator=generator) / 4
+
+    shape = Shape.of({"hidden_size": HIDDEN, "num_attention_heads": 2, "num_hidden_layers": LAYERS})
+    return OnnxSpanModel(shape, read, read, torch.zeros(HIDDEN + 1), vocabulary.mask, vocabulary.end_of_span)
+
+
+class Typist:
+    def __init__(self, model, vocabulary):
+        self.base, self._model = model.base, model
+        self.opener = HoleOpener(self, vocabulary)
+
+    def logits(self, work):
+        self.rows += sum(len(block.tokens) for _, blocks in work for block in blocks)
+        return self._model.logits(work)
+
+    def ask(self, typed, above=ABOVE, below="\nend()\n", definitions="", cancelled=never, **changes):
+        canvas = build_canvas(above + typed, below, language_for_id("python"), 1024, definitions)
+        request = replace(FillRequest(canvas, context_tokens=1024, time_limit_ms=500), **changes)
+        self.rows = 0
+        hole, self.reused = self.opener.open_for(request, True, cancelled)
+        self.width = sum(hole.tree.span.widths(local=False))
+        return self.opener.logits([(hole, [()])]) if request.max_tokens else None
+
+
+@pytest.fixture
+def typist(model, vocabulary):
+    return Typist(model, vocabulary)
+
+
+def test_the_next_key_runs_only_its_new_tokens(typist):
+    first = typist.ask("total = su")
+    assert torch.equal(typist.ask("total = sum"), first)
+    assert typist.rows == 0
+    typist.ask("total = sum(")
+    assert typist.rows == 1 + SLOTS
+
+
+def test_an_asked_request_does_not_depend_on_what_came_before(typist, model, vocabulary):
+    expected = Typist(model, vocabulary).ask("a = 1\ntotal = sum(", time_limit_ms=None)
+    for typed in ("a =", "a = 1\ntotal", "a = 1\ntotal = sum("):
+        typist.ask(typed)
+    assert torch.equal(typist.ask("a = 1\ntotal = sum(", time_limit_ms=None), expected)
+
+
+def test_a_new_place_gets_a_narrow_window_until_the_wide_one_is_encoded(typist):
+    typist.ask("x")
+    assert typist.width < 420
+    typist.ask("x", max_tokens=0)
+    typist.ask("x")
+    assert (typist.reused, typist.width > 900) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "served"),
+    [
+        ({}, True),
+        ({"above": ABOVE.replace("value_295", "other")}, False),
+        ({"below": "\nstop()\n"}, False),
+        ({"definitions": "def fetch(url):"}, False),
+    ],
+)
+def test_the_next_line_is_served_from_this_one_unless_more_has_changed(typist, change, served):
+    typist.ask("", max_tokens=0)
+    typist.ask("a = 1\n\nb", **change)
+    assert (typist.reused, typist.width > 900) == (served, served)
+
+
+def test_a_cancelled_context_pass_goes_on_where_it_stopped(typist, model, vocabulary):
+    answers = iter([False] * LAYERS + [True])
+    with pytest.raises(Cancelled):
+        typist.ask("x", cancelled=lambda: next(answers), time_limit_ms=None)
+    answers = iter([False, False])  # before it opens, and before the one layer that is left
+    resumed = typist.ask("x", cancelled=lambda: next(answers), time_limit_ms=None)
+    assert torch.equal(resumed, Typist(model, vocabulary).ask("x", time_limit_ms=None))
+
+
+def test_memory_is_bounded_and_other_work_leaves_the_cursor_its_context(typist, monkeypatch):
+    monkeypatch.setattr(contexts, "_MOST_BYTES", 1)
+    typist.ask("x")
+    for above in ("a = 1\n", "b = 2\n", "a = 1\n"):
+        typist.ask("y", above, time_limit_ms=None)
+        assert not typist.reused
+    typist.ask("x =")
+    assert typist.reused
+
+
+def test_a_hole_may_have_nothing_on_either_side(typist):
+    assert typist.ask("", above="", below="").isfinite().all()
