@@ -41,11 +41,11 @@ _COMMANDS = {
     "mypy": f"{_PYTHON} -m mypy --config-file= --no-site-packages --ignore-missing-imports"
     " --check-untyped-defs {}",
     "tsc": f"{shlex.quote(str(_TSC))} --ignoreConfig --noEmit --strict --skipLibCheck --target esnext"
-    " --module preserve $(find {} -name '*.ts' ! -name '*.test.ts')",
+    " --incremental --tsBuildInfoFile cache.json --module preserve $(find {} -name '*.ts' ! -name '*.test.ts')",
 }
 _SCRIPT_IMPORT = re.compile(r"^import (?:type )?([^;'\"]*?) from ['\"](.*?)['\"];?\n", re.MULTILINE)
 _TYPESCRIPT = language_for_id("typescript")
-_SECONDS = 900
+_SECONDS = 120
 
 
 def main() -> None:

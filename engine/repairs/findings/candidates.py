@@ -153,6 +153,8 @@ class Candidates:
         advised, own = names.advised_names(complaint), set(NAME.findall(source.text))
         costs = {}
         for name, slips in names.near(typed, {*own, *advised, *names.known_everywhere(source)}):
+            if not names.could_stand_for(source, unknown, name):
+                continue
             if name in advised or names.in_scope(source, unknown, name):
                 costs[name] = _A_SLIP * slips + _ADVISED * (name in advised)
             elif names.places_of(source, name):
@@ -246,7 +248,8 @@ class Candidates:
         rivals = (offer for offer in offers if offer.name != best.name)
         if any(rival.remedy is Remedy.IMPORT or rival.cost <= best.cost for rival in rivals):
             return offers
-        is_safe = respells(self.source.path, self.source.text, best.fix, complaint.message)
+        is_known = best.name in (*NAME.findall(self.source.text), *names.advised_names(complaint))
+        is_safe = is_known and respells(self.source.path, self.source.text, best.fix, complaint.message)
         return (
             [replace(best, fix=replace(best.fix, safe=True, doubt=None)), *offers[1:]] if is_safe else offers
         )

@@ -143,6 +143,26 @@ def known_everywhere(source: Source) -> frozenset[str]:
     return _PYTHON_NAMES if source.language.id == "python" else frozenset()
 
 
+def could_stand_for(source: Source, unknown: UnknownName, name: str) -> bool:
+    """Many words are a letter from a built-in function, so `pool.get()` must not become `bool.get()`."""
+    if unknown.is_member or not name.islower() or name not in known_everywhere(source):
+        return True
+    if (thing := getattr(builtins, name, None)) is None or any(map(is_defining, places_of(source, name))):
+        return True
+    if member := re.compile(r"\.(\w+)").match(source.text, unknown.stop):
+        return hasattr(thing, member[1])
+    around = [
+        source.text_of(node) if node.type == "call" else node.type
+        for node in ancestors(source.node_at(unknown.start))
+    ]
+    is_a_type = isinstance(thing, type) and any(
+        part == "type" or part.startswith("isinstance(") for part in around
+    )
+    return (
+        is_a_type or source.text.startswith("(", unknown.stop) or source.text.endswith("@", 0, unknown.start)
+    )
+
+
 def near(typed: str, names: Iterable[str]) -> Iterator[tuple[str, float]]:
     for name in sorted(set(names)):
         if (slips := slips_between(typed, name)) is not None:

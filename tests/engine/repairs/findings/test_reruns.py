@@ -63,8 +63,9 @@ def test_plain_fix_writes_the_misspelling_and_offers_the_import(repair):
         "def f(cost, cast):\n    return cust\n",
         "def f(tame):\n    return time.time() + tame\n",
         "def f(width):\n    print(widht, width)\n    return widht\n",
+        "def f(text):\n    return sent(text)\n",
     ],
-    ids=["two are near", "an import would do", "it is written twice"],
+    ids=["two are near", "an import would do", "it is written twice", "only a built-in is near"],
 )
 def test_a_near_name_is_not_always_safe(tmp_path, text):
     (result,) = search(tmp_path, {"a.py": text}, RUFF).values()
