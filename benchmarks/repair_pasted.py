@@ -99,7 +99,7 @@ def _in_code(text: str, language: Language, change: Callable[[str, bool], str]) 
 def _typographic(piece: str, is_string: bool) -> str:
     if not is_string:
         return piece.replace(" - ", " \N{EN DASH} ")
-    curly = {ord('"'): "\u201c\u201d", ord("'"): "\u2018\u2019"}
+    curly = {ord('"'): ("\u201c", "\u201d"), ord("'"): ("\u2018", "\u2019")}
     if not (found := re.fullmatch(r"""(\w*)("{3}|'{3}|"|')(.*)\2""", piece, re.DOTALL)):
         return piece
     opener, closer = curly[ord(found[2][0])]

@@ -14,7 +14,8 @@ def tuples_as_lists(text: str) -> list[Slip]:
     """A tuple stands for a value, holds only literals, and has a comma or nothing: `(1)` is none."""
     if "(" not in text:
         return []
-    tokens, changes = lex(text, language_for_id("json")), []
+    tokens = lex(text, language_for_id("json"))
+    changes: list[Slip] = []
     opened: list[int] = []
     with_comma: set[int] = set()
     last_stranger = -1

@@ -65,8 +65,10 @@ def _may_hide_a_file(line: str, language: Language, is_quoted: bool) -> bool:
     """It parses as one string or one comment, or in a language to which `\\n` is a letter."""
     if line.count("\\n") < 2:
         return False
-    if language.line_comment and line.startswith(language.line_comment):
-        return True
+    has_comment = "#" in line or (language.line_comment or "//") in line  # spares minified data the lexer
+    comments = (found[0] for found in delimiter_pattern(language).finditer(line) if found["comment"])
+    if has_comment and any("\\n" in comment and line.endswith(comment) for comment in comments):
+        return line.endswith("\\n") or not lex(line, language)
     return not is_data(language) and (is_quoted or line.endswith("\\n"))
 
 

@@ -72,9 +72,10 @@ def fences(specimen: Specimen) -> Iterator[Layer]:
     opens_the_file = not text[: marks[0].start("mark")].strip()
     if not _is_out_of_place(specimen, marks, opens_the_file):
         return
+    marks = _without_nested(specimen, marks)
     blocks, is_found = _blocks(text, marks), False
     readings = [blocks]
-    if len(marks) > 2:  # the code may hold fences of its own, in a string or a comment
+    if len(marks) > 2:  # the code may hold fences of its own, in a heredoc or a later block
         readings.append(_blocks(text, [marks[0], marks[-1]]))
     if not opens_the_file and _starts_with_a_closer(specimen, marks):
         readings.append([_Block(0, 0, marks[0].start(), marks[0].end()), *_blocks(text, marks[1:])])
@@ -110,6 +111,16 @@ def _is_out_of_place(specimen: Specimen, marks: Sequence[re.Match[str]], opens_t
         return True
     is_operator = len(marks) == 1 and marks[0]["mark"][0] == "~"
     return language.id != "python" and not is_operator and specimen.is_code(marks[0].start("mark"))
+
+
+def _without_nested(specimen: Specimen, marks: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Those in the strings and comments of the first block are its own."""
+    if len(marks) <= 2 or _closeness(marks[0]["tag"], specimen.language) > 0:
+        return marks
+    start = marks[0].end()
+    body = Specimen(specimen.text[start:], specimen.language, specimen.diagnose)
+    rest = list(itertools.dropwhile(lambda mark: body.in_literal(mark.start("mark") - start), marks[1:]))
+    return [marks[0], *rest] if rest else marks
 
 
 def _starts_with_a_closer(specimen: Specimen, marks: Sequence[re.Match[str]]) -> bool:

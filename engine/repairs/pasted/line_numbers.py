@@ -59,5 +59,7 @@ def _padding(filled: Sequence[tuple[Row, int]]) -> tuple[int, int]:
     gap, column = min(start - end for end, start in starts), min(start for _, start in starts)
     if column < max(end for end, _ in starts) + min(gap, 1):
         return gap, 0
+    # A block comment's stars are one column in.
+    starts = [(end, at) for (row, _), (end, at) in zip(filled, starts, strict=True) if row.text[at] != "*"]
     odd_after_gap = sum((start - end - gap) % 2 for end, start in starts)
     return (gap, 0) if odd_after_gap < sum((start - column) % 2 for _, start in starts) else (0, column)
