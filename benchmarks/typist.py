@@ -14,6 +14,7 @@ from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.infill.context import build_canvas
 from spanfill.engine.models.modernbert.layout import fit
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
+from spanfill.engine.models.modernbert.window import WINDOWS
 from spanfill.engine.models.supply.catalog import BASE
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.loader import load_denoiser
@@ -57,7 +58,7 @@ class Typist:
 
     def sees(self, hole: Hole) -> str:
         """The context that is left once the denoiser has cut it to its budget of tokens."""
-        budget = self.settings.context_tokens
+        budget = self.settings.context_tokens or WINDOWS[0]
         canvas = build_canvas(
             hole.prefix, hole.suffix, language_for_id(hole.language), budget, hole.definitions
         )

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ from spanfill.engine.text.lines import LINE_BREAK, LineIndex
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LINES_AROUND = 4
 _WIDEST_LINE = 200
-_INDEX_SECONDS = 10  # then the answer comes from the nearest files, which are read first; chosen, not fitted
+_INDEX_SECONDS = 30  # then the answer comes from the nearest files, which are read first; chosen, not fitted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--at", type=_position, metavar="LINE:COL", help="the cursor; both count from 1")
     parser.add_argument("--language", metavar="ID", help="an LSP language id; default: from the file's name")
     parser.add_argument("--jsonl", action="store_true", help="answer each hole on standard input")
+    parser.add_argument(
+        "--workspace", type=Path, metavar="DIR", help="the project that votes; default: FILE's, or none"
+    )
     add_model_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if (workspace := arguments.workspace) and not os.path.isdir(workspace):
+        raise InputError(f"--workspace: {workspace} is not a folder")
     if arguments.jsonl and not (arguments.file or arguments.at):
-        return _fill_lines(settings_from(arguments))
+        return _fill_lines(settings_from(arguments, workspace), workspace and workspace.resolve())
     if arguments.file and arguments.at and not arguments.jsonl:
         return _fill_file(arguments)
     raise InputError("give either FILE and --at LINE:COL, or --jsonl")
@@ -59,17 +65,21 @@ def _fill_file(arguments: argparse.Namespace) -> int:
     language = arguments.language or (language_for_path(path) or PLAIN_TEXT).id
     _warn_if_unchecked(language)
     prefix, suffix, path = text[:offset], text[offset:], path.resolve()
-    # The index reads each settings file's `exclude` itself, from that file's own folder.
-    with contextlib.closing(WorkspaceIndex([_project_of(path)], replace(settings, exclude=()))) as index:
+    with _indexing([arguments.workspace or _project_of(path)], settings) as index:
         index.update(path, lambda: text, language=language_for_id(language))
         index.start()
         completer = _completer(settings)
         index.wait(_INDEX_SECONDS)
-        definitions = index.definitions_for(path, prefix, suffix, language_for_id(language))
-    hole = Hole(prefix, suffix, language, explicit=True, definitions=definitions)
+        known = index.knowledge_for(path, prefix, suffix, language_for_id(language))
+    hole = Hole(prefix, suffix, language, explicit=True, **known)
     completion = completer.complete(hole)
     _show(hole, completion, line)
     return 0
+
+
+def _indexing(roots: list[Path], settings: Settings) -> contextlib.closing[WorkspaceIndex]:
+    """The index reads each settings file's `exclude` itself, from that file's own folder."""
+    return contextlib.closing(WorkspaceIndex(roots, replace(settings, exclude=())))
 
 
 def _project_of(path: Path) -> Path:
@@ -83,8 +93,25 @@ def _project_of(path: Path) -> Path:
     return next(marked, path.parent)
 
 
-def _fill_lines(settings: Settings) -> int:
-    completer = _completer(settings)
+def _fill_lines(settings: Settings, workspace: Path | None) -> int:
+    with _indexing([workspace] if workspace else [], settings) as index:
+        index.start()
+        completer = _completer(settings)
+        index.wait()  # for all of it, so that the answers are the same on every run
+        gate = PrivacyGate([workspace or Path.cwd()])
+
+        def informed(hole: Hole, name: str) -> Hole:
+            path = (workspace or Path.cwd()) / name if name else None
+            if path and (reason := gate.hides(path)):
+                raise InputError(f"{name} is not read: {reason}")
+            known = index.knowledge_for(path, hole.prefix, hole.suffix, language_for_id(hole.language))
+            return replace(hole, **known)
+
+        _answer_lines(lambda fields: completer.complete(informed(_hole(fields), fields.get("path") or "")))
+    return 0
+
+
+def _answer_lines(complete: Callable[[dict[str, Any]], Completion]) -> None:
     languages: set[str] = set()
     for line in sys.stdin.buffer:
         if not line.strip():
@@ -92,17 +119,16 @@ def _fill_lines(settings: Settings) -> int:
         fields: dict[str, Any] = {}
         try:
             fields = _decoded(line)
-            hole = _hole(fields)
-            if hole.language not in languages:
-                languages.add(hole.language)
-                _warn_if_unchecked(hole.language)
-            done = completer.complete(hole)
+            done = complete(fields)
+            if fields["language"] not in languages:
+                languages.add(fields["language"])
+                _warn_if_unchecked(fields["language"])
             answer = {"text": done.text, "confidence": round(done.confidence, 4), "show": done.show}
             answer |= {"steps": done.steps, "ms": round(done.ms, 1)}
+            answer |= {"start": done.start.text} if done.start else {}
         except InputError as error:
             answer = {"error": str(error)}
         print(json.dumps({"id": fields.get("id"), **answer}), flush=True)
-    return 0
 
 
 def _completer(settings: Settings) -> Completer:
@@ -125,7 +151,9 @@ def _hole(fields: dict[str, Any]) -> Hole:
     for name in ("prefix", "suffix", "language"):
         if not isinstance(fields.get(name), str):
             raise InputError(f"`{name}` " + ("must be a string" if name in fields else "is missing"))
-    max_lines = fields.get("max_lines")
+    max_lines, path = fields.get("max_lines"), fields.get("path")
+    if path is not None and not (isinstance(path, str) and path.isprintable()):
+        raise InputError("`path` must be a string that names a file")
     if max_lines is not None and (type(max_lines) is not int or max_lines < 1):
         raise InputError("`max_lines` must be a whole number, 1 or more")
     return Hole(fields["prefix"], fields["suffix"], fields["language"], max_lines, explicit=True)
@@ -165,5 +193,7 @@ def _show(hole: Hole, completion: Completion, line: int) -> None:
     for number, row in enumerate(whole.split("\n"), line - len(above) + 1):
         console.print(Text.assemble((f"{'>' if number in filled else ' '}{number:4} | ", "dim"), row))
     verdict = "an editor shows this unasked" if completion.show else f"not shown unasked: {completion.reason}"
+    if completion.start:
+        verdict = f"unasked, an editor shows its sure start, {completion.start.text!r}"
     figures = f"confidence {completion.confidence:.0%}, {completion.steps} steps, {completion.ms:.0f} ms"
     print(f"{figures}; {verdict}", file=sys.stderr)

@@ -68,8 +68,11 @@ def fill_holes(
     draw: Draw | None = None,
 ) -> list[Filled]:
     filled = []
-    reach = settings.context_tokens * _CHARACTERS_PER_TOKEN
+    window = settings.context_tokens or denoiser.info.context_tokens
+    reach = window * _CHARACTERS_PER_TOKEN
     asked = [replace(hole, candidates=max(hole.candidates, _POOL)) for hole in holes] if draw else holes
+    # These clients ask on every key, so they wait for a slow partner only if the user has named it.
+    asked = [replace(hole, patient=settings.partner != "auto") for hole in asked]
     completions = Completer(denoiser, settings).complete_many(asked, cancelled)
     for hole, completion in zip(holes, completions, strict=True):
         best = Suggestion(completion.text, completion.confidence, completion.show)
@@ -85,7 +88,7 @@ def fill_holes(
             choices.append(
                 Choice(text, round(suggestion.confidence, 4), tokens, "length" if ran_out else "stop")
             )
-        filled.append(Filled(choices, min(prompt_tokens, settings.context_tokens), completion.checked))
+        filled.append(Filled(choices, min(prompt_tokens, window), completion.checked))
     return filled
 
 

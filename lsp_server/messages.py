@@ -125,10 +125,15 @@ class Status:
             "latencyMs": None if self.latency_ms is None else round(self.latency_ms),
             "fraction": self._fraction,
         }
-        experimental = self._connection.capability("experimental")
-        if status != self._sent and isinstance(experimental, dict) and experimental.get("spanfillStatus"):
+        if status != self._sent and self.tell_our_clients(STATUS, status):
             self._sent = status
-            self._connection.protocol.notify(STATUS, status)
+
+    def tell_our_clients(self, method: str, params: object) -> bool:
+        """False if the client has not asked for our notifications."""
+        experimental = self._connection.capability("experimental")
+        if listens := isinstance(experimental, dict) and bool(experimental.get("spanfillStatus")):
+            self._connection.protocol.notify(method, params)
+        return listens
 
 
 class _ProgressBar:

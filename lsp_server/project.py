@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
+from spanfill.engine.completion.hole import Hole
 from spanfill.engine.files.privacy import Exclusions
 from spanfill.engine.files.settings import PROJECT_FILES, Settings
 from spanfill.engine.index.workspace import WorkspaceIndex
@@ -58,12 +59,15 @@ class Project:
         if self._index and all(document.path != path for document in self._documents):
             self._index.update(path)
 
-    def definitions_for(self, document: Document, prefix: str, suffix: str) -> str:
-        """May be called from any thread."""
-        index = self._index
-        return (
-            index.definitions_for(_index_path(document), prefix, suffix, document.language) if index else ""
-        )
+    def index_for(self, document: Document) -> WorkspaceIndex | None:
+        return self._index if self._is_indexed(document) else None
+
+    def informed(self, document: Document, hole: Hole) -> Hole:
+        """With what the workspace knows. May be called from any thread."""
+        if (index := self._index) is None:
+            return hole
+        known = index.knowledge_for(_index_path(document), hole.prefix, hole.suffix, document.language)
+        return dataclasses.replace(hole, **known)
 
     def _is_indexed(self, document: Document) -> bool:
         policy = self._configuration.policy(document)

@@ -24,7 +24,7 @@ def calibrate(
     denoiser: SpanDenoiser, held_out: Corpus, count: int, stop: Callable[[], bool]
 ) -> dict[str, float]:
     denoiser.info = replace(denoiser.info, calibration={})
-    completer = Completer(denoiser, Settings(time_limit_ms=0), repeats=False)
+    completer = Completer(denoiser, Settings(time_limit_ms=0, context_tokens=384), votes=False)
     odds, matches = [], []
     for hole, answer in itertools.islice(held_out_holes(held_out, "calibration"), count):
         if stop():

@@ -1,7 +1,7 @@
 """Guesses a call from a retrieved signature and the variables in scope, as a candidate beside the model's.
 
-A small model copies an unfamiliar name badly and confuses one signature's parameters with another's, while
-people often name a variable after the parameter that it is meant for.
+A function that is not called anywhere yet gets no vote. A small model copies its name badly and confuses its
+parameters with another's, while people often name a variable after the parameter that it is meant for.
 """
 
 import re
@@ -9,13 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spanfill.engine.completion.gate import candidate_with
-from spanfill.engine.index.cues import KEYWORDS, read_typed
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.index.cues import KEYWORDS, read_imports, read_typed
 from spanfill.engine.index.definition import BRACKETED, NAME, without, words_of
+from spanfill.engine.index.indexer import HEAD_CHARACTERS
 from spanfill.engine.index.relevance import MIN_TYPED
 from spanfill.engine.models.interface import Candidate
 from spanfill.engine.syntax.brackets import nesting_of
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.text.lines import line_end, line_start, lines_before
+from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
 from spanfill.engine.text.whitespace import indent_of, to_plain
 
 # On the training packages a guess is exactly the rest of the line 32% of the time where the model wrote
@@ -49,8 +51,9 @@ def call_candidates(
     return [candidate_with(AGREED if agreed else ALONE, text, calibration)] if text else []
 
 
-def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -> str:
+def guess_call(hole: Hole, language: Language) -> str:
     """The rest of the call, if one signature fits what is typed and a variable fits each parameter."""
+    definitions, prefix, suffix = hole.definitions, hole.prefix, hole.suffix
     typed, tail = (
         prefix[line_start(prefix) :][-_LINE_CHARACTERS:],
         suffix[: line_end(suffix[:_LINE_CHARACTERS])].strip(),
@@ -61,7 +64,8 @@ def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -
         _LITERALS, to_plain(lines_before(prefix, line_start(prefix), _SCOPE_CHARACTERS)), language
     )
     scope = _scope(above, typed)
-    guess = _for_typed_name(definitions, scope, typed, language)
+    imports, _ = read_imports(to_plain(hole.head or lines_after(prefix, 0, HEAD_CHARACTERS)), language)
+    guess = _for_typed_name(definitions, scope, typed, language, {found.alias for found in imports})
     if guess is None or f"{guess.name}(" in scope.partition("\n")[0]:
         return ""  # a function that calls itself passes other values than it got
     call, is_open = f"{guess.name}({', '.join(guess.arguments)})", "(" in guess.typed
@@ -76,19 +80,26 @@ def guess_call(definitions: str, prefix: str, suffix: str, language: Language) -
     return call[len(guess.typed) :]
 
 
-def _for_typed_name(definitions: str, scope: str, typed: str, language: Language) -> _Guess | None:
+def _for_typed_name(
+    definitions: str, scope: str, typed: str, language: Language, modules: set[str]
+) -> _Guess | None:
     variables = [name for name in dict.fromkeys(_VARIABLE.findall(scope)) if name not in KEYWORDS]
     callee, started = read_typed("", typed, language)
+    in_module = started is not None and started.receiver in modules - {""}  # the slot has its functions first
     guesses = []
     for found in _CALLABLE.finditer(definitions):
         name = found[1] or found[2]
         if callee and callee.name == name:
             so_far = typed[typed.rfind(f"{name}(") :]
-        elif started and len(started.name) >= MIN_TYPED and name.startswith(started.name):
+        elif started and (in_module or len(started.name) >= MIN_TYPED) and name.startswith(started.name):
             so_far = started.name
         else:
             continue
         guesses.append(_Guess(name, so_far, _arguments(found, variables, language)))
+    if in_module:
+        most = max((len(guess.arguments) for guess in guesses), default=0)
+        guesses = [guess for guess in guesses if len(guess.arguments) == most]
+        return guesses[0] if len(guesses) == 1 else None
     if len(guesses) != 1 or any(variable.startswith(guesses[0].typed) for variable in variables):
         return None
     return guesses[0]

@@ -1,6 +1,8 @@
 """A request for a completion, and its answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from spanfill.engine.index.texts import Elsewhere
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Hole:
     candidates: int = 1  # how many distinct suggestions to look for
     definitions: str = ""  # signatures from elsewhere, one a line, the most useful first
     head: str = ""  # the start of the file, for its imports, if `prefix` does not reach back that far
+    elsewhere: Elsewhere | None = field(default=None, compare=False)  # the workspace's other files, to vote
+    patient: bool | None = None  # whether to wait for a slow partner; by default, only if it is explicit
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Suggestion:
     text: str  # to insert at the cursor, in the file's own indentation and line endings
     confidence: float  # the chance that it is right
     show: bool  # whether an editor would display it unasked
+    ending: str = ""  # of a start: what belongs after the part that the user has yet to write
 
 
 @dataclass(frozen=True)
@@ -36,3 +41,4 @@ class Completion:
     truncated: bool = False  # True if a limit stopped the likeliest filling before its end
     steps: int = 0
     ms: float = 0.0
+    start: Suggestion | None = None  # the sure start of the line, if an editor would show that unasked

@@ -5,10 +5,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spanfill.engine.completion.gate import SHOW_FROM, confidence_of
+from spanfill.engine.completion import gate
+from spanfill.engine.completion.gate import SHOW_FROM, Grounds, Merits, confidence_of
 from spanfill.engine.completion.hole import Hole, Suggestion
 from spanfill.engine.infill.infiller import Mask, Rejected
-from spanfill.engine.models.interface import Candidate
+from spanfill.engine.models.interface import Candidate, Opinion
 
 log = logging.getLogger(__name__)
 
@@ -16,39 +17,62 @@ log = logging.getLogger(__name__)
 _LEAVES_AN_ERROR = math.log(0.1)  # against a candidate after which the code parses
 _EMPTY_WINS = math.log(0.5)
 _MOST_VERIFIED = 12
+_UNPROPOSED = math.log(0.02)  # stands for the denoiser's probability, and is the least that counts
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Verified:
     candidate: str
+    filling: str  # once it is fitted
     log_probability: float
     whole: bool  # whether the code then parses as it stands
+    is_voted: bool
+    opinion: Opinion | None = None
+
+    @property
+    def merits(self) -> Merits:
+        assert self.opinion is not None
+        own, theirs = max(self.log_probability, _UNPROPOSED), self.opinion
+        unproposed = self.log_probability == -math.inf
+        return Merits(own, theirs.score.log_probability, theirs.lead_in, unproposed, theirs.is_own)
 
     @property
     def rank(self) -> float:
-        return self.log_probability + (0.0 if self.whole else _LEAVES_AN_ERROR)
+        merit = gate.weighed(gate.MERIT, self.merits) if self.opinion else self.log_probability
+        return merit + (0.0 if self.whole else _LEAVES_AN_ERROR)
 
 
 class Ranking:
-    def __init__(self, hole: Hole, mask: Mask, calibration: Mapping[str, float]) -> None:
-        self._hole, self._mask, self._calibration = hole, mask, calibration
+    def __init__(self, hole: Hole, mask: Mask, calibration: Mapping[str, float], wanted: int) -> None:
+        """`wanted` is how many candidates are worth verifying."""
+        self._hole, self._mask, self._calibration, self._wanted = hole, mask, calibration, wanted
         self._verified: dict[str, _Verified] = {}
         self._empty = -math.inf
         self.rejections: dict[str, str] = {}  # candidate: reason
 
-    def add(self, candidates: Sequence[Candidate]) -> None:
+    def add(self, candidates: Sequence[Candidate], is_voted: bool = False) -> None:
         for candidate in candidates[:_MOST_VERIFIED]:
             best = max([candidate.log_probability, *candidate.line_log_probabilities[:1]])
-            ahead = sum(one.rank >= best for one in self._verified.values())
-            if ahead >= self._hole.candidates:
+            if sum(one.rank >= best for one in self._verified.values()) >= self._wanted:
                 continue  # it cannot make the list, so it is not worth a parse
             for text, log_probability in self._readings(candidate):
-                try:
-                    self._verify(text, log_probability)
+                if self._passes(text, log_probability, is_voted):
                     break
-                except Rejected as reason:
-                    self.rejections[text] = str(reason)
-                    log.info("rejected a candidate (p = %.2f): %s", math.exp(log_probability), reason)
+
+    def fillings(self) -> list[str]:
+        """For the partner to judge."""
+        return [one.filling for _, one in self._ranked()[: self._wanted]]
+
+    def hear(self, opinions: Sequence[Opinion]) -> None:
+        """What the partner has not judged is dropped, since its rank would be on another scale."""
+        heard = {}
+        for opinion in opinions:
+            if opinion.is_own and opinion.text.count("\n") < (self._hole.max_lines or math.inf):
+                self._passes(opinion.text, -math.inf, False)
+            for text, one in self._verified.items():
+                if opinion.text in (one.filling, one.candidate) and text not in heard:
+                    one.opinion, heard[text] = opinion, one
+        self._verified = heard or self._verified
 
     @property
     def wants_nothing(self) -> bool:
@@ -65,12 +89,36 @@ class Ranking:
         return [] if any(one.whole for one in passed) else [one.candidate for one in passed]
 
     def suggestions(self) -> list[Suggestion]:
-        ranked = sorted(self._verified.items(), key=lambda item: -item[1].rank)
-        confidences = [(text, confidence_of(one.log_probability, self._calibration)) for text, one in ranked]
-        return [
-            Suggestion(text, confidence, confidence >= SHOW_FROM and not self.wants_nothing)
-            for text, confidence in confidences
-        ]
+        found = []
+        for text, one in self._ranked():
+            is_fitted = one.is_voted or one.opinion
+            own = confidence_of(one.log_probability, self._calibration)
+            confidence = gate.gated(self._grounds(one)) if is_fitted else own
+            found.append(Suggestion(text, confidence, confidence >= SHOW_FROM and not self.wants_nothing))
+        return found
+
+    def evidence(self) -> list[tuple[str, Grounds, Merits | None]]:
+        """For fitting; the best first."""
+        return [(text, self._grounds(one), one.opinion and one.merits) for text, one in self._ranked()]
+
+    def _ranked(self) -> list[tuple[str, _Verified]]:
+        return sorted(self._verified.items(), key=lambda item: -item[1].rank)
+
+    def _grounds(self, one: _Verified) -> Grounds:
+        odds = gate.calibrated_odds(
+            max(one.log_probability, _UNPROPOSED if one.opinion else -math.inf), self._calibration
+        )
+        grounds = Grounds(1, odds, math.log(len(one.filling.strip())), not self._mask.region.typed.strip())
+        if one.opinion is None:
+            return grounds
+        best = max(other.rank for other in self._verified.values())
+        total = best + math.log(sum(math.exp(other.rank - best) for other in self._verified.values()))
+        return grounds._replace(
+            consulted=1,
+            consulted_odds=odds,
+            share_odds=gate.log_odds(one.rank - total),
+            partners_chance=math.exp(one.opinion.score.log_probability / 3),
+        )
 
     def _readings(self, candidate: Candidate) -> list[tuple[str, float]]:
         """The candidate, then cut back line by line. Unasked, its confident parts come first."""
@@ -87,15 +135,28 @@ class Ranking:
             readings.sort(key=lambda reading: confidence_of(reading[1], self._calibration) < SHOW_FROM)
         return readings
 
-    def _verify(self, candidate: str, log_probability: float) -> None:
-        filling = self._mask.fit(candidate)
+    def _passes(self, candidate: str, log_probability: float, is_voted: bool) -> bool:
+        try:
+            self._verify(candidate, log_probability, is_voted)
+        except Rejected as reason:
+            self.rejections[candidate] = str(reason)
+            log.info("rejected a candidate (p = %.2f): %s", math.exp(log_probability), reason)
+            return False
+        return True
+
+    def _verify(self, candidate: str, log_probability: float, is_voted: bool) -> None:
+        mask = self._mask
+        filling = mask.fit(candidate)
         if not filling.strip():
             self._empty = max(self._empty, log_probability)
             return
-        text = self._mask.in_file(filling)
+        text = mask.in_file(filling)
         if text in self._verified and self._verified[text].log_probability >= log_probability:
             return
-        verdict = self._mask.verify(filling)
+        verdict = mask.verify(filling)
         if verdict.error:
             raise Rejected(verdict.error)
-        self._verified[text] = _Verified(candidate, log_probability, verdict.whole)
+        # A lone word parses only by chance: it is a keyword or a name that is half typed.
+        if not verdict.whole and mask.parses and not mask.region.typed.strip().isidentifier():
+            raise Rejected("the code parses, and would not with it")
+        self._verified[text] = _Verified(candidate, filling, log_probability, verdict.whole, is_voted)

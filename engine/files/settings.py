@@ -35,7 +35,7 @@ class Settings:
     endpoint_model: str = ""
     effort: Effort = "normal"
     time_limit_ms: int = 1500
-    context_tokens: int = 384
+    context_tokens: int = 0
     enabled: bool = True
     disabled_languages: tuple[str, ...] = ()
     trigger: Literal["automatic", "manual"] = "automatic"
@@ -214,6 +214,7 @@ def _checked(name: str, value: object) -> Any:
         low, high = _RANGES.get(name, (0, 10**9))
         wanted = f"a {'whole ' if kind is int else ''}number from {low} to {high}"
         fits = isinstance(value, int | float) and type(value) in (int, kind) and low <= value <= high
+        fits |= type(value) is int and value == getattr(Settings, name) == 0  # it leaves the choice to us
     else:
         wanted, fits = "true or false" if kind is bool else "a string", isinstance(value, kind)
     if not fits:

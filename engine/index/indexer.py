@@ -20,7 +20,9 @@ from spanfill.engine.files.walk import is_ignored, is_installed, walk
 from spanfill.engine.index.cues import read_imports
 from spanfill.engine.index.definition import folded
 from spanfill.engine.index.extractor import extract, parsable, pieces
+from spanfill.engine.index.passage import shared_passage_of
 from spanfill.engine.index.store import File, Store, family_of
+from spanfill.engine.index.text_table import BYTES_PER_CHARACTER
 from spanfill.engine.syntax.languages import PLAIN_TEXT, Language, language_for_id, language_for_path
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ Steps = Iterator[None]  # work that can be paused or dropped wherever it yields
 HEAD_CHARACTERS = 6_000  # the part of a file in which imports are looked for
 _MAX_LISTED = 200_000  # a root may be a whole home folder
 _FILES_PER_MB = 500
+_LARGEST_VOTER = 1_000_000  # characters; a larger file is generated, and gives only its definitions
 _LATEST_BUFFERS = 4  # that decide which files are near
 _NO_DEFINITIONS = frozenset(
     {"json", "jsonl", "yaml", "toml", "html", "css", "sql", "dot", "hcl", "dockerfile", "gomod", "makefile"}
@@ -105,8 +108,14 @@ class Indexer:
                 yield
             elif stamp:
                 yield from self._read_file(path, stamp, spare(place))
+                yield from self._resort(is_growing=True)
             else:
                 yield from self._forget(path)
+        yield from self._resort(is_growing=False)
+
+    def _resort(self, is_growing: bool) -> Steps:
+        for texts in list(self._store.texts.values()):
+            yield from texts.resort(is_growing)
 
     def _read_file(self, path: Path, stamp: object, spare: Iterator[Path]) -> Steps:
         language = language_for_path(path)
@@ -130,6 +139,12 @@ class Indexer:
         stale: Callable[[], bool] = bool,
     ) -> Steps:
         """Parses only the pieces that changed."""
+        passage = shared_passage_of(text) if file.shared and len(text) <= _LARGEST_VOTER else b""
+        fits = yield from self._make_room(spare, BYTES_PER_CHARACTER * len(passage))
+        if stale() or file.id not in self._store.by_id:
+            return
+        with self._lock:
+            self._store.keep_text(file, passage if fits else b"")
         gone = set(file.pieces)
         for piece in pieces(text, language):
             if hash(piece) not in file.pieces:
@@ -157,8 +172,8 @@ class Indexer:
             with self._lock:  # for one at a time, so that a lookup need not wait for all
                 self._store.remove(file, digest)
 
-    def _make_room(self, spare: Iterator[Path]) -> Generator[None, None, bool]:
-        while self._store.size >= self._megabytes * 2**20:
+    def _make_room(self, spare: Iterator[Path], needed: int = 0) -> Generator[None, None, bool]:
+        while self._store.size + needed >= self._megabytes * 2**20:
             if not self._was_full:
                 self._was_full = True
                 log.warning("the workspace index is full (`index_memory_mb`); it keeps the nearest files")

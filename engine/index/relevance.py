@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from spanfill.engine.index.cues import KEYWORDS, SELF, TYPE_NAME, Reference, Surroundings, declared_types
-from spanfill.engine.index.definition import Definition, folded, words_of
+from spanfill.engine.index.definition import NAME, Definition, folded, words_of
 from spanfill.engine.index.store import Entry, File, View
 
 _MAX_DEFINITIONS = 6  # as in training
@@ -134,7 +134,13 @@ class Relevance:
             return [entry for entry in best.values() if self._score(entry) >= _WEAK]
         if len(best) > _MAX_GUESSES and not (known and typed.receiver in self._imports):
             return [e for name, e in best.items() if self._score(e) >= _WEAK or name in self._imported]
+        if known and typed.receiver in self._imports:  # the slot may have no room for all of a module
+            return sorted(best.values(), key=lambda entry: not self._takes_what_is_near(entry))
         return list(best.values())
+
+    def _takes_what_is_near(self, entry: Entry) -> bool:
+        first = NAME.search(entry.definition.signature.partition(f"{entry.definition.name}(")[2])
+        return bool(first and first[0] in self._cues.near_names)
 
     def _score(self, entry: Entry) -> float:
         cues, (name, owner, kind, _) = self._cues, entry.definition

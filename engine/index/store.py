@@ -1,4 +1,4 @@
-"""The definitions of a workspace, in an in-memory SQLite database."""
+"""The definitions of a workspace, in an in-memory SQLite database, and its text beside them."""
 
 import itertools
 import sqlite3
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spanfill.engine.index.definition import NAME, Definition, folded
+from spanfill.engine.index.texts import Texts
 from spanfill.engine.syntax.languages import Language
 
 _SCHEMA = """
@@ -29,6 +30,7 @@ _FOLDER_MODULES = ("__init__", "index", "mod", "lib", "init")
 _FILE_BYTES, _ROW_BYTES, _COPIES = 1_500, 260, 3
 # Rows that a query may give, so that a lookup's time does not grow with the workspace. Chosen, not fitted.
 _MAX_FILES, _MAX_ROWS, _MAX_MEMBERS, _MAX_NAMESAKES = 200, 60, 80, 12
+_MAX_DEFINED = 2_000  # in one file
 
 
 @dataclass(eq=False)
@@ -62,6 +64,13 @@ class Store:
         self.by_id: dict[int, File] = {}
         self._file_ids = itertools.count()
         self._next_row = 0
+        self.texts: dict[str, Texts] = {}  # by family
+
+    def keep_text(self, file: File, passage: bytes) -> None:
+        texts = self.texts.get(file.family) or self.texts.setdefault(file.family, Texts())
+        self.size -= texts.size
+        texts.put(file.path, passage)
+        self.size += texts.size
 
     def new_file(self, path: Path, language: Language) -> File:
         module = path.name.partition(".")[0]
@@ -76,6 +85,7 @@ class Store:
         return file
 
     def forget(self, file: File) -> None:
+        self.keep_text(file, b"")
         for digest in list(file.pieces):
             self.remove(file, digest)
         with self.database:
@@ -131,6 +141,9 @@ class View:
 
     def within(self, files: Collection[File], start: str) -> list[Entry]:
         return self._select("file", [file.id for file in files], start, start + _LAST_CHARACTER, _MAX_ROWS)
+
+    def defined_in(self, file: File) -> list[Entry]:
+        return self._select("file", [file.id], "", _LAST_CHARACTER, _MAX_DEFINED)
 
     def members(self, owners: Sequence[str], start: str) -> list[Entry]:
         return self._select("owner", owners, start, start + _LAST_CHARACTER, _MAX_MEMBERS)

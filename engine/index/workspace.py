@@ -1,22 +1,26 @@
-"""The workspace index: retrieves, for a hole, signatures from the rest of the project."""
+"""The workspace index: gives a hole signatures from the rest of the project, and its text to vote."""
 
 import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.cues import read_surroundings, read_typed
+from spanfill.engine.index.definition import Definition
 from spanfill.engine.index.indexer import HEAD_CHARACTERS, Indexer, Steps
 from spanfill.engine.index.relevance import DefinitionSlot
-from spanfill.engine.index.store import Store, View
+from spanfill.engine.index.store import Store, View, family_of
+from spanfill.engine.index.texts import Elsewhere
 from spanfill.engine.index.worker import IndexThread
 from spanfill.engine.syntax.languages import Language, language_for_path
 from spanfill.engine.text.lines import line_end, line_start, lines_after, lines_before
 from spanfill.engine.text.whitespace import to_canvas_whitespace
 
 _UNNAMED = Path("<unnamed>")
+_USUAL_CONTEXT = 384  # tokens; the slot is sized for the narrowest window that a model may choose
 # In characters. Chosen, not fitted.
 _ABOVE, _BELOW, _LINE = 12_000, 4_000, 300  # that cues are read from
 _SAME_ABOVE, _SAME_BELOW = 2_000, 500  # that have to be unchanged for the slot to be kept
@@ -26,7 +30,7 @@ class WorkspaceIndex:
     """Thread-safe. It lives in memory only, and reads no file that the privacy gate hides."""
 
     def __init__(self, roots: Sequence[Path], settings: Settings) -> None:
-        self._context_tokens = settings.context_tokens
+        self._context_tokens = settings.context_tokens or _USUAL_CONTEXT
         self._lock = threading.Lock()
         self._store = Store() if settings.index and settings.enabled else None
         if self._store is None:
@@ -104,6 +108,34 @@ class WorkspaceIndex:
             if slot is None:
                 return ""
             return slot.text(View(store, real, language), *read_typed(above, typed, language))
+
+    def knowledge_for(
+        self, path: Path | None, prefix: str, suffix: str, language: Language
+    ) -> dict[str, Any]:
+        """The fields of a `Hole` that the workspace gives."""
+        definitions = self.definitions_for(path, prefix, suffix, language)
+        return {"definitions": definitions, "elsewhere": self.elsewhere(path, language)}
+
+    def elsewhere(self, path: Path | None, language: Language) -> Elsewhere | None:
+        """For `Hole.elsewhere`, from what is indexed so far."""
+        texts = self._store and self._store.texts.get(family_of(language))
+        with self._lock:
+            return texts.seen_from(_real(path or _UNNAMED)) if texts else None
+
+    def defined(self, path: Path, language: Language, most: int) -> dict[Path, list[Definition]]:
+        """What the nearest `most` other files of the language define, by real path, the nearest first."""
+        store, real = self._store, _real(path)
+        if store is None:
+            return {}
+        with self._lock:
+            view, files = View(store, real, language), list(store.files.values())
+        others = [f for f in files if f.shared and f.family == family_of(language) and f.path != real]
+        others.sort(key=lambda f: (-len(os.path.commonprefix([f.path.parts[:-1], real.parts])), f.path))  # noqa: RUF071
+        found = {}
+        for file in others[:most]:
+            with self._lock:  # for one at a time, so that a keystroke need not wait for all
+                found[file.path] = [entry.definition for entry in view.defined_in(file)]
+        return found
 
     def _read_buffer(self, path: Path, get_text: Callable[[], str], language: Language | None) -> Steps:
         if language and self._indexer.takes(language) and not self._indexer.gate.hides(path):

@@ -37,6 +37,7 @@ _CONTROL_TOKEN = re.compile(_CONTROL)
 _ENDING = re.compile(rf"(?:<\|(?:end|im_end|fim_pad|pad)\w*\|>|\[(?:SEP|PAD|unused0)\])(?:{_CONTROL}|\s)*\Z")
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f\ufffd]")
 _SHORT_WORD = 3  # a filling may end in so few letters of the tail by chance; chosen, not fitted
+_TELLING_LINE = 12  # characters; shorter lines recur by chance. Chosen, not fitted
 
 
 class Rejected(Exception):
@@ -62,6 +63,11 @@ class Mask:
     def region(self) -> Region:
         return region_at(self.prefix, self.suffix, self.language)
 
+    @functools.cached_property
+    def parses(self) -> bool:
+        """Whether the code around the mask does, as it stands."""
+        return self.verify(to_canvas_whitespace(self.old)).whole
+
     def fit(self, text: str) -> str:
         """Trims a filling to fit the text on both sides. The result is empty if it adds nothing.
 
@@ -73,11 +79,18 @@ class Mask:
             raise Rejected("it holds a control token")
         if region.tail.strip():
             text = _without_tail(text, region, language)
+            if text and self.repeats_line_below(text) and not self.old:
+                raise Rejected("it repeats the line below")
         else:
             text = _without_lines_below(text.rstrip(), region)
         if region.kind not in ("string", "comment"):
             text = _aligned(text, region, language)
         return re.sub(r" +\n", "\n", text)
+
+    def repeats_line_below(self, filling: str) -> bool:
+        region = self.region
+        line = to_canvas_whitespace(region.typed + filling + region.tail).rpartition("\n")[2]
+        return any(_repeats(line, below) for below in _lines_below(region)[:1])
 
     def verify(self, filling: str) -> Verdict:
         new = to_plain(self.in_file(filling))
@@ -91,10 +104,15 @@ class Mask:
 class Infiller:
     get_denoiser: Callable[[], Denoiser]  # called only when the model is needed
     settings: Settings
+    usual_window: int = 384  # tokens of context, unless the settings name a number
+
+    @property
+    def window(self) -> int:
+        return self.settings.context_tokens or self.usual_window
 
     def request(self, mask: Mask, **limits: Any) -> FillRequest:
         """`limits` are the request's other fields."""
-        effort, size = self.settings.effort, self.settings.context_tokens
+        effort, size = self.settings.effort, self.window
         return FillRequest(self._canvas(mask), effort=effort, context_tokens=size, **limits)
 
     def fill(self, masks: Sequence[Mask], cancelled: IsCancelled, **limits: Any) -> list[list[Candidate]]:
@@ -104,12 +122,11 @@ class Infiller:
 
     def score(self, mask: Mask, texts: Iterable[str], cancelled: IsCancelled) -> list[Score]:
         spelled = tuple(map(to_canvas_whitespace, texts))
-        request = ScoreRequest(self._canvas(mask), spelled, self.settings.context_tokens)
+        request = ScoreRequest(self._canvas(mask), spelled, self.window)
         return self.get_denoiser().score([request], cancelled)[0]
 
     def _canvas(self, mask: Mask) -> Canvas:
-        size = self.settings.context_tokens
-        return build_canvas(mask.prefix, mask.suffix, mask.language, size, mask.definitions, mask.head)
+        return build_canvas(mask.prefix, mask.suffix, mask.language, self.window, mask.definitions, mask.head)
 
 
 def _fitting(mask: Mask, candidates: Iterable[Candidate]) -> Iterable[Candidate]:
@@ -134,6 +151,10 @@ def _without_tail(text: str, region: Region, language: Language) -> str:
     repeats = best == text and text.endswith(tail) and (len(tail) > _SHORT_WORD or not tail[0].isalnum())
     if repeats and imbalance(text[: -len(tail)]) <= imbalance(text):
         best = text[: -len(tail)]
+    word = re.match(r"\w*", tail)[0]  # type: ignore[index]  # it matches anywhere
+    if best == text and word:  # the model finished a word whose end is already there
+        overlaps = (one for one in shorter if len(text) - len(one) >= len(word))
+        best = next((one for one in overlaps if imbalance(one) <= imbalance(text)), text)
     if text.strip() and not best.strip():
         raise Rejected("it repeats the text after the cursor")
     return best
@@ -142,15 +163,24 @@ def _without_tail(text: str, region: Region, language: Language) -> str:
 def _without_lines_below(text: str, region: Region) -> str:
     typed = to_canvas_whitespace(region.typed)
     lines = (typed + text).split("\n")
-    below = [line.rstrip() for line in to_canvas_whitespace(region.below).split("\n")[1:] if line.strip()]
+    below = _lines_below(region)
     for start in range(len(lines) if text and below else 0):
         ending = [line.rstrip() for line in lines[start:] if line.strip()]
         size = min(len(ending), len(below))
-        if ending[:size] == below[:size]:
+        if ending[:size] == below[:size] or _repeats(lines[start], below[0]):
             if not start:
                 raise Rejected("it repeats the lines below")
             return "\n".join(lines[:start]).rstrip()[len(typed) :]
     return text
+
+
+def _lines_below(region: Region) -> list[str]:
+    return [line.rstrip() for line in to_canvas_whitespace(region.below).split("\n")[1:] if line.strip()]
+
+
+def _repeats(line: str, below: str) -> bool:
+    """Also with something tacked on, which is how a model gets round a rejected repeat."""
+    return len(below.strip()) >= _TELLING_LINE and bool(re.match(rf"{re.escape(below)}(?!\w)", line))
 
 
 def _aligned(text: str, region: Region, language: Language) -> str:

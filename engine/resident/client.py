@@ -46,7 +46,9 @@ class EngineClient:
             patience = _Patience(self._address, self._silence_seconds, cancelled)
             try:
                 with self._connect(patience) as connection:
-                    reply = wire.reply_to(call, _exchange(connection, request, progress, patience))
+                    reply = wire.reply_to(
+                        call, _exchange(connection, request, progress, patience, call.requests)
+                    )
             except _HungUp:
                 self._count_crash(crashes)
                 time.sleep(_DYING_SECONDS)
@@ -149,6 +151,7 @@ def _exchange(
     request: bytes,
     progress: Progress,
     patience: _Patience,
+    requests: Sequence[Any] = (),
     any_release: bool = False,
 ) -> Any:
     reader = wire.FrameReader(connection)
@@ -163,6 +166,9 @@ def _exchange(
             raise wire.error_from(body)
         if kind == "progress":
             progress(*wire.structure(body, tuple[Stage, str, float | None]))
+        if kind == "poll":
+            number, starts = wire.structure(body, tuple[int, list[str]])
+            _send(connection, wire.encode("ballots", requests[number].poll(starts)), patience)
         patience.check()
 
 

@@ -1,6 +1,7 @@
 """The resident process. `process.start_engine` runs it with its address, its socket and its lock."""
 
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -10,11 +11,14 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
 from spanfill.engine.errors import InputError, ModelError, SpanfillError
+from spanfill.engine.models.interface import Ballot, FillRequest
 from spanfill.engine.resident import wire
 from spanfill.engine.resident.address import Address, code_hash
 from spanfill.engine.resident.host import HeldModel, Host, Runtime, import_for_good, limit_spinning
@@ -24,6 +28,7 @@ from spanfill.engine.resident.wire import Call
 _TICK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 0.5
 _CLIENT_SECONDS = 30  # how long a client may take to send or to read
+_BALLOT_SECONDS = 10  # the same for a poll, while every other caller waits
 _MIN_IDLE_SECONDS = 3  # or the engine would exit between the calls of one command
 _SUPERSEDED_IDLE_SECONDS = 60
 _log = logging.getLogger("spanfill.engine.resident.server")
@@ -128,7 +133,14 @@ class Server:
 
     def _answer(self, call: Call, caller: "_Caller") -> bytes:
         self._idle_seconds = max(_MIN_IDLE_SECONDS, call.idle_minutes * 60)
+        requests = (
+            replace(request, poll=functools.partial(caller.poll, number))
+            if isinstance(request, FillRequest) and request.poll
+            else request
+            for number, request in enumerate(call.requests)
+        )
         try:
+            call = replace(call, requests=tuple(requests))
             return wire.encode("reply", self._host.answer(call, caller.report, caller.has_gone))
         finally:
             self._last_call = time.monotonic()
@@ -144,15 +156,34 @@ class _Caller:
     def __init__(self, connection: socket.socket, server: Server) -> None:
         self._connection, self._server = connection, server
         self._last_heartbeat = time.monotonic()
+        self._talking = threading.Lock()
+        self._is_mute = False
         self._readable = select.poll()
         self._readable.register(connection, select.POLLIN)
 
     def report(self, stage: str, message: str, fraction: float | None) -> None:
         self._connection.sendall(wire.encode("progress", (stage, message, fraction)))
 
+    def poll(self, number: int, starts: Sequence[str]) -> list[Ballot]:
+        """Runs on the model's thread, whose batch may hold others' work, so a failure ends only this call."""
+        with self._talking, contextlib.suppress(OSError, SpanfillError):
+            if not self._is_mute:
+                self._is_mute = True
+                self._connection.sendall(wire.encode("poll", (number, starts)))
+                if self._readable.poll(1000 * _BALLOT_SECONDS):
+                    ballots = wire.structure(wire.FrameReader(self._connection).read()[1], list[Ballot])
+                    if len(ballots) == len(starts):
+                        self._is_mute = False
+                        return ballots
+        return [Ballot() for _ in starts]
+
     def has_gone(self) -> bool:
         """Asked many times a second while the call waits, so it also sends the heartbeat."""
-        if self._server.is_stopping or self._readable.poll(0):  # all that can follow a call is the hang-up
+        with self._talking:
+            return self._server.is_stopping or self._is_mute or self._has_hung_up()
+
+    def _has_hung_up(self) -> bool:
+        if self._readable.poll(0):  # between polls, nothing else can come
             return True
         if time.monotonic() - self._last_heartbeat > _HEARTBEAT_SECONDS:
             self._last_heartbeat = time.monotonic()
@@ -163,10 +194,11 @@ class _Caller:
 def _describe(entry: HeldModel) -> dict[str, Any]:
     stage, message, fraction = entry.activity.latest
     info = denoiser.info if (denoiser := entry.denoiser) else None
-    busy = info is None or entry.activity.is_downloading
+    busy = info is None or info.partner_is_coming or entry.activity.is_downloading
     return {
         "model": info.name if info else entry.choice.model,
         "adapter": entry.choice.adapter or None,
+        "partner": (info.partner or None) if info else None,
         "device": info.device if info else None,
         "dtype": info.dtype if info else None,
         "state": "ready" if info else stage,

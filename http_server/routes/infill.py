@@ -34,10 +34,10 @@ class Chunk(pydantic.BaseModel):
     filename: str | None = None
 
 
-def _definitions_in(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> str:
+def _informed_by(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> Hole:
     """The index has no roots and only relative paths, so it reads no file."""
     if not chunks:
-        return ""
+        return hole
     language = language_for_id(hole.language)
     with contextlib.closing(WorkspaceIndex([], settings)) as index:
         for number, chunk in enumerate(chunks[-_MOST_CHUNKS:]):  # the latest are at the end
@@ -47,7 +47,7 @@ def _definitions_in(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> 
             index.update(path, text.__str__, language=language_for_path(path) or language)
         index.start()
         index.wait(_WAIT_SECONDS)
-        return index.definitions_for(None, hole.prefix, hole.suffix, language)
+        return replace(hole, **index.knowledge_for(None, hole.prefix, hole.suffix, language))
 
 
 class InfillBody(RequestBody):
@@ -71,7 +71,7 @@ def infill(models: ServedModels, body: InfillBody, cancelled: IsCancelled) -> Re
         prefix = body.input_prefix + body.prompt
         language = language_of(prefix, body.input_suffix, body.language, body.filename)
         hole = hole_for(prefix, body.input_suffix, language, body.stop, body.n_predict)
-        hole = replace(hole, definitions=_definitions_in(body.input_extra, hole, models.settings))
+        hole = _informed_by(body.input_extra, hole, models.settings)
         (filled,) = fill_holes(denoiser, models.settings, [hole], body.stop, cancelled)
         (choice,) = filled.choices
         text, read, written = _within_indent(choice.text, body.n_indent), filled.prompt_tokens, choice.tokens

@@ -23,12 +23,17 @@ def register(session: Session, suggester: Suggester) -> None:
     async def completion(params: types.CompletionParams) -> types.CompletionList:
         document, offset = session.cursor(params.text_document.uri, params.position)
         invoked = params.context is None or params.context.trigger_kind == types.CompletionTriggerKind.Invoked
-        texts = await suggester.suggest(Ask(document, offset, offset, invoked, for_menu=True))
+        offers = await suggester.suggest(Ask(document, offset, offset, invoked, for_menu=True))
         # Menus match items against the word before the cursor, so each item takes that word in.
         backwards = _WORD.match(document.text.between(offset - _MAX_WORD, offset)[::-1])
         word = backwards[0][::-1] if backwards else ""
-        where = document.text.range(offset - len(word), offset)
-        items = [_item(types.TextEdit(where, word + text), rank) for rank, text in enumerate(texts)]
+        edits = (
+            types.TextEdit(
+                document.text.range(offset - len(word), offset + offer.replaces), word + offer.text
+            )
+            for offer in offers
+        )
+        items = [_item(edit, rank) for rank, edit in enumerate(edits)]
         return types.CompletionList(is_incomplete=True, items=items)
 
 

@@ -1,5 +1,6 @@
 """`textDocument/inlineCompletion`, and the extensions that go with it."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,11 +35,16 @@ def register(session: Session, suggester: Suggester) -> None:
             start, stop = sorted(map(document.text.offset, (chosen.range.start, chosen.range.end)))
             selected = chosen.text
         invoked = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
-        texts = await suggester.suggest(Ask(document, start, stop, invoked, selected))
-        if session.editor == "Neovim":  # it splits the text at LF, so a CR would stay in the line
-            texts = [LINE_BREAK.sub("\n", text) for text in texts]
-        where = document.text.range(start, stop)
-        items = [types.InlineCompletionItem(selected + text, range=where, command=ACCEPTED) for text in texts]
+        takes_snippets = connection.capability("text_document.completion.completion_item.snippet_support")
+        items = []
+        for offer in await suggester.suggest(Ask(document, start, stop, invoked, selected)):
+            text: str | types.StringValue = selected + offer.text
+            if offer.ending and takes_snippets:
+                text = types.StringValue(f"{_escaped(selected + offer.text)}$1{_escaped(offer.ending)}$0")
+            elif session.editor == "Neovim":  # it splits the text at LF, so a CR would stay in the line
+                text = selected + LINE_BREAK.sub("\n", offer.text)
+            where = document.text.range(start, stop + offer.replaces)
+            items.append(types.InlineCompletionItem(text, range=where, command=ACCEPTED))
         return types.InlineCompletionList(items)
 
     @connection.command(ACCEPTED.command)
@@ -58,3 +64,7 @@ def register(session: Session, suggester: Suggester) -> None:
         params = connection.structure(data, types.TextDocumentPositionParams, f"{CURSOR} is malformed")
         if session.configured.is_set() and (document := session.documents.find(params.text_document.uri)):
             suggester.prepare(document, document.text.offset(params.position))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[$}\\]", r"\\\g<0>", text)

@@ -62,6 +62,7 @@ class _Beam:
     score: float = 0.0
     line_scores: tuple[float, ...] = ()
     guess: tuple[tuple[int, float], ...] = ()
+    marks: tuple[tuple[int, float], ...] = ()  # (bytes of text, score) after each token
 
 
 class BeamSearch:
@@ -75,7 +76,7 @@ class BeamSearch:
         earlier: Predictions | None = None,
     ) -> None:
         """`earlier` is what another search of this hole saw. This one adds to it."""
-        self._request, self._vocabulary, self._rewritten = request, vocabulary, rewritten
+        self.request, self._vocabulary, self._rewritten = request, vocabulary, rewritten
         budget = BUDGETS[request.effort]
         if request.candidates > 1:
             budget = replace(budget, width=max(budget.width, request.candidates), margin=_ALTERNATIVE_MARGIN)
@@ -103,6 +104,20 @@ class BeamSearch:
         """The part of the typed text that has to follow `start`."""
         return self._rewritten[len(self._vocabulary.decode(start)) :]
 
+    def filling_after(self, start: Tokens) -> str | None:
+        """None in the middle of a character."""
+        try:
+            return self._vocabulary.decode(start)[len(self._rewritten) :].decode()
+        except UnicodeDecodeError:
+            return None
+
+    def starts_line(self, start: Tokens) -> bool:
+        """Whether the line has at most its indentation after `start`."""
+        line = self.request.canvas.typed.encode().removesuffix(self._rewritten) + self._vocabulary.decode(
+            start
+        )
+        return not line.rpartition(b"\n")[2].strip()
+
     def advance(self, predictions: Predictions) -> None:
         self.steps += 1
         self._predictions.update(predictions)
@@ -121,6 +136,17 @@ class BeamSearch:
             *(self._candidate(beam, True) for beam in ended),
             *(self._candidate(b, False) for b in begun[:1]),
         )
+
+    def likeliest_start(self) -> Candidate:
+        """Any start of the first line that is likelier than not begins this. It is finished if it is all."""
+        beam = _Beam()
+        while beam.tokens in self._predictions:
+            first = self._predictions[beam.tokens][0]
+            token, value = max(first.choices, key=lambda choice: choice[1], default=(-1, -math.inf))
+            if value <= _log_add(first.end, first.line_break):
+                return self._candidate(beam, True)
+            beam = self._extended(beam, token, value, ())
+        return self._candidate(beam, False)
 
     def _guesses(self, beam: _Beam) -> Iterator[Tokens]:
         tokens, score = beam.tokens, 0.0
@@ -150,18 +176,19 @@ class BeamSearch:
             self._rewritten
         )
         guess = tuple(slot.choices[0] for slot in later) if is_likely else ()
-        return _Beam((*beam.tokens, token), beam.text + piece, score, line_scores, guess)
+        marks = (*beam.marks, (len(beam.text + piece), score))
+        return _Beam((*beam.tokens, token), beam.text + piece, score, line_scores, guess, marks)
 
     def _stops(self, beam: _Beam, token: int) -> bool:
         breaks = self._vocabulary.bytes_of[token].count(b"\n")
-        over = len(beam.line_scores) + breaks >= (self._request.max_lines or math.inf)
+        over = len(beam.line_scores) + breaks >= (self.request.max_lines or math.inf)
         return over or token == self._vocabulary.end_of_span
 
     def _finish(self, beam: _Beam, slot: Prediction) -> None:
         value = slot.end
-        if len(beam.line_scores) + 1 == self._request.max_lines:
+        if len(beam.line_scores) + 1 == self.request.max_lines:
             value = _log_add(value, slot.line_break + CUT_SHORT)
-        if value < _LEAST_END or self._text(beam) in self._request.rejected:
+        if value < _LEAST_END or self._text(beam) in self.request.rejected:
             return
         value += _LEFT_OPEN * self._leaves_a_bracket_open(beam)
         twin = self._finished.get(beam.text)  # the same text in other tokens
@@ -170,7 +197,7 @@ class BeamSearch:
 
     def _leaves_a_bracket_open(self, beam: _Beam) -> bool:
         """The verifier would refuse it, and the search must not stop on its account."""
-        canvas = self._request.canvas
+        canvas = self.request.canvas
         line = canvas.typed + self._text(beam)
         if not nesting_of(line, _ANY_CODE).openers:
             return False
@@ -192,8 +219,8 @@ class BeamSearch:
         self._live = [beam for beam in kept if not self._is_spent(beam)]
 
     def _is_spent(self, beam: _Beam) -> bool:
-        unlikely = math.exp(min(0.0, beam.score - self._typed_score)) < self._request.min_probability
-        return unlikely or len(beam.tokens) >= self._request.max_tokens
+        unlikely = math.exp(min(0.0, beam.score - self._typed_score)) < self.request.min_probability
+        return unlikely or len(beam.tokens) >= self.request.max_tokens
 
     def _score_to_beat(self) -> float:
         """Scores only fall, so a candidate behind enough finished ones can be dropped."""
@@ -203,8 +230,8 @@ class BeamSearch:
             if self._text(beam).strip() or beam.score - self._typed_score > _EMPTY_WINS
         ]
         scores.sort(reverse=True)
-        if len(scores) >= self._request.candidates:
-            return scores[self._request.candidates - 1]
+        if len(scores) >= self.request.candidates:
+            return scores[self.request.candidates - 1]
         return scores[0] - _ALTERNATIVE_MARGIN if scores else -math.inf
 
     def _text(self, beam: _Beam) -> str:
@@ -212,7 +239,13 @@ class BeamSearch:
 
     def _candidate(self, beam: _Beam, finished: bool) -> Candidate:
         score, *lines = (min(0.0, value - self._typed_score) for value in (beam.score, *beam.line_scores))
-        return Candidate(self._text(beam), score, tuple(lines), finished)
+        typed = len(self._rewritten)
+        marks = tuple(
+            (len(beam.text[typed:stop].decode(errors="ignore")), min(0.0, value - self._typed_score))
+            for stop, value in beam.marks
+            if stop > typed
+        )
+        return Candidate(self._text(beam), score, tuple(lines), finished, marks)
 
 
 def _log_add(one: float, other: float) -> float:

@@ -36,7 +36,7 @@ class Consultant:
 
     def __init__(self, infiller: Infiller) -> None:
         settings = infiller.settings
-        size = min(settings.context_tokens, _CONTEXT_TOKENS[settings.effort])
+        size = min(infiller.window, _CONTEXT_TOKENS[settings.effort])
         self._infiller = replace(infiller, settings=replace(settings, context_tokens=size))
         self._effort = settings.effort
         self._consultations = 0

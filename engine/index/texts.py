@@ -1,0 +1,119 @@
+"""The workspace's text, in tables that say what followed a start of a line elsewhere.
+
+Sorting a table takes a while, so each language has one large table that lags behind. What has changed since
+is struck out of it at once, and read from a small table of the files near the cursor.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy
+from numpy.typing import NDArray
+
+from spanfill.engine.index.text_table import BYTES_PER_CHARACTER, TextTable
+
+# Chosen, not fitted.
+_NEAR_BYTES = 240_000  # a request may have to wait for their sorting
+_LAGGING_BYTES = _NEAR_BYTES // 2
+_REST = 100  # times as long as the last sorting took, before one for a small change
+
+
+@dataclass(eq=False)
+class Passage:
+    path: Path
+    text: bytes | memoryview  # a view of the large table's, once it is in that
+
+
+class Shelf(NamedTuple):
+    table: TextTable
+    counts: NDArray[numpy.bool_]  # for each passage of the table, whether it may vote
+
+
+class Elsewhere(NamedTuple):
+    """The other files, as one file sees them. It never changes, so any thread may read it."""
+
+    near: Shelf
+    far: Shelf
+
+
+class Texts:
+    """Of one family of languages. Not thread-safe, but `resort` needs no lock: it ends in one assignment."""
+
+    def __init__(self) -> None:
+        self.size = 0  # bytes, with the tables
+        self._passages: dict[Path, Passage] = {}  # the latest last
+        self._sorted: tuple[TextTable, dict[Passage, int]] = sorted_table([]), {}
+        self._added = 0  # bytes, since
+        self._due = 0.0
+        self._seen: tuple[Path, Elsewhere] | None = None
+        self._near: tuple[list[Passage], TextTable] = [], sorted_table([])
+
+    def put(self, path: Path, text: bytes) -> None:
+        """An empty text forgets the file."""
+        old = self._passages.get(path)
+        if text == (old.text if old else b""):
+            return
+        if old:
+            del self._passages[path]
+            self.size -= BYTES_PER_CHARACTER * len(old.text)
+        if text:
+            self._passages[path] = Passage(path, text)
+            self.size += BYTES_PER_CHARACTER * len(text)
+            self._added += len(text)
+        if not text or (self._seen and self._seen[0] != path):
+            self._seen = None
+        if old in self._near[0]:
+            self._near = [], sorted_table([])
+
+    def resort(self, is_growing: bool) -> Iterator[None]:
+        """While files keep coming the table is made again only once it would double."""
+        if is_growing and self._added <= max(_LAGGING_BYTES, len(self._sorted[0].text)):
+            return
+        started, passages = time.thread_time(), list(self._passages.values())
+        lagging = sum(len(passage.text) for passage in self._sorted[1].keys() ^ passages)
+        if lagging <= (_LAGGING_BYTES if time.monotonic() < self._due else 0):
+            return
+        table, self._added = TextTable([passage.text for passage in passages]), 0
+        for number, passage in enumerate(passages):
+            passage.text = table.passage(number)
+        yield from table.sort()
+        self._sorted = table, {passage: number for number, passage in enumerate(passages)}
+        self._seen = None
+        self._due = time.monotonic() + _REST * (time.thread_time() - started)
+
+    def seen_from(self, path: Path) -> Elsewhere:
+        """Without the file at `path`, whose text the caller has a newer copy of."""
+        if (seen := self._seen) and seen[0] == path:
+            return seen[1]
+        table, numbers = self._sorted
+        others = [passage for passage in reversed(self._passages.values()) if passage.path != path]
+        beside = sorted(
+            (p for p in others if p.path.parent == path.parent), key=lambda p: _apart(p.path, path)
+        )
+        near, room = {}, _NEAR_BYTES
+        for passage in (*(other for other in others if other not in numbers), *beside):
+            if passage not in near and len(passage.text) <= room:
+                near[passage], room = passage.text, room - len(passage.text)
+        if list(near) != self._near[0]:
+            self._near = list(near), sorted_table(list(near.values()))
+        counts = numpy.zeros(len(numbers) + 1, bool)
+        counts[[numbers[p] for p in others if p in numbers and p not in near]] = True
+        elsewhere = Elsewhere(Shelf(self._near[1], numpy.ones(len(near) + 1, bool)), Shelf(table, counts))
+        self._seen = path, elsewhere
+        return elsewhere
+
+
+def sorted_table(passages: list[bytes | memoryview]) -> TextTable:
+    table = TextTable(passages)
+    for _ in table.sort():
+        pass
+    return table
+
+
+def _apart(one: Path, other: Path) -> tuple[int, str]:
+    """Files with like names have like code."""
+    same = sum(a == b for a, b in zip(one.name, other.name, strict=False))
+    return -same, one.name
