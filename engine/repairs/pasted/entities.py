@@ -13,11 +13,23 @@ _NAMES = "lt|gt|amp|quot|apos|nbsp"
 ENTITY = re.compile(rf"&(?:{_NAMES}|#[0-9]{{2,6}}|#[xX][0-9a-fA-F]{{2,5}});")
 _ANY_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,6}|#[xX][0-9a-fA-F]{1,5});")
 _UNESCAPED = re.compile(rf"<|(?!{_ANY_ENTITY.pattern})&")
+_BARE = re.compile("[<>\"']")
 _VARIABLE = re.compile(rf"(?<![&;])\b(?:{_NAMES})\b")
 _YAML_ANCHOR = re.compile(rf"(?:(?<=: )|(?<=- )|(?<=\[)){ENTITY.pattern}")
 
 
+def escaped_page(specimen: Specimen) -> Iterator[Layer]:
+    """With not even a quote left bare, other forms were escaped too, and may hold the only sign of it."""
+    if not _BARE.search(specimen.text):
+        yield from _entities(specimen)
+
+
 def entities(specimen: Specimen) -> Iterator[Layer]:
+    if _BARE.search(specimen.text):
+        yield from _entities(specimen)
+
+
+def _entities(specimen: Specimen) -> Iterator[Layer]:
     text = specimen.text
     if "&" not in text or not ENTITY.search(text):
         return
