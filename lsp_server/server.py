@@ -27,7 +27,7 @@ async def serve(source: BinaryIO, sink: BinaryIO, flags: Table) -> int:
     next_edit.register(session, next_edits)
     inline_completion.register(session, suggester)
     completion.register(session, suggester)
-    code_action.register(session, diagnostics)
+    code_action.register(session, diagnostics, next_edits)
     rewrite.register(session)
     try:
         await session.connection.serve(source, sink)

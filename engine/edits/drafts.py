@@ -32,11 +32,7 @@ def fence_for(text: str) -> str:
 def unwrapped(reply: str, old: Sequence[str], needs_fence: bool) -> list[str]:
     """The draft's lines, without the fence and the talk round it. Raises UnusableDraft."""
     reply, original = _THOUGHTS.sub("", reply), "\n".join(old)
-    blocks = _blocks(
-        reply.split("\n"),
-        has_own_fences=any(map(_FENCE.fullmatch, map(str.lstrip, old))),
-        fence=fence_for(original),
-    )
+    blocks = _blocks(reply.strip("\n").split("\n"), old)
     if blocks:
         draft, *others = blocks
         if _words(draft) == _words(old):  # some quote the original before their answer
@@ -58,13 +54,15 @@ def unwrapped(reply: str, old: Sequence[str], needs_fence: bool) -> list[str]:
     return draft[filled[0] : filled[-1] + 1]
 
 
-def _blocks(lines: Sequence[str], has_own_fences: bool, fence: str) -> list[list[str]]:
-    """A text that has fences of its own can only be wrapped by the longer `fence`, or from end to end."""
+def _blocks(lines: Sequence[str], old: Sequence[str]) -> list[list[str]]:
     marks = {row: found[1] for row, line in enumerate(lines) if (found := _FENCE.fullmatch(line))}
-    if has_own_fences and fence not in marks.values():
-        filled = [row for row, line in enumerate(lines) if line.strip()]
-        is_wrapped = len(marks) > 2 and filled[0] in marks and filled[-1] in marks
-        return [list(lines[filled[0] + 1 : filled[-1]])] if is_wrapped and _nests(lines, marks) else []
+    own = [line.strip() for line in old if _FENCE.fullmatch(line.strip())]
+    if own and fence_for("\n".join(old)) not in marks.values():
+        # Fences of one length do not nest, so only one from end to end, and not the text's own, is a wrapper.
+        is_wrapped = {0, len(lines) - 1} <= marks.keys() and (
+            len(marks) > len(own) or old[0].strip() != own[0]
+        )
+        return [list(lines[1:-1])] if is_wrapped else []
     blocks, rows = [], iter(marks)
     for start in rows:
         closers = (
@@ -74,11 +72,6 @@ def _blocks(lines: Sequence[str], has_own_fences: bool, fence: str) -> list[list
             raise CutOff
         blocks.append(list(lines[start + 1 : stop]))
     return blocks
-
-
-def _nests(lines: Sequence[str], marks: dict[int, str]) -> bool:
-    """Whether the first fence names prose, and so is not one of the text's own."""
-    return lines[min(marks)].strip("` ") in ("markdown", "md", "text")
 
 
 def _words(lines: Sequence[str]) -> list[str]:

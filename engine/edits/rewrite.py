@@ -40,13 +40,14 @@ from spanfill.engine.text.whitespace import to_canvas_whitespace, to_file_whites
 
 # Chosen, not fitted.
 MAX_SELECTED, MAX_INSTRUCTION = 8_000, 2_000  # characters
-_ABOVE, _BELOW = 800, 400  # characters that the model is shown of the text round the lines
+_AROUND = 800  # characters on each side that a draft is fitted to; the model sees those above
 _BYTES_PER_TOKEN, _SPARE_TOKENS = 2, 384  # a draft may be about twice as long as the lines, and then some
 _NO_CHAT_MODEL = (
     f"rewriting needs a model that can chat. Set `partner` to {CODER_INSTRUCT.name} (a download of "
     f"{in_gigabytes(CODER_INSTRUCT.download_bytes)}), or `model` to {DREAM_CODER_INSTRUCT.name}, or "
     "`endpoint` to a server with a chat route"
 )
+_PROSE = ("plaintext", "markdown", "restructuredtext", "asciidoc", "latex", "tex", "gitcommit", "git-commit")
 _ROLE = "You edit files. Answer with the rewritten lines alone, all of them, in one fenced block."
 
 
@@ -85,7 +86,7 @@ class Rewrite:
         old, above, below = self._lines
         reply = to_canvas_whitespace(denoiser.chat(self._request(), cancelled))
         is_code = bool(self.language.grammar)
-        draft = unwrapped(reply, old, needs_fence=not is_code and bool(self.language.line_comment))
+        draft = unwrapped(reply, old, needs_fence=not is_code and self.language.id not in _PROSE)
         readings = [
             self._in_file(indented)
             for trimmed in without_echo(draft, old, above, below)
@@ -110,25 +111,18 @@ class Rewrite:
     def _lines(self) -> list[list[str]]:
         """The old lines, and those above and below, in the canvas's whitespace."""
         text, (start, stop) = self.text, self._span
-        parts = (text[start:stop], lines_before(text, start, _ABOVE), lines_after(text, stop, _BELOW))
+        parts = (text[start:stop], lines_before(text, start, _AROUND), lines_after(text, stop, _AROUND))
         return [to_canvas_whitespace(part.removeprefix("\ufeff")).split("\n") for part in parts]
 
     def _request(self) -> ChatRequest:
-        old, above, below = (
-            "\n".join(lines).strip("\n") for lines in (dedented(self._lines[0]), *self._lines[1:])
-        )
-        fence = fence_for(old)
+        """Small models rewrite the context in place of the lines, if it is in the user's turn."""
+        old, above = "\n".join(dedented(self._lines[0])), "\n".join(self._lines[1]).strip("\n")
+        fence, role = fence_for(old), _ROLE
+        if self.language.grammar and above.strip():
+            role += f" Above the lines, the file has:\n{fence_for(above)}\n{above}\n{fence_for(above)}"
         opening = fence + re.sub(r"\W", "", self.language.id)
-        sides = [(side, text) for side, text in (("before", above), ("after", below)) if text.strip()]
-        parts = [
-            f"For reference, this comes {side} the lines:\n{fence_for(text)}\n{text}\n{fence_for(text)}"
-            for side, text in sides
-        ]
-        parts += [
-            f"Rewrite these lines:\n{opening}\n{old}\n{fence}",
-            f"Instruction: {without_unparsable(self.instruction)}",
-        ]
-        messages = (ChatMessage("system", _ROLE), ChatMessage("user", "\n\n".join(parts)))
+        order = f"{opening}\n{old}\n{fence}\n\nRewrite this: {without_unparsable(self.instruction)}"
+        messages = (ChatMessage("system", role), ChatMessage("user", order))
         limit = len(old.encode()) // _BYTES_PER_TOKEN + _SPARE_TOKENS
         return ChatRequest(messages, limit, draft=DraftFrame(opening, f"\n{fence}"))
 

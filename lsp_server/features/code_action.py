@@ -7,6 +7,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcContentModified
 
+from spanfill.engine.edits.next_edit.differences import within_line
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import SOURCE, Diagnostics, to_diagnostic
@@ -18,12 +19,14 @@ from spanfill.lsp_server.features.fixes import (
     problems_near,
     warm_up,
 )
+from spanfill.lsp_server.features.next_edit import NextEdits, edit_for
 from spanfill.lsp_server.messages import plain
 from spanfill.lsp_server.session import Job, Session, Stale
 
 QUICK_FIX = "quickfix"
 FIX_ALL = "source.fixAll.spanfill"
 REFILL = "refactor.rewrite.spanfill"
+NEXT_EDIT = "refactor.rewrite.nextEdit.spanfill"
 APPLY = "spanfill.apply"
 # The limits are chosen, not fitted.
 _MAX_QUICK_FIXES = 5
@@ -32,13 +35,20 @@ _MAX_QUOTED = 100  # characters of a diagnostic, or of an edit's name, in an act
 _UNSAFE = "unsafe"  # the id of a change annotation
 _WORD = re.compile(r"\w*")
 _SERIOUS = (None, types.DiagnosticSeverity.Error, types.DiagnosticSeverity.Warning)
+_NOT_OURS = "this action was not listed by spanfill"
 _CHANGED = "the document has changed since this action was listed"
 
 
-def register(session: Session, diagnostics: Diagnostics) -> None:
+@dataclasses.dataclass(frozen=True)
+class _ListedFor:
+    uri: str
+    snapshot: str
+
+
+def register(session: Session, diagnostics: Diagnostics, next_edits: NextEdits) -> None:
     connection = session.connection
     diagnostics.on_first_error = lambda document: warm_up(session, document)
-    options = types.CodeActionOptions([QUICK_FIX, FIX_ALL, REFILL], resolve_provider=True)
+    options = types.CodeActionOptions([QUICK_FIX, FIX_ALL, REFILL, NEXT_EDIT], resolve_provider=True)
 
     @connection.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
     async def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
@@ -54,10 +64,14 @@ def register(session: Session, diagnostics: Diagnostics) -> None:
         if "edit" not in (connection.capability(path) or ()):
             for action in actions:
                 action.command = types.Command(action.title, APPLY, arguments=[action.data])
-        return actions
+        following = await _next_edit_actions(session, next_edits, document, params)
+        return actions + following if session.documents.is_current(document) else []
 
     @connection.feature(types.CODE_ACTION_RESOLVE)
     async def resolve(action: types.CodeAction) -> types.CodeAction:
+        if action.kind == NEXT_EDIT:  # it has had its edit since it was listed
+            _unchanged(session, connection.structure(action.data, _ListedFor, _NOT_OURS))
+            return action
         action.edit = action.command = None
         if found := await _resolve(session, diagnostics, action.data):
             fix, action.edit = found
@@ -110,6 +124,31 @@ async def _list(
     return [action for action in actions if _is_wanted(str(action.kind), context)]
 
 
+async def _next_edit_actions(
+    session: Session, next_edits: NextEdits, document: Document, params: types.CodeActionParams
+) -> list[types.CodeAction]:
+    context = params.context
+    if context.trigger_kind == types.CodeActionTriggerKind.Automatic or not _is_wanted(NEXT_EDIT, context):
+        return []
+    if not (found := await next_edits.sites(document, params.range.start.line)):
+        return []
+    (first, everywhere), actions = found, []
+    edit = within_line(first.old, first.new)
+    old, new = first.old[edit.start : edit.stop].strip(), edit.text.strip()
+    what = f"`{old}` to `{new}`" if old and new else f"add `{new}`" if new else f"remove `{old}`"
+    what = what if old or new else "change the spaces"
+    titles = {f"Next edit, on line {first.row + 1}: {what}": [first]}
+    if len(everywhere) > 1:
+        titles[f"Next edit, at all {len(everywhere)} sites: {what}"] = everywhere
+    for title, changes in titles.items():
+        made = (edit_for(change, document.text) for change in changes)
+        edits = [document.text.text_edit(edit.start, edit.stop, edit.text) for edit in made]
+        data = dataclasses.asdict(_ListedFor(document.uri, document.snapshot))
+        whole = _unconfirmed(session, document, edits)
+        actions.append(types.CodeAction(_title(title), NEXT_EDIT, edit=whole, data=data))
+    return actions
+
+
 def _quick_fix(document: Document, diagnostic: types.Diagnostic, fix: Fix | None) -> types.CodeAction:
     text = document.text
     start, stop = sorted(map(text.offset, (diagnostic.range.start, diagnostic.range.end)))
@@ -141,11 +180,9 @@ def _is_wanted(kind: str, context: types.CodeActionContext) -> bool:
 async def _resolve(
     session: Session, diagnostics: Diagnostics, data: object
 ) -> tuple[Fix, types.WorkspaceEdit] | None:
-    plan = session.connection.structure(data, ActionPlan, "this action was not listed by spanfill")
-    document = session.documents.find(plan.uri)
+    plan = session.connection.structure(data, ActionPlan, _NOT_OURS)
+    document = _unchanged(session, plan)
     try:
-        if document is None or document.snapshot != plan.snapshot:
-            raise Stale
         outcome = await session.jobs.run(
             Job(document, "fix"), carry_out(session, diagnostics, document, plan)
         )
@@ -156,13 +193,21 @@ async def _resolve(
     return (outcome.fix, _workspace_edit(session, document, outcome.fix)) if outcome.fix else None
 
 
+def _unchanged(session: Session, listed: ActionPlan | _ListedFor) -> Document:
+    document = session.documents.find(listed.uri)
+    if document is None or document.snapshot != listed.snapshot:
+        raise JsonRpcContentModified(_CHANGED)
+    return document
+
+
 def _workspace_edit(session: Session, document: Document, fix: Fix) -> types.WorkspaceEdit:
     """An unsafe one asks for confirmation. Where the editor cannot ask, the user is at least told of it."""
     capability = session.connection.capability
     edits = [document.text.text_edit(edit.start, edit.stop, edit.text) for edit in fix.edits]
-    # Neovim takes versioned edits without declaring it, so only a stated refusal goes without the version.
-    is_versioned = capability("workspace.workspace_edit.document_changes") is not False
-    can_ask = is_versioned and capability("workspace.workspace_edit.change_annotation_support") is not None
+    can_ask = (
+        _is_versioned(session)
+        and capability("workspace.workspace_edit.change_annotation_support") is not None
+    )
     target = types.OptionalVersionedTextDocumentIdentifier(document.uri, document.version)
     if not fix.safe:
         doubt = str(fix.doubt or Doubt.GUESS)
@@ -173,6 +218,16 @@ def _workspace_edit(session: Session, document: Document, fix: Fix) -> types.Wor
                 change_annotations={_UNSAFE: types.ChangeAnnotation(plain(fix.title), True, doubt)},
             )
         session.messages.show(f"{fix.title}. Check it: {doubt}")
-    if is_versioned:
-        return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, edits)])
-    return types.WorkspaceEdit(changes={document.uri: edits})
+    return _unconfirmed(session, document, edits)
+
+
+def _unconfirmed(session: Session, document: Document, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
+    if not _is_versioned(session):
+        return types.WorkspaceEdit(changes={document.uri: edits})
+    target = types.OptionalVersionedTextDocumentIdentifier(document.uri, document.version)
+    return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(target, edits)])
+
+
+def _is_versioned(session: Session) -> bool:
+    """Neovim takes versioned edits without declaring it, so only a stated refusal counts."""
+    return session.connection.capability("workspace.workspace_edit.document_changes") is not False

@@ -1,19 +1,25 @@
-"""`textDocument/copilotInlineEdit`, the reports on what became of an offer, and its code actions."""
+"""`textDocument/copilotInlineEdit`, the reports on what became of an offer, and the sites for actions."""
 
+import asyncio
+import contextlib
+import functools
 import itertools
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from lsprotocol import types
 
+from spanfill.engine.edits.next_edit.differences import within_line
 from spanfill.engine.edits.next_edit.feedback import Feedback, Refusals
-from spanfill.engine.edits.next_edit.history import MAX_LINE, Change, History, hunks_between
-from spanfill.engine.edits.next_edit.page import NextEdit, Page, within_line
-from spanfill.engine.edits.next_edit.predictor import predict
+from spanfill.engine.edits.next_edit.history import MAX_LINE, Change, History, Hunk, hunks_between
+from spanfill.engine.edits.next_edit.page import Page
+from spanfill.engine.edits.next_edit.predictor import NextEdit, at_all_sites, filled, predict
 from spanfill.engine.errors import SpanfillError
 from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.text.edits import Edit
 from spanfill.engine.text.lines import LINE_BREAK, line_ending
 from spanfill.lsp_server.documents import Document, Key
 from spanfill.lsp_server.session import Job, Session, Stale, in_thread
@@ -23,16 +29,18 @@ INLINE_EDIT = "textDocument/copilotInlineEdit"
 DID_SHOW = "textDocument/didShowInlineEdit"
 DISMISS = "spanfill/dismissEdit"
 ACCEPTED = "spanfill.acceptedEdit"
-JOB = "next edit"
+_OFFER, _LIST = "next edit", "next edit's actions"  # kinds of job
+_RELATIVES = {"typescriptreact": "typescript", "javascript": "typescript", "cpp": "c"}  # they share names
 # The limits are chosen, not fitted.
 _REACH = 100_000  # characters either side of the last change that are searched
 _MAX_OTHER_FILES = 8
+_REST_SECONDS = 0.4  # without a key, before the model is given work that a completion would wait for
 
 
 @dataclass(frozen=True)
 class _InlineEditParams:
     textDocument: types.TextDocumentIdentifier
-    position: types.Position | None = None
+    position: types.Position = field(default_factory=lambda: types.Position(0, 0))
     otherFiles: bool = False
 
 
@@ -62,11 +70,29 @@ class _Trail:
     feedback: Feedback = field(default_factory=Feedback)
 
 
+@dataclass(frozen=True)
+class _Snapshot:
+    document: Document
+    changes: tuple[Change, ...]
+    refusals: Refusals
+
+    def page(self, row: int = 0) -> Page:
+        """Around the last change, or else around `row`."""
+        text = self.document.text
+        middle = text.offset(types.Position(self.changes[-1].row if self.changes else row, 0))
+        first, last = (text.position(middle + reach).line for reach in (-_REACH, _REACH))
+        first += first > 0  # it may be a very long line
+        start, stop = (text.offset(types.Position(at, 0)) for at in (first, last + 1))
+        stretch = text.between(start, min(stop, middle + _REACH + MAX_LINE + 1))
+        return Page(LINE_BREAK.sub("\n", stretch), self.document.language, self.changes, self.refusals, first)
+
+
 class NextEdits:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._trails: dict[Key, _Trail] = {}
         self._ids = itertools.count(1)
+        self._edited_at = 0.0
 
     @property
     def feedbacks(self) -> list[Feedback]:
@@ -75,22 +101,12 @@ class NextEdits:
     def edited(
         self, old: Document, new: Document, events: Sequence[types.TextDocumentContentChangeEvent]
     ) -> None:
-        self._session.jobs.drop(
-            lambda job: job.kind == JOB
-        )  # in any document, since they learn from this one
+        self._edited_at = time.monotonic()
+        self._session.jobs.drop(lambda job: job.kind in (_OFFER, _LIST))  # any of them may learn from this
         if self._session.configured.is_set() and not self._is_on(new):
             self.forget(new)
             return
-        first, last, growth = 0, old.text.line_count - 1, new.text.line_count - old.text.line_count
-        if ranges := [e.range for e in events if isinstance(e, types.TextDocumentContentChangePartial)]:
-            rows = [min(end.line, last) for where in ranges for end in (where.start, where.end)]
-            if len(ranges) == len(events):
-                # Later events count in rows that earlier ones have moved, by no more than they span.
-                slack = sum(abs(where.end.line - where.start.line) for where in ranges[:-1])
-                first, last = min(rows), min(max(rows) + slack, last)
-        before = old.text.lines(first, last, MAX_LINE + 1)
-        hunks = hunks_between(first, before, new.text.lines(first, last + growth, MAX_LINE + 1))
-        trail = self._trails.setdefault(new.key, _Trail())
+        trail, hunks = self._trails.setdefault(new.key, _Trail()), _hunks(old.text, new.text, events)
         is_accepted = trail.feedback.record(hunks)
         trail.history.record(hunks)
         if is_accepted:
@@ -99,57 +115,93 @@ class NextEdits:
     def forget(self, document: Document) -> None:
         self._trails.pop(document.key, None)
 
-    async def find(
-        self, document: Document, row: int, other_files: bool = False, with_model: bool = True
-    ) -> tuple[Document, NextEdit] | None:
-        """Raises Stale if any document changes meanwhile."""
-        return await self._session.jobs.run(
-            Job(document, JOB), self._find(document, row, other_files, with_model)
-        )
+    async def offer(
+        self, document: Document, row: int, other_files: bool
+    ) -> tuple[Document, Change, int] | None:
+        """The edit, its document and its id."""
+        jobs = self._session.jobs
+        jobs.drop(lambda job: job.kind == _OFFER and job.document.key == document.key)
+        with contextlib.suppress(Stale, SpanfillError):
+            if found := await jobs.run(Job(document, _OFFER), self._next(document, row, other_files)):
+                (target, change), changes = found, self._changes()
+                if changes and self._session.documents.is_current(target) and self._is_on(target):
+                    offer_id = next(self._ids)
+                    self._trails.setdefault(target.key, _Trail()).feedback.offer(
+                        offer_id, change, changes[-1]
+                    )
+                    return target, change, offer_id
+        return None
 
-    def offer(self, document: Document, found: NextEdit) -> int:
-        offer_id = next(self._ids)
-        self._trails.setdefault(document.key, _Trail()).feedback.offer(
-            offer_id, found.change, self._changes()
-        )
-        return offer_id
+    async def sites(self, document: Document, row: int) -> tuple[Change, list[Change]] | None:
+        """The next edit that needs no model, and its change at all its sites."""
 
-    async def _find(
-        self, document: Document, row: int, other_files: bool, with_model: bool
-    ) -> tuple[Document, NextEdit] | None:
+        async def find() -> tuple[Change, list[Change]] | None:
+            snapshots = await self._snapshots(document)
+
+            def work(cancelled: IsCancelled) -> tuple[Change, list[Change]] | None:
+                page, others = snapshots[0].page(row), [each.page() for each in snapshots[1:] if each.changes]
+                first = predict(page, others, cancelled)
+                if first is None or first.is_masked:
+                    return None
+                return first.change, at_all_sites(first, page, others, cancelled)
+
+            return await in_thread(self._session.edit_thread, work) if snapshots else None
+
+        with contextlib.suppress(Stale, SpanfillError):
+            return await self._session.jobs.run(Job(document, _LIST), find())
+        return None
+
+    async def _next(self, document: Document, row: int, other_files: bool) -> tuple[Document, Change] | None:
+        snapshots = await self._snapshots(document)
+        pages: dict[Document, Page] = {}
+
+        def work(target: _Snapshot, cancelled: IsCancelled) -> NextEdit | None:
+            for each in snapshots:
+                if each.document not in pages and (each is target or each.changes):
+                    pages[each.document] = each.page(row if each.document is document else 0)
+            others = [page for each, page in pages.items() if each is not target.document and page.changes]
+            return predict(pages[target.document], others, cancelled)
+
+        for target in snapshots if other_files else snapshots[:1]:
+            found = await in_thread(self._session.edit_thread, functools.partial(work, target))
+            if found and found.is_masked:
+                found = await self._filled(found, pages[target.document], target.document)
+            if found:
+                return target.document, found.change
+        return None
+
+    async def _filled(self, place: NextEdit, page: Page, document: Document) -> NextEdit | None:
         session = self._session
-        await session.configured.wait()
-        if not self._is_on(document) or not (changes := self._changes()):
+        await asyncio.sleep(self._edited_at + _REST_SECONDS - time.monotonic())
+        if session.model.denoiser is None:
             return None
+        with contextlib.suppress(SpanfillError):  # a completion meets the same error, and reports it
+            in_background = await session.model.for_repair(False, None)
+            infiller = Infiller(in_background, session.configuration.policy(document).settings)
+            return await in_thread(session.repair_threads, functools.partial(filled, place, page, infiller))
+        return None
+
+    async def _snapshots(self, document: Document) -> list[_Snapshot]:
+        """Of this document, then of the others that may share its names. Empty if none has a change."""
+        await self._session.configured.wait()
+        if not self._is_on(document):
+            return []
+        changes = self._changes()
         for feedback in self.feedbacks:
             feedback.infer_dismissal(changes)
-        others = [other for other in session.recent_documents() if other is not document]
-        others = [other for other in others if other.language == document.language and self._is_on(other)]
-        documents = [document, *others[:_MAX_OTHER_FILES]]
-        known = [self._known(each) for each in documents]
-        infiller = None
-        if with_model and session.model.denoiser and session.status.phase == "ready":
-            get_denoiser = await session.model.for_repair(False, None)
-            infiller = Infiller(get_denoiser, session.configuration.policy(document).settings)
-
-        def work(cancelled: IsCancelled) -> tuple[Document, NextEdit] | None:
-            pages = {
-                each: _page(each, row if each is document else 0, *facts)
-                for each, facts in zip(documents, known, strict=True)
-                if each is document or other_files or facts[0]
-            }
-            for target in documents if other_files else [document]:
-                rest = [page for each, page in pages.items() if each is not target and page.changes]
-                if found := predict(pages[target], rest, infiller if target is document else None, cancelled):
-                    return target, found
-            return None
-
-        found = await in_thread(session.edit_thread, work)
-        return found if found and session.documents.is_current(found[0]) and self._is_on(found[0]) else None
-
-    def _known(self, document: Document) -> tuple[tuple[Change, ...], Refusals]:
-        trail = self._trails.get(document.key) or _Trail()
-        return trail.history.changes, trail.feedback.refusals
+        others = [
+            other
+            for other in self._session.recent_documents()
+            if other.key != document.key and _family(other) == _family(document) and self._is_on(other)
+        ]
+        others.sort(key=lambda other: other.key not in self._trails)
+        trails = (
+            (each, self._trails.get(each.key) or _Trail()) for each in (document, *others[:_MAX_OTHER_FILES])
+        )
+        snapshots = [
+            _Snapshot(each, trail.history.changes, trail.feedback.refusals) for each, trail in trails
+        ]
+        return snapshots if any(each.changes for each in snapshots) else []
 
     def _changes(self) -> list[Change]:
         changes = (change for trail in self._trails.values() for change in trail.history.changes)
@@ -167,22 +219,20 @@ def register(session: Session, next_edits: NextEdits) -> None:
     async def inline_edit(data: Any) -> dict[str, Any]:
         """Answers with no edit where another request would fail, since some clients show every error."""
         params = connection.structure(data, _InlineEditParams, f"{INLINE_EDIT} is malformed")
-        if (document := session.documents.find(params.textDocument.uri)) is None:
+        document, row = session.documents.find(params.textDocument.uri), params.position.line
+        if not (found := document and await next_edits.offer(document, row, params.otherFiles)):
             return {"edits": []}
-        try:
-            row = params.position.line if params.position else 0
-            found = await next_edits.find(document, row, params.otherFiles)
-        except (Stale, SpanfillError):
-            found = None
-        if found is None:
-            return {"edits": []}
-        target, next_edit = found
-        edit = text_edit(session, target.text, next_edit.change)
-        command = types.Command("Note this edit as accepted", ACCEPTED, arguments=[next_edits.offer(*found)])
-        where = types.VersionedTextDocumentIdentifier(target.version, target.uri)
-        return {
-            "edits": [{"text": edit.new_text, "textDocument": where, "range": edit.range, "command": command}]
+        target, change, offer_id = found
+        edit = edit_for(change, target.text)
+        # Neovim splits the text at LF, so a CR would stay in the line.
+        text = LINE_BREAK.sub("\n", edit.text) if session.editor == "Neovim" else edit.text
+        item = {
+            "text": text,
+            "textDocument": types.VersionedTextDocumentIdentifier(target.version, target.uri),
+            "range": target.text.range(edit.start, edit.stop),
+            "command": types.Command("Note this edit as accepted", ACCEPTED, arguments=[offer_id]),
         }
+        return {"edits": [item]}
 
     @connection.feature(DID_SHOW)
     def did_show(data: Any) -> None:
@@ -202,22 +252,27 @@ def register(session: Session, next_edits: NextEdits) -> None:
             feedback.accept(arguments[0])
 
 
-def text_edit(session: Session, text: Text, change: Change) -> types.TextEdit:
+def edit_for(change: Change, text: Text) -> Edit:
     start = text.offset(types.Position(change.row, 0))
-    if not change.old:
-        # Neovim splits the text at LF, so a CR would stay in the line.
-        ending = (
-            "\n" if session.editor == "Neovim" else line_ending(text.between(start - 2, start + MAX_LINE))
-        )
-        return text.text_edit(start, start, change.new + ending)
-    edit = within_line(change).moved(start)
-    return text.text_edit(edit.start, edit.stop, edit.text)
+    if change.old:
+        return within_line(change.old, change.new).moved(start)
+    return Edit(start, start, change.new + line_ending(text.between(start - 2, start + MAX_LINE + 2)))
 
 
-def _page(document: Document, row: int, changes: tuple[Change, ...], refusals: Refusals) -> Page:
-    text = document.text
-    middle = text.offset(types.Position(changes[-1].row if changes else row, 0))
-    first, last = (text.position(middle + reach).line for reach in (-_REACH, _REACH))
-    start, stop = (text.offset(types.Position(at, 0)) for at in (first + bool(first), last + 1))
-    stretch = LINE_BREAK.sub("\n", text.between(start, min(stop, middle + _REACH + MAX_LINE + 1)))
-    return Page(stretch, document.language, changes, refusals, first + bool(first))
+def _hunks(old: Text, new: Text, events: Sequence[types.TextDocumentContentChangeEvent]) -> list[Hunk]:
+    """The events only say where to look, so that the result does not depend on how they were cut."""
+    first, last = 0, old.line_count - 1
+    ranges = [event.range for event in events if isinstance(event, types.TextDocumentContentChangePartial)]
+    if ranges and len(ranges) == len(events):
+        rows = [min(end.line, last) for where in ranges for end in (where.start, where.end)]
+        # An event counts in rows that earlier ones have moved up, by no more than they span.
+        slack = sum(abs(where.end.line - where.start.line) for where in ranges[:-1])
+        first, last = min(rows), min(max(rows) + slack, last)
+    before = old.lines(first, last, MAX_LINE + 1)
+    return hunks_between(
+        first, before, new.lines(first, last + new.line_count - old.line_count, MAX_LINE + 1)
+    )
+
+
+def _family(document: Document) -> str:
+    return _RELATIVES.get(document.language.id, document.language.id)

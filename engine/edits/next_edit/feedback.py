@@ -20,6 +20,8 @@ class Refusals:
     reversals: tuple[Change, ...] = ()  # each would take back one of the user's edits
 
     def forbids(self, edit: Change) -> bool:
+        if not (self.dismissed or self.reversals):
+            return False
         made = swaps(edit.old, edit.new)
         alike = [other for other in self.dismissed if made & swaps(other.old, other.new)]
         if len(alike) >= _DISMISSALS_OF_A_CHANGE or any(other.row == edit.row for other in alike):
@@ -32,7 +34,7 @@ class Refusals:
 class _Offer:
     id: int
     edit: Change
-    known: Sequence[Change]  # the changes that had been made by then, the oldest first
+    after: Change  # the user's last change by then, in any document
     was_seen: bool = False
     is_open: bool = True
 
@@ -48,11 +50,11 @@ class Feedback:
     def refusals(self) -> Refusals:
         return Refusals(tuple(self._dismissed), tuple(self._reversals))
 
-    def offer(self, offer_id: int, edit: Change, known: Sequence[Change]) -> None:
+    def offer(self, offer_id: int, edit: Change, after: Change) -> None:
         was_seen = any(other.is_open and other.was_seen and other.edit == edit for other in self._offers)
         for other in self._offers:
             other.is_open = False
-        self._offers.append(_Offer(offer_id, edit, known, was_seen))
+        self._offers.append(_Offer(offer_id, edit, after, was_seen))
 
     def show(self, offer_id: object) -> None:
         for offer in self._offers:
@@ -87,11 +89,8 @@ class Feedback:
     def infer_dismissal(self, changes: Sequence[Change]) -> None:
         """Few editors report one. The user has passed an offer over by turning to some other change."""
         for offer in self._offers:
-            if not (offer.is_open and offer.known):
-                continue
-            last = offer.known[-1]
-            since = [change for change in changes if change.time > last.time and change.old != last.old]
-            if since and not any(_is_related(change, offer.edit) for change in since):
+            since = [c for c in changes if c.time > offer.after.time and not _goes_on_with(c, offer.after)]
+            if offer.is_open and since and not any(_is_related(change, offer.edit) for change in since):
                 offer.is_open = False
                 self._passed.append(offer.edit)
                 if offer.was_seen or self._passed.count(offer.edit) >= _PASSES:
@@ -109,6 +108,10 @@ def _reversals(hunk: Hunk) -> Iterable[Change]:
     else:
         reversals = (Change(hunk.row, "", old) for old in lines)
     return (edit for edit in reversals if max(len(edit.old), len(edit.new)) <= MAX_LINE)
+
+
+def _goes_on_with(change: Change, last: Change) -> bool:
+    return change.old == last.old and (bool(change.old) or change.row == last.row)
 
 
 def _is_related(change: Change, offered: Change) -> bool:

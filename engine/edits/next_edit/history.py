@@ -1,16 +1,19 @@
 """A document's recent changes, line by line. They are the same however the editor delivered them."""
 
 import difflib
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+
+from spanfill.engine.edits.next_edit.differences import likeness, shared_ends
 
 # The limits are chosen, not fitted.
 MAX_LINE = 500  # characters; a longer line is neither learnt from nor edited
 _MAX_CHANGES = 16
 _MAX_HUNK = 40  # lines that one edit may rewrite; more is the work of a formatter or a checkout
 _MAX_DIFFED = 2_000  # lines from the first to the last that one edit touches
-_SAME_LINE = 0.6  # the likeness from which a new line counts as a version of an old one
+_SAME_LINE = 0.3  # the likeness from which a new line counts as a version of an old one
 _clock = itertools.count(1)
 
 
@@ -36,9 +39,14 @@ class Hunk:
             return row + len(self.new) - len(self.old)
         if row < self.row:
             return row
-        line = self.old[row - self.row]
-        kept = (change.row for change in _aligned(self) if change.old == line and change.new)
+        kept = (
+            change.row for change in self.changes if change.old == self.old[row - self.row] and change.new
+        )
         return next(kept, min(row, self.row + max(len(self.new) - 1, 0)))
+
+    @functools.cached_property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(_aligned(self))
 
 
 @dataclass(frozen=True)
@@ -89,8 +97,7 @@ class History:
 
 def hunks_between(row: int, old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     """From the top down, with the rows of the old text. Both stretches of lines start at `row`."""
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     row, old, new = row + head, old[head : len(old) - tail], new[head : len(new) - tail]
     if min(len(old), len(new)) <= 1 and max(len(old), len(new)) <= _MAX_HUNK:
         return [Hunk(row, tuple(old), tuple(new))] if old or new else []
@@ -103,11 +110,6 @@ def hunks_between(row: int, old: Sequence[str], new: Sequence[str]) -> list[Hunk
         return [Hunk(row, tuple(old), tuple(new))]
     blocks = difflib.SequenceMatcher(None, old, new).get_opcodes()
     return [Hunk(row + a, tuple(old[a:b]), tuple(new[c:d])) for tag, a, b, c, d in blocks if tag != "equal"]
-
-
-def _shared(one: Sequence[str], other: Sequence[str]) -> int:
-    unequal = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(unequal, min(len(one), len(other)))
 
 
 def _goes_on(run: _Run, hunk: Hunk) -> bool:
@@ -131,8 +133,8 @@ def _joined(first: Hunk, then: Hunk) -> Hunk:
 def _settled(finished: list[Change], runs: Sequence[_Run]) -> list[Change]:
     changes = finished
     for run in runs:
-        for change in _aligned(run.hunk):
-            if change.old.split() != change.new.split() or (change.old != change.new and change.new.strip()):
+        for change in run.hunk.changes:
+            if change.old != change.new:
                 changes = _followed_by(changes, replace(change, time=run.time))
     return changes[-_MAX_CHANGES:]
 
@@ -154,20 +156,13 @@ def _aligned(hunk: Hunk) -> Iterator[Change]:
     if any(len(line) > MAX_LINE for line in (*old, *(line for _, line in new))):
         return
     is_in_place = len(old) == len(new) and not set(old) & {line for _, line in new}
-    likeness = {
-        (at, to): 1.0 if is_in_place else _likeness(old[at], new[to][1])
-        for at in range(len(old))
-        for to in ([at] if is_in_place else range(len(new)))
-    }
-    sources: dict[int, int] = {}
-    for at, to in sorted(likeness, key=likeness.__getitem__, reverse=True):
-        if likeness[at, to] >= _SAME_LINE and to not in sources and at not in sources.values():
+    sources = {at: at for at in range(len(new) * is_in_place)}  # by the new line
+    pairs = () if is_in_place else itertools.product(range(len(old)), range(len(new)))
+    alike = {(at, to): likeness(old[at], new[to][1]) + (old[at] == new[to][1]) for at, to in pairs}
+    for at, to in sorted(alike, key=alike.__getitem__, reverse=True):
+        if alike[at, to] >= _SAME_LINE and to not in sources and at not in sources.values():
             sources[to] = at
     yield from (Change(hunk.row, line, "") for at, line in enumerate(old) if at not in sources.values())
     yield from (
         Change(row, old[sources[to]] if to in sources else "", line) for to, (row, line) in enumerate(new)
     )
-
-
-def _likeness(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one.strip(), other.strip()).quick_ratio() - 0.01 * (one != other)

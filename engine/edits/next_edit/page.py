@@ -1,12 +1,18 @@
-"""What the predictor is given of a document, and what it gives back."""
+"""What the predictor is given of a document."""
 
+import functools
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from spanfill.engine.edits.next_edit.differences import tokens_of
 from spanfill.engine.edits.next_edit.feedback import Refusals
-from spanfill.engine.edits.next_edit.history import Change
+from spanfill.engine.edits.next_edit.history import MAX_LINE, Change
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.text.edits import Edit, narrowed
+from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.lines import LineIndex
+
+WORD = re.compile(r"\w+")
+_ESCAPE = re.compile(r"\\[nrt]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,22 +24,50 @@ class Page:
     changes: tuple[Change, ...] = ()
     refusals: Refusals = field(default_factory=Refusals)
     first_row: int = 0
+    max_sites: int = 40  # the nearest rows that one rule looks at; chosen, not fitted
+    bindings: dict[str, list[int]] = field(default_factory=dict, init=False)  # kept by `binding_rows`
+
+    @functools.cached_property
+    def lines(self) -> dict[int, str]:
+        """By row, without those that are blank or too long to edit."""
+        rows = enumerate(self.text.split("\n"), self.first_row)
+        return {
+            row: line for row, line in rows if len(line) <= MAX_LINE and line.strip() and "\0" not in line
+        }
+
+    @functools.cached_property
+    def words(self) -> dict[str, list[int]]:
+        """The rows that have each."""
+        rows: dict[str, list[int]] = {}
+        for row, line in self.lines.items():
+            for word in words_of(line):
+                rows.setdefault(word, []).append(row)
+        return rows
+
+    def nearest(self, rows: Iterable[int], here: int) -> list[int]:
+        """As many as one rule looks at. Work goes down a file, so a row above counts as twice as far."""
+        return sorted(rows, key=lambda row: max(row - here, 2 * (here - row)))[: self.max_sites]
+
+    def line(self, row: int) -> str:
+        return self.lines.get(row, "")
+
+    def rows_with(self, word: str) -> list[int]:
+        return self.words.get(word, [])
+
+    def edit_for(self, change: Change) -> Edit:
+        start = self._index.starts[change.row - self.first_row]
+        return Edit(start, start + len(change.old), change.new if change.old else f"{change.new}\n")
+
+    def around(self, change: Change) -> tuple[str, str]:
+        """The text before and after the new line."""
+        edit = self.edit_for(change)
+        return self.text[: edit.start], edit.text[len(change.new) :] + self.text[edit.stop :]
+
+    @functools.cached_property
+    def _index(self) -> LineIndex:
+        return LineIndex(self.text)
 
 
-@dataclass(frozen=True)
-class NextEdit:
-    change: Change
-    confidence: float
-    everywhere: tuple[Change, ...] = ()  # the same change at all its sites in the page, this one included
-
-
-def within_line(change: Change) -> Edit:
-    """The whole tokens that differ, with offsets in the old line."""
-    edit, old = narrowed(change.old, 0, len(change.old), change.new), change.old
-    start, stop, growth = edit.start, edit.stop, len(change.new) - len(old)
-    for line, shift in ((old, 0), (change.new, growth)):
-        tokens = tokens_of(line)
-        for first, last in zip(tokens.starts, tokens.stops, strict=True):
-            start = first if first < start < last else start
-            stop = last - shift if first < stop + shift < last else stop
-    return Edit(start, stop, change.new[start : stop + growth])
+@functools.lru_cache(maxsize=8192)
+def words_of(line: str) -> frozenset[str]:
+    return frozenset(WORD.findall(_ESCAPE.sub(" ", line)))

@@ -1,0 +1,88 @@
+"""Reads from a git history the lines that its commits rewrote, for next edits."""
+
+import random
+import re
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from spanfill.engine.edits.next_edit.history import Change
+from spanfill.engine.syntax.languages import Language, language_for_path
+
+_PATTERNS = ("*.py", "*.js", "*.ts", "*.tsx", "*.go", "*.rs", "*.java")
+_FILES_A_COMMIT = 4  # so that one sweeping commit does not fill a sample
+_HUNK = re.compile(r"^@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
+_PATH = re.compile(r"^\+\+\+ b/(.*?)\t?$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """What a commit did to one file. Rows are those of the new text, and run from the top."""
+
+    clone: Path
+    commit: str
+    path: str
+    rewrites: tuple[Change, ...] = ()  # in the hunks that have as many lines after as before
+    additions: tuple[Change, ...] = ()  # the hunks that add one line
+
+    @property
+    def language(self) -> Language:
+        language = language_for_path(self.path)
+        assert language is not None
+        return language
+
+    def lines_after(self) -> list[str]:
+        return _git(self.clone, "cat-file", "blob", f"{self.commit}:{self.path}").split("\n")
+
+    def neighbours(self) -> list["FileChange"]:
+        """The files of its folder and language, as if the commit had left them alone."""
+        folder = PurePosixPath(self.path).parent
+        paths = _git(self.clone, "ls-tree", "-z", "--name-only", self.commit, f"{folder}/").split("\0")
+        return [
+            FileChange(self.clone, self.commit, p) for p in paths if language_for_path(p) == self.language
+        ]
+
+
+def sample(
+    files: Iterable[Sequence[FileChange]], count: int, is_wanted: Callable[[FileChange], bool]
+) -> list[FileChange]:
+    """`files` has those of each commit."""
+    chosen, rng = [], random.Random(0)
+    for of_a_commit in files:
+        wanted = list(filter(is_wanted, of_a_commit))
+        chosen += rng.sample(wanted, min(len(wanted), _FILES_A_COMMIT))
+    rng.shuffle(chosen)
+    return chosen[:count]
+
+
+def is_measured(file: FileChange) -> bool:
+    """Whether it is of the kind that the figures are about."""
+    return 2 <= len(file.rewrites) <= 8
+
+
+def commits(clone: Path) -> Iterator[list[FileChange]]:
+    options = ("--no-merges", "--no-renames", "--diff-filter=M", "--format=%x00%H", "-U0")
+    plain = ("--no-color", "--no-ext-diff", "--dst-prefix=b/", "--diff-algorithm=myers")
+    for entry in re.split("(?m)^\0", _git(clone, "log", *options, *plain, "--", *_PATTERNS))[1:]:
+        commit, *patches = re.split(r"(?m)^diff --git ", entry)
+        named = ((name[1], patch) for patch in patches if (name := _PATH.search(patch)))
+        yield [FileChange(clone, commit.strip(), path, *_changes(patch)) for path, patch in named]
+
+
+def _changes(patch: str) -> tuple[tuple[Change, ...], tuple[Change, ...]]:
+    parts, rewrites, additions = _HUNK.split(patch), [], []
+    for removed, row, added, body in zip(*(parts[at::4] for at in range(1, 5)), strict=True):
+        before, after = int(removed or 1), int(added or 1)
+        lines = [line[1:] for line in body.split("\n") if line[:1] in ("+", "-")]
+        if before == after:
+            pairs = enumerate(zip(lines[:before], lines[before:], strict=True), int(row) - 1)
+            rewrites += [Change(at, old, new) for at, (old, new) in pairs if old != new]
+        elif (before, after) == (0, 1) and lines[0].strip():
+            additions.append(Change(int(row) - 1, "", lines[0]))
+    return tuple(rewrites), tuple(additions)
+
+
+def _git(clone: Path, *arguments: str) -> str:
+    output = subprocess.run(["git", "-C", clone, *arguments], capture_output=True, check=True).stdout
+    return output.decode(errors="replace").replace("\r\n", "\n")
