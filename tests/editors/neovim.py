@@ -13,6 +13,16 @@ local mark = vim.api.nvim_buf_get_extmarks(0, namespace, 0, -1, { details = true
 local lines = mark and { mark[4].virt_text, unpack(mark[4].virt_lines or {}) } or {}
 return table.concat(vim.tbl_map(function(chunks) return chunks[1] and chunks[1][1] or '' end, lines), '\\n')
 """
+_NEXT_EDIT = """
+local namespace, drawn = vim.api.nvim_create_namespace('spanfill.next_edit'), {}
+for _, mark in ipairs(vim.api.nvim_buf_get_extmarks(0, namespace, 0, -1, { details = true })) do
+  local row = tostring(mark[2] + 1)
+  for _, chunk in ipairs(mark[4].virt_text or (mark[4].virt_lines or {})[1] or {}) do
+    drawn[row] = (drawn[row] or '') .. chunk[1]
+  end
+end
+return drawn
+"""
 _RECORD_NOTICES = "notices = {}; vim.notify = function(text) table.insert(notices, text) end\n"
 
 
@@ -30,6 +40,14 @@ class Neovim:
 
     def ghost(self):
         return self.lua(_GHOST_TEXT)
+
+    def next_edit(self):
+        """What is drawn for it, by line number."""
+        return {int(line): text for line, text in dict(self.lua(_NEXT_EDIT)).items()}
+
+    def sent(self, method):
+        """To paused_server.lua."""
+        return [note.get("params") for note in self.lua("return notifications") if note["method"] == method]
 
     def text(self):
         return "\n".join(self.api.current.buffer[:]) + "\n"
@@ -70,3 +88,11 @@ def neovim(folder, init):
         with contextlib.suppress(EOFError):  # it exits instead of replying
             api.quit()
         api.close()
+
+
+@contextlib.contextmanager
+def paused_neovim(folder):
+    """With an empty file, and a server whose answers the test times and words."""
+    with neovim(folder, (ROOT / "tests/editors/paused_server.lua").read_text()) as nvim:
+        nvim.open(folder / "a.txt", "\n")
+        yield nvim

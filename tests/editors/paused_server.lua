@@ -1,5 +1,5 @@
 -- A language server inside Neovim that answers only when a test calls `answer`, so races can be staged.
-requests, notifications = {}, {}
+requests, notifications, edit_requests = {}, {}, {}
 
 function answer(...)
   local request = requests[#requests]
@@ -7,6 +7,18 @@ function answer(...)
   request.reply(nil, vim.tbl_map(function(text)
     return { insertText = text, range = range, command = { title = "", command = "spanfill.accepted" } }
   end, { ... }))
+end
+
+--- Answers the last request for a next edit, with one in the named buffer or the current one.
+function offer_edit(row, start, stop, text, name)
+  local buffer = vim.fn.bufnr(name or "%")
+  local edit = {
+    text = text,
+    textDocument = { uri = vim.uri_from_bufnr(buffer), version = vim.lsp.util.buf_versions[buffer] },
+    range = { start = { line = row, character = start }, ["end"] = { line = row, character = stop } },
+    command = { title = "", command = "spanfill.acceptedEdit", arguments = { #edit_requests } },
+  }
+  edit_requests[#edit_requests].reply(nil, { edits = { edit } })
 end
 
 local function start(dispatchers)
@@ -19,15 +31,23 @@ local function start(dispatchers)
     request = function(method, params, reply)
       if method == "initialize" then
         initialization = params
-        local commands = { commands = { "spanfill.accepted" } }
-        reply(nil, { capabilities = { inlineCompletionProvider = true, executeCommandProvider = commands } })
+        reply(nil, {
+          capabilities = {
+            textDocumentSync = 2,
+            inlineCompletionProvider = true,
+            codeActionProvider = true,
+            executeCommandProvider = { commands = { "spanfill.accepted", "spanfill.acceptedEdit" } },
+          },
+        })
+      elseif method == "textDocument/copilotInlineEdit" or method == "spanfill/rewrite" then
+        table.insert(edit_requests, { params = params, reply = reply })
       elseif method == "textDocument/inlineCompletion" then
         table.insert(requests, { params = params, reply = reply })
       else
         table.insert(notifications, { method = method, params = params })
         reply(nil, nil)
       end
-      return true, #requests * 1000 + #notifications
+      return true, #edit_requests * 1000000 + #requests * 1000 + #notifications
     end,
     notify = function(method, params)
       table.insert(notifications, { method = method, params = vim.deepcopy(params) })

@@ -1,7 +1,6 @@
 """Holds what the editors' clients declare against the engine and the docs."""
 
 import dataclasses
-import json
 import re
 import tomllib
 from typing import Literal, get_args, get_origin
@@ -11,10 +10,9 @@ import pytest
 from spanfill.engine.files.settings import MACHINE_ONLY, Settings, load_settings
 from spanfill.engine.models.supply.catalog import MODELS
 from tests.editors.driving import ROOT
+from tests.editors.vscode import MANIFEST, PROPERTIES
 
 EXTENSION = ROOT / "editors/vscode"
-MANIFEST = json.loads((EXTENSION / "package.json").read_text())
-PROPERTIES = MANIFEST["contributes"]["configuration"]["properties"]
 JSON_TYPES = {
     bool: "boolean",
     int: "integer",

@@ -1,12 +1,11 @@
 """The plugin's own logic in a real Neovim, against a server whose answers the test times and words."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.editors.driving import ROOT, wait_for
-from tests.editors.neovim import neovim
+from tests.editors.neovim import neovim, paused_neovim
 
 pytestmark = pytest.mark.editor
 INVOKED, AUTOMATIC = 1, 2
@@ -14,8 +13,7 @@ INVOKED, AUTOMATIC = 1, 2
 
 @pytest.fixture
 def nvim(tmp_path):
-    with neovim(tmp_path, Path(__file__).with_name("paused_server.lua").read_text()) as nvim:
-        nvim.open(tmp_path / "a.txt", "\n")
+    with paused_neovim(tmp_path) as nvim:
         yield nvim
 
 
@@ -32,10 +30,6 @@ def suggest(nvim, keys, *texts):
     assert nvim.ghost() == texts[0].replace("\r", "")
 
 
-def sent(nvim, method):
-    return [note.get("params") for note in nvim.lua("return notifications") if note["method"] == method]
-
-
 def test_words_and_lines_are_accepted_and_the_rest_stays(nvim):
     suggest(nvim, "i🐍é = ", "größe(1,\n  2,\n  3)")
     for key, rest in [("<M-Right>", "(1,\n  2,\n  3)"), ("<M-Down>", "\n  2,\n  3)"), ("<M-Down>", "\n  3)")]:
@@ -43,7 +37,7 @@ def test_words_and_lines_are_accepted_and_the_rest_stays(nvim):
         wait_for(nvim.ghost, rest)
     nvim.press("<Tab>")
     wait_for(nvim.text, "🐍é = größe(1,\n  2,\n  3)\n")
-    assert len(sent(nvim, "workspace/executeCommand")) == 1
+    assert len(nvim.sent("workspace/executeCommand")) == 1
 
 
 def test_text_after_the_cursor_and_line_endings_are_kept(nvim, tmp_path):
@@ -76,10 +70,111 @@ def test_neovims_own_accept_function_is_safe_too(nvim):
     wait_for(nvim.text, "total\n")
 
 
+def suggest_snippet(nvim, keys, value, shown):
+    press_until_asked(nvim, keys)
+    nvim.lua("answer(...)", {"kind": "snippet", "value": value})
+    assert nvim.ghost() == shown
+
+
+@pytest.mark.parametrize(
+    "accept", ["<Tab>", "<M-Down>", "<Cmd>lua vim.lsp.inline_completion.get()<CR>", "<M-Right> <M-Right>"]
+)
+def test_the_cursor_is_left_at_a_tab_stop_and_tab_leads_on(nvim, accept):
+    suggest_snippet(nvim, "ix = ", r"größe($1, '\$a{\}\\é')$0", r"größe(, '$a{}\é')")
+    for key in accept.split(" ") if "Right" in accept else [accept]:
+        before = nvim.text()
+        nvim.press(key)
+        wait_for(nvim.text, lambda text, before=before: text != before)
+    nvim.press("7<Tab>!")
+    wait_for(nvim.text, "x = größe(7, '$a{}\\é')!\n")
+    assert len(nvim.sent("workspace/executeCommand")) == 1
+
+
+def test_one_undo_takes_back_a_snippet(nvim):
+    suggest_snippet(nvim, "ix = ", "f($1)$0", "f()")
+    nvim.press("<Tab>")
+    wait_for(nvim.text, "x = f()\n")
+    nvim.press("<Esc>u")
+    wait_for(nvim.text, "x = \n")
+
+
+def test_a_snippet_inside_the_users_own_leaves_that_one_going(nvim):
+    press_until_asked(nvim, "i")
+    nvim.lua("vim.snippet.expand('g($1, $2)')")
+    suggest_snippet(nvim, "f", "n($1)$0", "n()")
+    nvim.press("<Tab>")
+    wait_for(nvim.text, "g(fn(), )\n")
+    nvim.press("1<Tab>2")
+    wait_for(nvim.text, "g(fn(1), 2)\n")
+
+
+@pytest.mark.parametrize("after", ["", "]  # note"])
+@pytest.mark.parametrize("text", ['get("name")', 'get("name", 0)', 'get("name") or f("x")'])
+def test_a_suggestion_survives_typing_through_pairs(nvim, text, after):
+    nvim.api.command('inoremap ( ()<Left>| inoremap " ""<Left>')
+    nvim.api.current.line = "." + after
+    suggest(nvim, "a", text)
+    nvim.press('get("n')
+    wait_for(nvim.ghost, text.removeprefix('get("n') + after)
+    nvim.press("<Tab>")
+    wait_for(nvim.text, f".{text}{after}\n")
+    nvim.press("!")
+    wait_for(nvim.text, f".{text}!{after}\n")
+
+
+def test_accepting_words_past_a_closer_does_not_double_it(nvim):
+    nvim.api.command('inoremap ( ()<Left>| inoremap " ""<Left>')
+    suggest(nvim, "i", 'get("name", 0)')
+    for keys, line, ghost in [
+        ('get("n', 'get("n")', 'ame", 0)'),
+        ("<M-Right>", 'get("name")', ", 0)"),  # Neovim draws from the first difference
+        ("<M-Right>", 'get("name",)', " 0)"),
+        ("<M-Right>", 'get("name", 0)', ""),
+    ]:
+        nvim.press(keys)
+        wait_for(nvim.text, line + "\n")
+        wait_for(nvim.ghost, ghost)
+
+
+@pytest.mark.parametrize("keys", ["gra", ":Spanfill fix<CR>"])
+def test_other_tools_diagnostics_reach_the_server_in_its_encoding(nvim, keys):
+    nvim.api.current.buffer[:] = ["a", "🐍é = nmae + b"]
+    found = [
+        {"lnum": 0, "col": 0, "message": "another line"},
+        {"lnum": 1, "col": 16, "end_lnum": 9, "end_col": 99, "message": "stale", "code": 7},
+        {"lnum": 1, "col": 9, "end_col": 13, "message": "unknown", "source": "ruff", "code": "F821"},
+    ]
+    nvim.lua("vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, ...)", found)
+    nvim.press(f"Gfm{keys}")
+    (request,) = wait_for(lambda: nvim.sent("textDocument/codeAction"))
+    assert [
+        (d["message"], d["code"], d["range"]["start"]["character"], *map(d["range"]["end"].get, ("line", "character")))
+        for d in request["context"]["diagnostics"]
+    ] == [("unknown", "F821", 6, 1, 10), ("stale", 7, 13, 1, 14)]
+
+
+def test_a_rewrite_is_shown_first_and_a_refusal_is_told(nvim):
+    buffer = nvim.api.current.buffer
+    buffer[:] = ["one", "two 🐍", "three"]
+    last = "edit_requests[#edit_requests]"
+    nvim.api.command(r"2Spanfill rewrite use  \n | not \\")
+    asked = nvim.lua(f"return {last}.params")
+    assert (asked["instruction"], asked["range"]["end"]) == (r"use  \n | not \\", {"line": 1, "character": 6})
+    nvim.lua(f"{last}.reply({{ code = 1, message = 'no model can chat' }})")
+    assert nvim.notices().endswith("no model can chat")
+    version = nvim.lua("return vim.lsp.util.buf_versions[vim.fn.bufnr()]")
+    draft = {"textDocument": asked["textDocument"] | {"version": version}, "range": asked["range"], "text": "2"}
+    nvim.lua("vim.ui.input = function(_, answer) answer('shorter') end")
+    nvim.lua(f"vim.cmd('2Spanfill rewrite'); {last}.reply(nil, ...)", draft)
+    assert "-two 🐍\n+2\n" in nvim.text() and buffer[1] == "two 🐍"
+    nvim.press("<CR>")
+    wait_for(nvim.text, "one\n2\nthree\n")
+
+
 def test_a_late_answer_is_dropped_and_its_request_cancelled(nvim):
     press_until_asked(nvim, "itot")
     press_until_asked(nvim, "x")
-    assert len(sent(nvim, "$/cancelRequest")) == 1
+    assert len(nvim.sent("$/cancelRequest")) == 1
     nvim.lua("table.remove(requests); answer('al')")
     assert nvim.ghost() == ""
 
@@ -107,7 +202,7 @@ def test_cycling_asks_for_more_candidates(nvim):
 
 def test_the_trigger_key_invokes_once(nvim):
     assert [press_until_asked(nvim, keys) for keys in ("i", "<M-\\>", "x")] == [AUTOMATIC, INVOKED, AUTOMATIC]
-    assert sent(nvim, "spanfill/cursor")[0]["position"] == {"line": 0, "character": 0}
+    assert nvim.sent("spanfill/cursor")[0]["position"] == {"line": 0, "character": 0}
 
 
 def test_keys_can_be_changed_and_undo_takes_back_only_the_suggestion(nvim):
@@ -127,7 +222,7 @@ def test_commands_change_settings_live_and_for_a_restart(nvim):
     assert nvim.statusline() == "spanfill off"
     nvim.api.command("Spanfill toggle text")
     settings = {"effort": "high", "disabled_languages": ["lua"], "model": "a folder", "enabled": False}
-    assert sent(nvim, "workspace/didChangeConfiguration")[-1] == {"settings": {"spanfill": settings}}
+    assert nvim.sent("workspace/didChangeConfiguration")[-1] == {"settings": {"spanfill": settings}}
     nvim.api.command("Spanfill restart")
     wait_for(lambda: nvim.lua("return initialization.initializationOptions"), settings)
     nvim.wait_until_attached()

@@ -21,7 +21,7 @@ from tests.editors.driving import (
     UNFINISHED,
     wait_for,
 )
-from tests.editors.vscode import build_vsix, vscode
+from tests.editors.vscode import vscode
 
 pytestmark = [pytest.mark.editor, pytest.mark.model]
 
@@ -60,11 +60,6 @@ FILES = {
 
 
 @pytest.fixture(scope="module")
-def vsix(tmp_path_factory):
-    return build_vsix(tmp_path_factory.mktemp("package") / "spanfill.vsix")
-
-
-@pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     for name, text in FILES.items():
@@ -84,13 +79,6 @@ def window(tmp_path_factory, vsix, project, engine):
         window.open("tab.py")
         wait_for(window.status, lambda status: "ready" in status)
         yield window
-
-
-@pytest.fixture
-def code(window, tmp_path):
-    yield window
-    window.page.screenshot(path=tmp_path / "last.png")  # for whoever has to explain a failure
-    window.press("Escape")
 
 
 def type_at_end(code, name):
@@ -175,20 +163,6 @@ def test_a_larger_edit_is_shown_as_a_diff_first(code, project):
         code.wait_until_saved_as(project / "first/many.json", result)
 
 
-def answer_preview(code, answer, title=""):
-    diff = code.page.locator(".monaco-diff-editor .char-insert").first
-    diff.wait_for(state="attached")
-    box = code.page.locator(".quick-input-widget input[type=text]")
-    wait_for(lambda: box.get_attribute("placeholder"), lambda question: title in question)
-    code.pick(answer)
-    diff.wait_for(state="detached")
-
-
-def wait_for_notice(code, words):
-    wait_for(code.notices, lambda notices: any(words in notice for notice in notices))
-    code.command("Notifications: Clear All Notifications")
-
-
 def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(code, project):
     def refill_the_line():
         code.open("refill.py")
@@ -198,19 +172,19 @@ def test_a_refill_is_shown_first_and_a_right_line_is_left_alone(code, project):
 
     code.open("refill.py")
     code.command("spanfill: Refill Selection")
-    wait_for_notice(code, "select the text")
+    code.wait_for_notice("select the text")
     for answer, result in (("Discard", MISTAKEN), ("Apply", UNFINISHED)):
         refill_the_line()
-        answer_preview(code, answer, "Replace `self.width = height` with `self.width = width`")
+        code.answer_preview(answer, "Replace `self.width = height` with `self.width = width`")
         code.wait_until_saved_as(project / "first/refill.py", result)
     refill_the_line()
-    wait_for_notice(code, "the model would write the same")
+    code.wait_for_notice("the model would write the same")
 
 
 def test_a_short_unsafe_fix_is_shown_first(code, project):
     code.open("cut.json")
     choose_quick_fix(code, "Fix:")
-    answer_preview(code, "Discard")
+    code.answer_preview("Discard")
     code.wait_until_saved_as(project / "first/cut.json", CUT_OFF)
 
 
@@ -234,7 +208,7 @@ def test_saving_applies_safe_fixes_only(code, project):
 def test_a_silence_is_explained_for_the_file_in_view_and_in_vs_code_s_words(code, command):
     code.open("notes.md")
     code.command(f"spanfill: {command}")
-    wait_for_notice(code, "markdown is in the `spanfill.disabledLanguages` setting")
+    code.wait_for_notice("markdown is in the `spanfill.disabledLanguages` setting")
 
 
 def test_a_root_has_its_own_settings_but_cannot_choose_the_model(code, project):

@@ -28,7 +28,13 @@ _QUIET_EDITOR = {
     "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
 }
+MANIFEST = json.loads((ROOT / "editors/vscode/package.json").read_text())
+PROPERTIES = MANIFEST["contributes"]["configuration"]["properties"]
 _OFFLINE_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+_NEXT_EDIT = """lines => lines.flatMap(line => [...line.querySelectorAll('span[class*="ced-"]')]
+    .map(span => getComputedStyle(span, '::after').content).filter(content => content != 'none'))"""
 
 
 def build_vsix(path):
@@ -65,6 +71,33 @@ class VSCode:
         pieces = self.editor.locator(".ghost-text-decoration, .ghost-text-decoration-preview, .ghost-text")
         return "".join(pieces.all_text_contents()).replace("\xa0", " ")
 
+    def next_edit(self):
+        """The texts that are drawn for it. Decorations keep theirs in style sheets."""
+        contents = self.editor.locator(".view-line").evaluate_all(_NEXT_EDIT)
+        return sorted(json.loads(content).replace("\xa0", " ").strip() for content in contents)
+
+    def lines(self):
+        """Those in sight. VS Code keeps them in any order."""
+        read = "lines => lines.sort((a, b) => a.offsetTop - b.offsetTop).map(line => line.textContent)"
+        return [line.replace("\xa0", " ") for line in self.editor.locator(".view-line").evaluate_all(read)]
+
+    def fill_in(self, prompt, answer):
+        self.page.locator(".quick-input-message", has_text=prompt).wait_for()
+        self.page.locator(".quick-input-widget input[type=text]").fill(answer)
+        self.press("Enter")
+
+    def answer_preview(self, answer, title=""):
+        diff = self.page.locator(".monaco-diff-editor :is(.char-insert, .line-insert)").first
+        diff.wait_for(state="attached")
+        box = self.page.locator(".quick-input-widget input[type=text]")
+        wait_for(lambda: box.get_attribute("placeholder"), lambda question: title in question)
+        self.pick(answer)
+        diff.wait_for(state="detached")
+
+    def wait_for_notice(self, words):
+        wait_for(self.notices, lambda notices: any(words in notice for notice in notices))
+        self.command("Notifications: Clear All Notifications")
+
     def notices(self):
         return self.page.locator(".notification-toast .notification-list-item-message").all_text_contents()
 
@@ -78,11 +111,14 @@ class VSCode:
 
 
 @contextlib.contextmanager
-def vscode(folder, vsix, workspace, settings, path):
+def vscode(folder, vsix, workspace, settings, path, variables=None):
     """`workspace` is a .code-workspace file, and `path` lists folders to put first on PATH."""
-    (folder / "data/User").mkdir(parents=True, exist_ok=True)
-    (folder / "data/User/settings.json").write_text(json.dumps(_QUIET_EDITOR | settings))
-    with _code_server(folder, vsix, path) as (url, pid), sync_playwright() as playwright:
+    machine_only = {key: value for key, value in settings.items() if PROPERTIES.get(key, {}).get("scope") == "machine"}
+    # A remote window takes the settings of machine scope, such as the model, from the second file only.
+    for scope, values in (("User", _QUIET_EDITOR | settings), ("Machine", machine_only)):
+        (folder / "data" / scope).mkdir(parents=True, exist_ok=True)
+        (folder / "data" / scope / "settings.json").write_text(json.dumps(values))
+    with _code_server(folder, vsix, path, variables or {}) as (url, pid), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=_chromium(), args=_OFFLINE_BROWSER)
         page = browser.new_page(viewport={"width": 1100, "height": 620})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
@@ -92,14 +128,14 @@ def vscode(folder, vsix, workspace, settings, path):
 
 
 @contextlib.contextmanager
-def _code_server(folder, vsix, path):
+def _code_server(folder, vsix, path, variables):
     program = tool("code-server")
     environment = os.environ | {
         "PATH": path_with(*path, program.parent),  # its launcher needs the Node that came with it
         "VSCODE_CLI": "1",  # or extensions get a login shell's PATH
         "EXTENSIONS_GALLERY": "{}",
         "XDG_DATA_HOME": str(folder),
-    }
+    } | variables
     command = [program, f"--config={folder}/config.yaml", f"--user-data-dir={folder}/data"]
     command += [f"--extensions-dir={folder}/extensions"]
     subprocess.run([*command, "--install-extension", vsix, "--force"], env=environment, check=True)

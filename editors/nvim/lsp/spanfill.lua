@@ -8,6 +8,8 @@ vim.api.nvim_create_autocmd("LspAttach", {
     local client = vim.lsp.get_client_by_id(event.data.client_id)
     if client and client.name == "spanfill" and vim.lsp.inline_completion then
       require("spanfill.ghost").attach(client, event.buf)
+      require("spanfill.next_edit").attach(event.buf)
+      require("spanfill.diagnostics").attach(client)
       require("spanfill.preview").attach(client)
     end
   end,

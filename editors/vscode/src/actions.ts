@@ -26,7 +26,7 @@ function isLarge(edit: vscode.WorkspaceEdit): boolean {
 }
 
 /** The language client drops an edit's document version, so VS Code cannot check it for us. */
-function isStale({ document, version }: Origin): boolean {
+export function isStale({ document, version }: Origin): boolean {
   const stale = document.isClosed || document.version !== version;
   if (stale)
     void vscode.window.showWarningMessage("spanfill: the file has changed, so the edit was not applied.");
@@ -91,12 +91,17 @@ export class EditPreview implements vscode.Disposable {
     vscode.Disposable.from(...this.registrations).dispose();
   }
 
-  private async show(proposal: Proposal): Promise<void> {
+  async show(proposal: Proposal): Promise<void> {
     if (isStale(proposal)) return;
     const { document, title } = proposal;
     const edits = proposal.edit.get(document.uri);
-    const before = await this.snapshot(document, document.getText());
-    const after = await this.snapshot(document, edited(document, edits));
+    const [oldText, newText] = [document.getText(), edited(document, edits)];
+    if (oldText === newText) {
+      void vscode.window.showInformationMessage("spanfill: the model would write the same");
+      return;
+    }
+    const before = await this.snapshot(document, oldText);
+    const after = await this.snapshot(document, newText);
     await vscode.commands.executeCommand("vscode.diff", before, after, title, { preview: false });
     // Not a notification, which would hide itself while the user is still reading.
     const choice = await vscode.window.showQuickPick(["Apply", "Discard"], {

@@ -1,5 +1,7 @@
 import * as vscode from "vscode";
 
+import { EditPreview } from "./actions";
+import { rewriteSelection } from "./rewrite";
 import { Server } from "./server";
 import { changeSetting, configuration, disabledLanguages, isEnabled } from "./settings";
 import { StatusItem } from "./status";
@@ -19,11 +21,19 @@ export function registerCommands(
   server: Server,
   log: vscode.OutputChannel,
   status: StatusItem,
+  preview: EditPreview,
 ): vscode.Disposable[] {
   function runCodeAction(kind: string): Thenable<unknown> {
     return server.running && status.current.state !== "off"
       ? vscode.commands.executeCommand("editor.action.codeAction", { kind, apply: "ifSingle" })
       : sayWhy(server, status);
+  }
+
+  function withSelection(verb: string, act: (editor: vscode.TextEditor) => unknown): unknown {
+    const editor = vscode.window.activeTextEditor;
+    if (editor?.document.getText(editor.selection).trim()) return act(editor);
+    void vscode.window.showInformationMessage(`spanfill: select the text to ${verb} first.`);
+    return undefined;
   }
 
   const commands: Record<string, () => unknown> = {
@@ -32,13 +42,11 @@ export function registerCommands(
     toggleLanguage,
     trigger: () => server.suggestNow(() => sayWhy(server, status)),
     fixAll: () => runCodeAction("source.fixAll.spanfill"),
-    refillSelection() {
-      const editor = vscode.window.activeTextEditor;
-      if (editor?.document.getText(editor.selection).trim())
-        return runCodeAction("refactor.rewrite.spanfill");
-      void vscode.window.showInformationMessage("spanfill: select the text to refill first.");
-      return undefined;
-    },
+    refillSelection: () => withSelection("refill", () => runCodeAction("refactor.rewrite.spanfill")),
+    rewriteSelection: () =>
+      withSelection("rewrite", (editor) =>
+        server.running ? rewriteSelection(server.running, editor, preview) : sayWhy(server, status),
+      ),
     chooseModel,
     why: () => explain(server, status),
     restart: () => server.restart(),

@@ -5,6 +5,7 @@ import * as path from "node:path";
 import { lock } from "proper-lockfile";
 
 import { EXE, findProgram, run, RunOptions } from "./programs";
+import { findGpu, torchBuild } from "./torchBuild";
 
 export interface InstallOptions extends RunOptions {
   onStep: (message: string) => void;
@@ -13,18 +14,12 @@ export interface InstallOptions extends RunOptions {
 // 3.12 and 3.11 come first because tree-sitter-languages, with the less common grammars, has wheels only for them.
 const PYTHONS = ["python3.12", "python3.11", "python3", "python", "py", "python3.13", "python3.14"];
 const VERSION_CHECK = "import sys; sys.exit(sys.version_info < (3, 11))";
+const TORCH_INDEX = "https://download.pytorch.org/whl";
+const PLATFORMS =
+  "Check the network. PyTorch is built for Linux with glibc 2.28 or later, macOS 14 or later on Apple " +
+  "silicon, and Windows on x64, with Python up to 3.14.";
 const STAMP_VERSION = 1;
 const WAIT_FOR_OTHER_WINDOW = { retries: 1800, minTimeout: 1000, maxTimeout: 1000 };
-
-/** Which build of torch suits this machine, and the index that has it if the default one does not. */
-export function torchBuild(platform: NodeJS.Platform, nvidiaSmi: string): { name: string; index?: string } {
-  const cudaMajor = Number(/CUDA (?:\w+ )?Version\s*:\s*(\d+)/.exec(nvidiaSmi)?.[1] ?? 0);
-  const from = (folder: string) => `https://download.pytorch.org/whl/${folder}`;
-  if (platform === "darwin") return { name: "macOS" };
-  if (cudaMajor < 12) return platform === "linux" ? { name: "CPU", index: from("cpu") } : { name: "CPU" };
-  if (cudaMajor === 12) return { name: "CUDA", index: from("cu126") };
-  return platform === "linux" ? { name: "CUDA" } : { name: "CUDA", index: from("cu130") };
-}
 
 async function findPython(options: RunOptions): Promise<string> {
   for (const python of PYTHONS.map(findProgram)) {
@@ -75,9 +70,9 @@ export class PrivateEnvironment {
       onCompromised: (error) => options.onOutput?.(error.message), // after a sleep, say; the default is to crash
     });
     try {
-      if (this.isCurrent && (await succeeds(run([this.server, "--version"], options)))) return;
       if (!(await succeeds(this.pip(["--version"], options)))) await this.create(options);
-      await this.installTorch(options);
+      await this.installTorch(options); // also when all is current: the card or its driver may be new
+      if (this.isCurrent && (await succeeds(run([this.server, "--version"], options)))) return;
       options.onStep("Installing the server and its libraries");
       // Always by path: a registry's package of our name would be a stranger's. The first command
       // replaces an older build that has the same version number.
@@ -100,19 +95,23 @@ export class PrivateEnvironment {
   }
 
   private async installTorch(options: InstallOptions): Promise<void> {
-    const nvidiaSmi = findProgram("nvidia-smi");
-    const build = torchBuild(process.platform, nvidiaSmi ? await run([nvidiaSmi]).catch(() => "") : "");
-    const install = ["install", "--requirement", path.join(this.bundled, "torch.txt")];
-    options.onStep(`Downloading PyTorch (${build.name} build)`);
-    if (build.index) {
-      if (await succeeds(this.pip([...install, "--retries", "1", "--index-url", build.index], options)))
-        return;
+    const { name, variant } = torchBuild(process.platform, process.arch, await findGpu());
+    const torch = fs.readFileSync(path.join(this.bundled, "torch.txt"), "utf8").trim();
+    options.onStep(`Downloading PyTorch (${name} build)`);
+    if (variant) {
+      // By its full version, or pip would keep another build. For a CPU, any build that is there will do.
+      const wanted = name === "CUDA" ? `${torch}+${variant}` : torch;
+      const install = ["install", wanted, "--retries", "1", "--index-url", `${TORCH_INDEX}/${variant}`];
+      if (await succeeds(this.pip(install, options))) return;
       options.signal?.throwIfAborted();
       options.onStep(
         "PyTorch's own site did not have it. Downloading pip's default build, which may be larger",
       );
     }
-    await this.pip(install, options);
+    await this.pip(["install", torch], options).catch((error: unknown) => {
+      const { message } = error as Error;
+      throw message.includes("No matching distribution") ? new Error(`${message}. ${PLATFORMS}`) : error;
+    });
   }
 
   private pip(command: string[], options: RunOptions): Promise<string> {

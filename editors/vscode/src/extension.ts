@@ -2,8 +2,10 @@ import * as vscode from "vscode";
 
 import { EditPreview } from "./actions";
 import { registerCommands } from "./commands";
+import { NextEdit } from "./nextEdit";
 import { Server } from "./server";
 import { StatusItem } from "./status";
+import { registerTabStops } from "./tabStops";
 
 let server: Server | undefined;
 
@@ -16,8 +18,10 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     status,
     preview,
+    new NextEdit(() => server?.running),
+    registerTabStops(),
     ...server.watch(),
-    ...registerCommands(server, log, status),
+    ...registerCommands(server, log, status, preview),
   );
   // Not awaited: it may stop to ask about installing, and the commands must work meanwhile.
   void server.restart();

@@ -5,11 +5,10 @@ import { DidChangeConfigurationNotification, LanguageClient, State } from "vscod
 
 import { codeActionMiddleware, EditPreview } from "./actions";
 import { findServer, installServer } from "./locate";
-import { isEnabledAnywhere, SECTION, serverSettings, withOurNames } from "./settings";
+import { DOCUMENTS, isEnabledAnywhere, SECTION, serverSettings, withOurNames } from "./settings";
 import { Status, StatusItem } from "./status";
+import { flatten } from "./tabStops";
 
-// In a remote window the extension runs beside the files, where their scheme is `file` too.
-const DOCUMENTS = [{ scheme: "file" }, { scheme: "untitled" }, { scheme: "vscode-notebook-cell" }];
 const EDITING_MS = 30_000; // how long after an edit the user is expected to type again
 
 export class Server {
@@ -145,6 +144,7 @@ export class Server {
             if (isInvoked) this.onEmptyAnswer = undefined;
             const answer = await next(document, position, context, token);
             const items = Array.isArray(answer) ? answer : answer?.items;
+            items?.forEach(flatten);
             if (!items?.length && !token.isCancellationRequested && document.version === version)
               onEmptyAnswer?.();
             return answer;

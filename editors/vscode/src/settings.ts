@@ -1,6 +1,8 @@
 import * as vscode from "vscode";
 
 export const SECTION = "spanfill";
+// In a remote window the extension runs beside the files, where their scheme is `file` too.
+export const DOCUMENTS = [{ scheme: "file" }, { scheme: "untitled" }, { scheme: "vscode-notebook-cell" }];
 
 /** For the file in front of the user, whose root folder may have settings of its own. */
 export function configuration(): vscode.WorkspaceConfiguration {

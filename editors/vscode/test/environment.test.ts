@@ -5,15 +5,16 @@ import * as os from "node:os";
 import * as path from "node:path";
 import { test, TestContext } from "node:test";
 
-import { PrivateEnvironment, torchBuild } from "../src/environment";
+import { PrivateEnvironment } from "../src/environment";
 import { findProgram } from "../src/programs";
+import { torchBuild } from "../src/torchBuild";
 
 const QUIET = { onStep: () => undefined };
 const FAKE_PYTHON = `#!/bin/sh
 PATH=/usr/bin:/bin
 echo "$*" >> "$HOME/calls"
 for last; do :; done
-if [ -n "$FAIL_ON" ] && echo "$*" | grep -q -e "$FAIL_ON"; then echo "ERROR: no space left"; echo bye; exit 1; fi
+if [ -n "$FAIL_ON" ] && echo "$*" | grep -q -e "$FAIL_ON"; then echo "ERROR: $FAILURE"; echo bye; exit 1; fi
 case "$*" in
   *"-m venv"*) mkdir -p "$last/bin" && cp "$0" "$last/bin/python" ;;
   *.whl) cp "$0" "$(dirname "$0")/spanfill" ;;
@@ -25,9 +26,10 @@ function machine(t: TestContext, failOn = "") {
   t.after(() => {
     fs.rmSync(home, { recursive: true });
   });
-  Object.assign(process.env, { HOME: home, PATH: home, FAIL_ON: failOn });
+  Object.assign(process.env, { HOME: home, PATH: home, FAIL_ON: failOn, FAILURE: "no space left" });
   const wheel = path.join(home, "spanfill-1-py3-none-any.whl");
   fs.writeFileSync(wheel, "one build");
+  fs.writeFileSync(path.join(home, "torch.txt"), "torch==2.0\n");
   fs.writeFileSync(path.join(home, "python3"), FAKE_PYTHON, { mode: 0o755 });
   const calls = () => fs.readFileSync(path.join(home, "calls"), "utf8").trim().split("\n");
   return { home, wheel, calls, environment: new PrivateEnvironment(path.join(home, "server"), home) };
@@ -39,7 +41,7 @@ void test("the server is installed from the carried wheel, never by name", async
   assert.ok(environment.isCurrent);
   const installs = calls().filter((call) => call.includes(" install "));
   assert.deepEqual(
-    installs.map((call) => call.endsWith(wheel) || call.includes("torch.txt")),
+    installs.map((call) => call.endsWith(wheel) || call.includes("torch==2.0")),
     [true, true, true],
   );
 });
@@ -63,7 +65,7 @@ void test("two windows install once", async (t) => {
 void test("torch comes from the default index if its own is out of reach", async (t) => {
   const { calls, environment } = machine(t, "--index-url");
   await environment.install(QUIET);
-  assert.ok(calls().some((call) => call.endsWith("torch.txt")));
+  assert.ok(calls().some((call) => call.endsWith("torch==2.0")));
 });
 
 for (const [failOn, message] of [
@@ -91,19 +93,43 @@ void test("a cancelled install is not taken for a finished one", async (t) => {
   assert.equal(environment.isInstalled, false);
 });
 
-void test("the build of torch follows the platform and the driver", () => {
-  const build = (platform: NodeJS.Platform, cuda: string) => {
-    const { name, index } = torchBuild(platform, cuda && `| Driver Version: 580.1   CUDA Version: ${cuda} |`);
-    return `${name} ${index?.split("/").at(-1) ?? "default"}`;
-  };
-  assert.deepEqual(
-    [build("linux", ""), build("linux", "11.4"), build("linux", "12.4"), build("linux", "13.0")],
-    ["CPU cpu", "CPU cpu", "CUDA cu126", "CUDA default"],
-  );
-  assert.deepEqual(
-    [build("win32", ""), build("win32", "13.0"), build("darwin", "")],
-    ["CPU default", "CUDA cu130", "macOS default"],
-  );
+for (const [platform, arch, card, cuda, capability, variant] of [
+  ["linux", "x64", "no card", 0, 0, "cpu"],
+  ["linux", "x64", "an old driver", 11, 86, "cpu"],
+  ["linux", "x64", "a Kepler", 12, 37, "cpu"],
+  ["linux", "x64", "a GTX 10", 13, 61, "cu126"],
+  ["linux", "x64", "a V100", 13, 70, "cu126"],
+  ["linux", "x64", "a T4", 12, 75, "cu126"],
+  ["linux", "x64", "a T4", 13, 75, "cu130"],
+  ["linux", "x64", "an RTX 40", 13, 89, "cu130"],
+  ["linux", "x64", "an RTX 50", 12, 120, "cu129"],
+  ["linux", "x64", "an RTX 50", 13, 120, "cu130"],
+  ["linux", "arm64", "a T4G", 13, 75, "cpu"],
+  ["linux", "arm64", "a GB10", 13, 121, "cu130"],
+  ["win32", "x64", "no card", 0, 0, undefined],
+  ["win32", "x64", "a GTX 10", 13, 61, "cu126"],
+  ["win32", "x64", "an RTX 50", 12, 120, undefined],
+  ["win32", "x64", "an RTX 50", 13, 120, "cu130"],
+  ["darwin", "arm64", "no card", 0, 0, undefined],
+] as const) {
+  void test(`${platform} ${arch} with ${card} and CUDA ${String(cuda)} gets ${variant ?? "pip's"} torch`, () => {
+    assert.equal(torchBuild(platform, arch, { cuda, capability }).variant, variant);
+  });
+}
+
+void test("installing again after a card is added replaces the build of torch", async (t) => {
+  const { home, calls, environment } = machine(t);
+  await environment.install(QUIET);
+  const answers = `case "$*" in *compute_cap*) printf '6.1\\n9.0\\n' ;; *) echo '| CUDA Version: 13.0 |' ;; esac`;
+  fs.writeFileSync(path.join(home, "nvidia-smi"), `#!/bin/sh\n${answers}\n`, { mode: 0o755 });
+  await environment.install(QUIET);
+  assert.match(calls().join("\n"), /install torch==2.0\+cu130 .*--index-url \S+\/cu130$/m);
+});
+
+void test("a platform without wheels is named as the cause", async (t) => {
+  const { environment } = machine(t, "torch==");
+  process.env.FAILURE = "No matching distribution found for torch==2.0";
+  await assert.rejects(environment.install(QUIET), /No matching distribution.*macOS 14/);
 });
 
 void test("a relative folder on PATH is not searched", (t) => {

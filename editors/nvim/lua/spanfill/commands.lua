@@ -1,4 +1,5 @@
 --- The subcommands of `:Spanfill`.
+local preview = require("spanfill.preview")
 local server = require("spanfill.server")
 local status = require("spanfill.status")
 
@@ -36,20 +37,9 @@ local function switch(decide)
       on = decide(server.setting("enabled") ~= false)
       server.set("enabled", on)
     end
+    require("spanfill.next_edit").forget()
     say((on and "on" or "off") .. (filetype and " for " .. filetype or ""))
   end
-end
-
---- Neovim gives a server only its own diagnostics, but spanfill can also refill what a linter objects to.
-local function diagnostics_on_line(client)
-  local function position(row, column)
-    local line = vim.fn.getline(row + 1)
-    return { line = row, character = vim.str_utfindex(line, client.offset_encoding, column, false) }
-  end
-  return vim.tbl_map(function(found)
-    local range = { start = position(found.lnum, found.col), ["end"] = position(found.end_lnum, found.end_col) }
-    return { range = range, message = found.message, severity = found.severity, source = found.source }
-  end, vim.diagnostic.get(0, { lnum = vim.fn.line(".") - 1 }))
 end
 
 local function code_action(kind, needs_text)
@@ -70,12 +60,40 @@ local function code_action(kind, needs_text)
     vim.lsp.buf.code_action({
       apply = true,
       range = range,
-      context = { only = { kind }, diagnostics = diagnostics_on_line(client) },
+      context = { only = { kind } },
       filter = function(_, client_id)
         return client_id == client.id
       end,
     })
   end)
+end
+
+local function rewrite(client, _, call)
+  local buffer = vim.api.nvim_get_current_buf()
+  local last_line = vim.fn.getline(call.line2)
+  local stop = { line = call.line2 - 1, character = vim.str_utfindex(last_line, client.offset_encoding) }
+  local range = { start = { line = call.line1 - 1, character = 0 }, ["end"] = stop }
+  local document, version = vim.lsp.util.make_text_document_params(buffer), vim.lsp.util.buf_versions[buffer]
+  local function send(instruction)
+    if not (instruction and instruction:find("%S")) or preview.is_stale(buffer, version) then
+      return
+    end
+    say("rewriting…")
+    local params = { textDocument = document, range = range, instruction = instruction }
+    client:request("spanfill/rewrite", params, function(failure, result)
+      if failure then
+        return say(failure.message, vim.log.levels.WARN)
+      end
+      local edits = { { range = result.range, newText = result.text } }
+      preview.show(client, "Rewrite: " .. instruction, { textDocument = result.textDocument, edits = edits })
+    end, buffer)
+  end
+  local given = call.args:match("^%s*%S+%s+(%S.*)") -- as typed: `fargs` loses backslashes
+  if given then
+    send(given)
+  else
+    vim.ui.input({ prompt = "Rewrite how? " }, send)
+  end
 end
 
 local subcommands = {
@@ -85,6 +103,7 @@ local subcommands = {
   fix = code_action("quickfix"),
   fixall = code_action("source.fixAll.spanfill"),
   refill = code_action("refactor.rewrite.spanfill", true),
+  rewrite = with_client(rewrite),
   restart = server.restart,
   status = with_client(function(client)
     say(status.describe(status.of(client)))

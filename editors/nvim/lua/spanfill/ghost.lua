@@ -2,12 +2,14 @@
 --- Left alone, Neovim keeps a suggestion after the text has changed (`tot`, `a`, Tab gives `totala`),
 --- never cancels a request, and has no manual trigger.
 local keys = require("spanfill.keys")
+local next_edit = require("spanfill.next_edit")
 local status = require("spanfill.status")
 local suggestion = require("spanfill.suggestion")
 
 local M = {}
 
 local INLINE_COMPLETION = "textDocument/inlineCompletion"
+local FINISH = "spanfill.finishSuggestion"
 local TriggerKind = vim.lsp.protocol.InlineCompletionTriggerKind
 
 --- The latest request. Only one buffer can be in Insert mode.
@@ -33,20 +35,33 @@ local function remaining()
   return suggestion.remaining(offer.candidates, offer.place, suggestion.here())
 end
 
+local ACTIONS = {
+  accept = function() return M.accept("all") end,
+  accept_word = function() return M.accept("word") end,
+  accept_line = function() return M.accept("line") end,
+  next = function() M.cycle(1) end,
+  previous = function() M.cycle(-1) end,
+  dismiss = function() M.dismiss() end,
+}
+
+local function hold_keys(is_showing)
+  keys.borrow("ghost", is_showing and { i = ACTIONS } or nil)
+  next_edit.refresh() -- it names the key that is free for it
+end
+
 local function redraw()
   if not offer or not vim.lsp.inline_completion.is_enabled({ bufnr = offer.buffer }) then
-    return keys.give_back()
+    return hold_keys(false)
   end
   local here = suggestion.here()
   local items = vim.tbl_map(function(candidate)
-    return suggestion.to_item(candidate, here, offer.client.offset_encoding)
+    local item = suggestion.to_item(candidate, here, offer.client.offset_encoding)
+    local rest = #item.insertText - #candidate.text
+    item.command = { title = "", command = FINISH, arguments = { candidate, rest } }
+    return item
   end, remaining())
   offer.draw(nil, items, { client_id = offer.client.id, bufnr = offer.buffer, method = INLINE_COMPLETION })
-  if #items > 0 then
-    keys.borrow()
-  else
-    keys.give_back()
-  end
+  hold_keys(#items > 0)
 end
 
 local function forget()
@@ -62,13 +77,14 @@ function M.dismiss()
   end
   forget()
   invocation = nil
-  keys.give_back()
+  hold_keys(false)
 end
 
 local function ask(send, client, params, draw, buffer)
   local asked = invocation
   invocation = nil
-  if not is_typing_in(buffer) then
+  -- Ghost text must not take the Tab that is meant for the edit after an accepted one.
+  if not is_typing_in(buffer) or (next_edit.has_just_landed() and not asked) then
     return false
   end
   local showing = remaining()
@@ -120,17 +136,35 @@ function M.cycle(count)
   end
 end
 
+--- Follows the insertion of a whole candidate, by us or by Neovim.
+---@param overshoot integer how many bytes past the candidate's end the cursor is
+local function finish(client, candidate, overshoot)
+  local here = suggestion.here()
+  local stop = here.column - overshoot
+  local start = stop - candidate.tail
+  vim.api.nvim_win_set_cursor(0, { here.row + 1, start })
+  if start < stop and not vim.snippet.active() then -- Neovim has one snippet at a time, and the user's goes on
+    vim.api.nvim_buf_set_text(0, here.row, start, here.row, stop, {})
+    vim.api.nvim_win_set_cursor(0, { here.row + 1, start })
+    vim.snippet.expand("${1}" .. here.line:sub(start + 1, stop):gsub("[\\$}]", "\\%0") .. "$0")
+  end
+  if candidate.command then
+    client:exec_cmd(candidate.command, { bufnr = vim.api.nvim_get_current_buf() })
+  end
+end
+
 local function insert(candidate, amount)
-  local here, text = suggestion.here(), suggestion.first(amount, candidate.text)
+  local here, text = suggestion.here(), suggestion.first(amount, candidate)
   local is_whole = text == candidate.text
   local lines = vim.split(text, "\n")
   vim.go.undolevels = vim.go.undolevels -- starts a new undo step
-  local stop = here.column + (is_whole and candidate.replaces or 0)
+  local replaced = here.line:sub(here.column + 1, here.column + candidate.replaces)
+  local stop = here.column + (is_whole and #replaced or suggestion.closers_in(text, replaced))
   vim.api.nvim_buf_set_text(0, here.row, here.column, here.row, stop, lines)
   vim.api.nvim_win_set_cursor(0, { here.row + #lines, (#lines == 1 and here.column or 0) + #lines[#lines] })
   offer.place, offer.candidates = here, is_whole and {} or { candidate }
-  if is_whole and candidate.command then
-    offer.client:exec_cmd(candidate.command, { bufnr = offer.buffer })
+  if is_whole then
+    finish(offer.client, candidate, 0)
   end
 end
 
@@ -143,9 +177,9 @@ function M.accept(amount)
           return offer and item -- another server's suggestion is Neovim's to insert
         end
         -- Keys that came in a burst may have shortened it since it was drawn.
-        local chosen
+        local drawn, chosen = item.command.arguments[1], nil
         for _, candidate in ipairs(remaining()) do
-          if vim.endswith(item.insert_text, candidate.text) and #candidate.text > #(chosen and chosen.text or "") then
+          if vim.endswith(drawn.text, candidate.text) and #candidate.text > #(chosen and chosen.text or "") then
             chosen = candidate
           end
         end
@@ -161,6 +195,9 @@ end
 function M.attach(client, buffer)
   if not watched[client] then
     watched[client] = true
+    client.commands = vim.tbl_extend("force", client.commands, {
+      [FINISH] = function(command) finish(client, unpack(command.arguments)) end,
+    })
     local send = client.request
     client.request = function(self, method, params, handler, bufnr)
       if method == INLINE_COMPLETION and handler and params.context and not params.context.selectedCompletionInfo then
@@ -170,7 +207,7 @@ function M.attach(client, buffer)
     end
   end
   vim.lsp.inline_completion.enable(true, { bufnr = buffer })
-  keys.map_trigger(buffer)
+  keys.map_trigger(buffer, M.trigger)
 
   local group = vim.api.nvim_create_augroup("spanfill." .. buffer, {})
   local function on(events, callback)

@@ -5,10 +5,33 @@ local function ghost()
   return require("spanfill.ghost")
 end
 
---- Like the next two, this returns false when no suggestion is showing, and is safe in an <expr> mapping.
+local function next_edit()
+  return require("spanfill.next_edit")
+end
+
+--- An <expr> mapping may not change text or marks, so the action waits for it to end.
+local function later_if(condition, action)
+  if condition then
+    vim.schedule(action)
+  end
+  return condition
+end
+
+--- Takes the ghost text, or else the next edit if Tab has no other job. Like the other functions that accept,
+--- it returns false when there is nothing to take, and is safe in an <expr> mapping.
 ---@return boolean
 function M.accept()
-  return ghost().accept("all")
+  return ghost().accept("all") or later_if(next_edit().takes_tab(), next_edit().accept)
+end
+
+---@return boolean
+function M.accept_edit()
+  return later_if(next_edit().is_showing(), next_edit().accept)
+end
+
+---@return boolean
+function M.dismiss_edit()
+  return later_if(next_edit().is_showing(), next_edit().dismiss)
 end
 
 ---@return boolean

@@ -1,4 +1,4 @@
---- Insert-mode keys. All but `trigger` are mapped only while a suggestion shows, so the rest of the time
+--- The keys. All but `trigger` are mapped only while something shows, so the rest of the time
 --- Tab does whatever the user or another plugin made it do.
 local M = {}
 
@@ -10,9 +10,17 @@ local DEFAULTS = {
   previous = "<M-[>",
   dismiss = "<C-]>",
   trigger = "<M-\\>",
+  accept_edit = "<M-l>",
+  dismiss_edit = "<Esc>",
 }
+local LABEL = "spanfill: "
 
-local borrowed = {} ---@type table<string, { buffer: integer, mapping: table }> by key
+--- By mode, then by action. One that returns false leaves the key to the next borrower, or to its owner.
+---@alias spanfill.Actions table<string, table<string, fun(): boolean?>>
+
+local BORROWERS = { "ghost", "next_edit" } -- the first has the first call on a key
+local wanted = {} ---@type table<string, spanfill.Actions?> by borrower
+local borrowed = {} ---@type { buffer: integer, mode: string, key: string, mapping: table }[]
 
 ---@return table<string, string|false>
 function M.chosen()
@@ -20,44 +28,71 @@ function M.chosen()
   return custom == false and {} or vim.tbl_extend("force", DEFAULTS, type(custom) == "table" and custom or {})
 end
 
-local function map(buffer, key, action)
-  vim.keymap.set("i", key, function()
-    if require("spanfill")[action]() == false then -- the suggestion had just gone stale
-      M.give_back()
-      vim.api.nvim_feedkeys(vim.keycode(key), "i", false)
-    end
-  end, { buffer = buffer, desc = "spanfill: " .. action })
-end
-
-function M.map_trigger(buffer)
+function M.map_trigger(buffer, trigger)
   local key = M.chosen().trigger
   if key and (key ~= DEFAULTS.trigger or vim.fn.maparg(key, "i") == "") then
-    map(buffer, key, "trigger")
+    vim.keymap.set("i", key, trigger, { buffer = buffer, desc = LABEL .. "trigger" })
   end
 end
 
-function M.borrow()
-  local buffer = vim.api.nvim_get_current_buf()
-  for action, key in pairs(M.chosen()) do
-    if key and DEFAULTS[action] and action ~= "trigger" and not borrowed[key] then
-      borrowed[key] = { buffer = buffer, mapping = vim.fn.maparg(key, "i", false, true) }
-      map(buffer, key, action)
-    end
-  end
-end
-
-function M.give_back()
-  for key, old in pairs(borrowed) do
-    if vim.api.nvim_buf_is_valid(old.buffer) then
+local function give_back()
+  for _, old in ipairs(borrowed) do
+    if vim.api.nvim_buf_is_loaded(old.buffer) then
       vim.api.nvim_buf_call(old.buffer, function()
-        pcall(vim.keymap.del, "i", key, { buffer = true }) -- another plugin may have removed it
-        if old.mapping.buffer == 1 then
-          vim.fn.mapset(old.mapping)
+        local current = vim.fn.maparg(old.key, old.mode, false, true)
+        if current.buffer == 1 and vim.startswith(current.desc or "", LABEL) then -- or a plugin has mapped it since
+          vim.keymap.del(old.mode, old.key, { buffer = true })
+          if old.mapping.buffer == 1 then
+            vim.fn.mapset(old.mapping)
+          end
         end
       end)
     end
   end
   borrowed = {}
+end
+
+local function remap()
+  give_back()
+  local buffer, chosen, takers = vim.api.nvim_get_current_buf(), M.chosen(), {}
+  local function take(mode, key, name, action)
+    local id = mode .. vim.keycode(key)
+    if takers[id] then
+      return table.insert(takers[id], action)
+    end
+    takers[id] = { action }
+    table.insert(borrowed, { buffer = buffer, mode = mode, key = key, mapping = vim.fn.maparg(key, mode, false, true) })
+    vim.keymap.set(mode, key, function()
+      if not vim.iter(takers[id]):any(function(taker) return taker() ~= false end) then
+        give_back()
+        vim.api.nvim_feedkeys(vim.keycode(key), "i", false)
+        vim.schedule(remap) -- runs once the key has done its usual job
+      end
+    end, { buffer = buffer, nowait = true, desc = LABEL .. name })
+  end
+  for _, borrower in ipairs(BORROWERS) do
+    for mode, actions in pairs(wanted[borrower] or {}) do
+      for name, action in pairs(actions) do
+        if chosen[name] then
+          take(mode, chosen[name], name, action)
+        end
+      end
+    end
+  end
+end
+
+--- Maps the actions' keys in the current buffer. With no actions, gives them back.
+---@param borrower "ghost"|"next_edit"
+---@param actions? spanfill.Actions
+function M.borrow(borrower, actions)
+  if actions or wanted[borrower] then
+    wanted[borrower] = actions
+    remap()
+  end
+end
+
+function M.is_borrowed_by(borrower)
+  return wanted[borrower] ~= nil
 end
 
 return M

@@ -38,7 +38,7 @@ local function open(title, lines)
   return buffer, window
 end
 
-local function is_stale(buffer, version)
+function M.is_stale(buffer, version)
   local stale = not vim.api.nvim_buf_is_loaded(buffer) or vim.lsp.util.buf_versions[buffer] ~= version
   if stale then
     vim.notify("spanfill: the buffer has changed, so the edit was not applied", vim.log.levels.WARN)
@@ -46,18 +46,23 @@ local function is_stale(buffer, version)
   return stale
 end
 
-local function show(command, context)
-  local change, encoding = command.arguments[1], vim.lsp.get_client_by_id(context.client_id).offset_encoding
+---@param change lsp.TextDocumentEdit
+function M.show(client, title, change)
+  local encoding = client.offset_encoding
   local target, version = vim.uri_to_bufnr(change.textDocument.uri), change.textDocument.version
-  if is_stale(target, version) then
+  if M.is_stale(target, version) then
     return
   end
   local edits = vim.tbl_map(function(edit) -- without the annotation, or Neovim would ask a second time
     return { range = edit.range, newText = edit.newText }
   end, change.edits)
+  local lines = diff(target, edits, encoding)
+  if #lines == 0 then
+    return vim.notify("spanfill: the model would write the same")
+  end
   vim.cmd.stopinsert()
   vim.cmd("normal! \27") -- `gra` leaves Visual mode on
-  local buffer, window = open(command.title, diff(target, edits, encoding))
+  local buffer, window = open(title, lines)
   local function close()
     if vim.api.nvim_win_is_valid(window) then
       vim.api.nvim_win_close(window, true)
@@ -65,7 +70,7 @@ local function show(command, context)
   end
   vim.keymap.set("n", "<CR>", function()
     close()
-    if not is_stale(target, version) then
+    if not M.is_stale(target, version) then
       vim.lsp.util.apply_text_edits(edits, target, encoding)
     end
   end, { buffer = buffer })
@@ -81,7 +86,9 @@ function M.attach(client)
   if client.commands[COMMAND] then
     return
   end
-  client.commands = vim.tbl_extend("force", client.commands, { [COMMAND] = show })
+  client.commands = vim.tbl_extend("force", client.commands, {
+    [COMMAND] = function(command) M.show(client, command.title, command.arguments[1]) end,
+  })
   local send = client.request
   client.request = function(self, method, params, handler, buffer)
     if method ~= "codeAction/resolve" or not handler then
