@@ -15,7 +15,7 @@ from benchmarks.infilling_sets import read_cases
 from benchmarks.plots import plot
 from benchmarks.timing import milliseconds
 from spanfill.cli.options import add_model_arguments, settings_from
-from spanfill.engine.completion import completer, repeats
+from spanfill.engine.completion import completer
 from spanfill.engine.models.modernbert import sampler
 from spanfill.engine.models.supply.loader import load_denoiser
 
@@ -29,7 +29,7 @@ def _budget(**changes: Any) -> Any:
 _WITHOUT: dict[str, Callable[[], Any]] = {
     "several candidates": lambda: _budget(width=1),
     "guessing ahead": lambda: _budget(guess_odds=1.0),
-    "repeats": lambda: mock.patch.object(completer, "likeliest_repeat", return_value=repeats.Repeat()),
+    "the file's vote": lambda: mock.patch.object(completer, "Vote", return_value=None),
     "retries": lambda: mock.patch.object(completer, "_deserves_retry", return_value=False),
 }
 

@@ -4,7 +4,7 @@ import math
 import time
 
 from spanfill.engine.errors import Cancelled, InputError
-from spanfill.engine.models.interface import Candidate, FillResult, ModelInfo, Score, never
+from spanfill.engine.models.interface import Candidate, FillResult, ModelInfo, Opinion, Score, never
 
 
 class ScriptedDenoiser:
@@ -68,3 +68,34 @@ def _as_candidate(item, probability):
         return item
     text, probability = (item, probability) if isinstance(item, str) else item
     return Candidate(text, math.log(probability), (math.log(probability),) * text.count("\n"))
+
+
+class TokenDenoiser(ScriptedDenoiser):
+    """Writes one line. Its tokens are texts that are all but certain, or (text, probability) pairs."""
+
+    def __init__(self, *tokens):
+        text, value, marks = "", 0.0, []
+        for token in tokens:
+            piece, probability = (token, 0.998) if isinstance(token, str) else token
+            text, value = text + piece, value + math.log(probability)
+            marks.append((len(text), value))
+        self._line = Candidate(text, value, marks=tuple(marks))
+        super().__init__(self._line)
+
+    def fill(self, requests, cancelled=never):
+        results = super().fill(requests, cancelled)
+        return [FillResult(one.candidates, one.steps, likeliest_start=self._line) for one in results]
+
+
+class PartneredDenoiser(ScriptedDenoiser):
+    """`opinions` maps a text to its (log probability, lead-in). The partner itself writes `own`."""
+
+    def __init__(self, *fillings, opinions, own, quick=False):
+        super().__init__(*fillings)
+        self.info = ModelInfo("scripted", "cpu", "float32", partner="other", partner_is_quick=quick)
+        self._opinions, self._own, self.consulted = opinions, own, []
+
+    def consult(self, request, cancelled=never):
+        self.consulted.append(request)
+        values = {text: self._opinions[text] for text in (*request.texts, self._own)}
+        return [Opinion(text, Score(own), lead, text == self._own) for text, (own, lead) in values.items()]

@@ -4,6 +4,7 @@ The engine's attempts on real lines are saved in `--saved`, so that only the fir
 """
 
 import argparse
+import functools
 import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -16,15 +17,17 @@ from spanfill.engine.completion import gate
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.gate import Grounds, Merits
 from spanfill.engine.completion.hole import Hole
-from spanfill.engine.completion.start import starts_of
+from spanfill.engine.completion.start import starts_of, verified
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.interface import Denoiser
 from spanfill.training.repositories import RealLine, index_of, real_lines
 
 Record = dict[str, Any]
 
 # Chosen, not fitted. The priors are the recipe that the weights are pulled towards.
-_KEYS_A_LINE = 6
+_TYPED_EVERY = 3  # lines
+_SETTINGS = Settings(model="modernbert-base", partner="smollm2-360m", time_limit_ms=0, context_tokens=1024)
 _MERIT_PRIOR, _GATE_PRIOR = Merits(1, 0.5, 1, 0, 0), Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
 _PULL = 2.0
 
@@ -33,37 +36,47 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--saved", type=Path, required=True)
-    parser.add_argument("--lines", type=int, default=250)
+    parser.add_argument("--lines", type=int, default=350)
     arguments = parser.parse_args()
-    if not arguments.saved.exists():
-        lines = itertools.islice(real_lines(arguments.repositories, seed=1), arguments.lines)
-        with arguments.saved.open("w", encoding="utf-8") as saved:
-            for record in attempts(lines):
-                print(json.dumps(record), file=saved, flush=True)
-    records = list(map(json.loads, arguments.saved.read_text(encoding="utf-8").splitlines()))
-    merit = fit_merit(records)
-    print(f"GATE = Grounds{fit_gate(records, merit)}\nMERIT = Merits{merit}")
+    with arguments.saved.open("a+", encoding="utf-8") as saved:
+        saved.seek(0)
+        lines = list(map(json.loads, saved))
+        wanted = itertools.islice(real_lines(arguments.repositories, seed=1), len(lines), arguments.lines)
+        for number, line in enumerate(wanted, len(lines)):
+            lines.append(attempts_on(line, is_typed=number % _TYPED_EVERY == 0))
+            print(json.dumps(lines[-1]), file=saved, flush=True)
+    merit = fit_merit([line["asked"] for line in lines])
+    weights = fit_gate(lines, merit)
+    print(f"GATE = Grounds{weights}\nMERIT = Merits{merit}")
 
 
-def attempts(lines: Iterator[RealLine]) -> Iterator[Record]:
-    """For each line, one asked request with the partner, and unasked ones at a few keys."""
-    settings = Settings(model="modernbert-base", partner="smollm2-360m", time_limit_ms=0, context_tokens=384)
-    denoiser = open_denoiser(settings)
-    completer = Completer(denoiser, settings)
-    for line in lines:
-        # A typist is asked more often near the start of a line, where less is accepted.
-        keys = {int(len(line.code) * (key / _KEYS_A_LINE) ** 1.5) for key in range(_KEYS_A_LINE)}
-        for column, asked in ((line.cut, True), *((key, False) for key in sorted(keys))):
-            prefix, rest = line.above + line.code[:column], line.code[column:]
-            elsewhere = index_of(line.root).elsewhere(line.path, line.language)
-            hole = Hole(prefix, line.below, line.language.id, explicit=asked, elsewhere=elsewhere)
-            (job,) = completer.attempts([hole])
-            assert job.likeliest_start is not None
-            starts = starts_of(job.likeliest_start, job.mask, denoiser.info.calibration)
-            yield {
-                "wholes": [(text == rest, *evidence) for text, *evidence in job.ranking.evidence()],
-                "starts": [(rest.startswith(text), grounds) for text, grounds in starts],
-            }
+def attempts_on(line: RealLine, is_typed: bool) -> Record:
+    """One asked request with the partner, and if the line is typed, an unasked one after each key."""
+    denoiser, elsewhere = _denoiser(), index_of(line.root).elsewhere(line.path, line.language)
+
+    def attempt(column: int, asked: bool) -> Record:
+        prefix, rest = line.above + line.code[:column], line.code[column:]
+        hole = Hole(prefix, line.below, line.language.id, explicit=asked, elsewhere=elsewhere)
+        (job,) = Completer(denoiser, _SETTINGS).attempts([hole])
+        assert job.likeliest_start is not None
+        starts = starts_of(job.likeliest_start, job.mask, denoiser.info.calibration)
+        wholes = [] if job.ranking.wants_nothing else job.ranking.evidence()
+        return {
+            "wholes": [(text == rest, *evidence, text) for text, *evidence in wholes],
+            "starts": [
+                (rest.startswith(text), grounds, None, text)
+                for text, grounds in starts
+                if not job.ranking.wants_nothing and verified(text, job.mask, None)
+            ],
+        }
+
+    keys = [attempt(column, False) for column in range(len(line.code) * is_typed)]
+    return {"code": line.code, "asked": attempt(line.cut, True), "keys": keys}
+
+
+@functools.cache
+def _denoiser() -> Denoiser:
+    return open_denoiser(_SETTINGS)
 
 
 def fit_merit(records: list[Record]) -> tuple[float, ...]:

@@ -18,25 +18,27 @@ _IN_WORD = re.compile(r"\w(?:\w|\Z)")  # what follows the last token is not know
 def sure_start(
     likeliest: Candidate, mask: Mask, calibration: Mapping[str, float], vote: Vote | None
 ) -> Suggestion | None:
-    if mask.repeats_line_below(likeliest.text):
-        return None
     for text, grounds in starts_of(likeliest, mask, calibration):
-        if (confidence := gate.gated(grounds)) < gate.START_FROM:
-            continue
-        try:
-            text = mask.fit(text)
-            ending = _ending(text, mask, vote)
-        except Rejected:
-            continue
-        if len(text.strip()) >= _SHORTEST:
-            return Suggestion(mask.in_file(text), confidence, True, ending)
+        if (confidence := gate.gated(grounds)) >= gate.START_FROM and (found := verified(text, mask, vote)):
+            return Suggestion(found[0], confidence, True, found[1])
     return None
+
+
+def verified(start: str, mask: Mask, vote: Vote | None) -> tuple[str, str] | None:
+    """The start as the file would have it, and its ending."""
+    try:
+        start = mask.fit(start)
+        return (mask.in_file(start), _ending(start, mask, vote)) if len(start.strip()) >= _SHORTEST else None
+    except Rejected:
+        return None
 
 
 def starts_of(
     likeliest: Candidate, mask: Mask, calibration: Mapping[str, float]
 ) -> Iterator[tuple[str, gate.Grounds]]:
     """Those that end at a word's edge, the longest first."""
+    if mask.repeats_line_below(likeliest.text):
+        return
     for size, log_probability in reversed(likeliest.marks):
         text = likeliest.text[:size]
         ends_line = likeliest.finished and size == len(likeliest.text)

@@ -108,7 +108,7 @@ def test_engine_crashes_are_said_once_and_the_state_recovers(start):
 def test_a_large_download_is_put_to_the_user_while_the_small_model_serves(start, choice, expected):
     answers, decided = queue.Queue(), threading.Event()
 
-    def load(settings, progress, confirm):
+    def load(settings, progress, confirm, await_partner):
         threading.Thread(target=lambda: answers.put(confirm("Download 15 GB?")), daemon=True).start()
         return ScriptedDenoiser("1")
 
@@ -123,7 +123,7 @@ def test_a_large_download_is_put_to_the_user_while_the_small_model_serves(start,
 def test_only_a_change_of_model_loads_another_and_a_slow_old_load_never_answers(start):
     loads, finish = [], threading.Event()
 
-    def load(settings, progress, confirm):
+    def load(settings, progress, confirm, await_partner):
         loads.append(settings.model)
         if settings.model == "slow":
             finish.wait(60)

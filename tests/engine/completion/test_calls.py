@@ -2,6 +2,7 @@ import pytest
 
 from spanfill.engine.completion.calls import call_candidates, guess_call
 from spanfill.engine.completion.gate import SHOW_FROM, confidence_of
+from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.interface import Candidate
 from spanfill.engine.syntax.languages import language_for_id
 
@@ -14,7 +15,7 @@ def lack(rate, other):"""
 
 
 def guess(text, definitions=DEFINITIONS, language="python"):
-    return guess_call(definitions, *text.split("‸"), language_for_id(language))
+    return guess_call(Hole(*text.split("‸"), language, definitions=definitions), language_for_id(language))
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,10 @@ def test_no_guess_between_two_variables_or_for_recursion():
 )
 def test_other_languages(language, signature, start, wanted):
     assert guess(f"{start}  vun‸\n}}", signature, language) == wanted
+
+
+def test_after_a_modules_dot_the_function_whose_parameters_are_in_scope_is_guessed():
+    functions = "def refund(ticket):\ndef levy(order):\ndef reset():"
+    assert guess("import tariffs\ndef f(order):\n    return tariffs.‸", functions) == "levy(order)"
+    assert guess("import tariffs\ndef f(order, ticket):\n    return tariffs.‸", functions) == ""
+    assert guess("def f(order, tariffs):\n    return tariffs.‸", functions) == ""

@@ -138,3 +138,32 @@ def test_a_call_guessed_from_a_signature_wins_only_where_the_model_is_unsure(pro
     marked, signature = "def close(rate, ledger):\n    return set‸\n", "def settle(ledger, rate):"
     done = complete(ScriptedDenoiser(("tle(rate, ledger)", probability)), marked, definitions=signature)
     assert done.text == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "filling"),
+    [
+        ("    wi‸", "dth = box.width, height"),
+        ("    wi‸", "dth = box.width\n    depth = 1"),
+        ("    width = ‸.width", "box"),
+    ],
+)
+def test_the_line_below_is_never_repeated(line, filling):
+    marked = f"def f(box):\n{line}\n    width = box.width\n    return width\n"
+    assert complete(ScriptedDenoiser(filling), marked, explicit=True).text == ""
+
+
+def test_code_that_parses_still_does_unless_a_keyword_is_half_typed():
+    assert complete(ScriptedDenoiser("if a:"), "def f(a):\n    a()\n    ‸\n").text == ""
+    assert complete(ScriptedDenoiser("ile a:"), "def f(a):\n    a()\n    wh‸\n").text == "ile a:"
+
+
+def test_a_word_whose_end_follows_the_cursor_is_not_written_twice():
+    assert complete(ScriptedDenoiser("ur + total"), "x = fo‸otal / n\n").text == "ur + t"
+
+
+def test_when_asked_the_line_is_also_written_without_its_tail():
+    def fillings(request):
+        return [("1 + ", 0.2)] if request.canvas.tail else [("count", 0.5), ("sum(values) / n", 0.1)]
+
+    assert complete(ScriptedDenoiser(fillings), "x = ‸lues) / n\n", explicit=True).text == "sum(va"

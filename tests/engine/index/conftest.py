@@ -1,5 +1,7 @@
 import pytest
 
+from spanfill.engine.completion.precedents import Precedents
+from spanfill.engine.completion.vote import Vote
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.languages import language_for_path
@@ -21,6 +23,11 @@ class Project:
         near = text.find("‸") if "‸" in text else None
         self.index.update(self.root / name, lambda: text.replace("‸", ""), near)
         self.settle()
+
+    def words(self, text, name="app.py"):
+        """What the workspace votes for at the cursor, the likeliest first."""
+        elsewhere = self.index.elsewhere(self.root / name, language_for_path(name))
+        return list(Vote(Precedents(*text.split("‸"), elsewhere)).poll([""])[0].words)
 
     def ask(self, text, name="app.py"):
         prefix, suffix = text.split("‸")

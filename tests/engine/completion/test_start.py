@@ -1,0 +1,56 @@
+import pytest
+
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.files.settings import Settings
+from tests.scripted import TokenDenoiser
+
+
+def complete(marked, *tokens, language="python", **settings):
+    """`tokens` are texts that are all but certain, or (text, probability)."""
+    return Completer(TokenDenoiser(*tokens), Settings(**settings)).complete(
+        Hole(*marked.split("‸"), language)
+    )
+
+
+def test_the_sure_start_is_offered_with_its_closers_and_the_text_stays_whole():
+    done = complete("raise Va‸\n", "lue", "Error", '("', ("oops", 0.05), '")')
+    assert (done.start.text, done.start.ending) == ('lueError("', '")')
+    assert (done.text, done.show) == ('lueError("oops")', False)
+
+
+def test_a_start_ends_at_a_words_edge():
+    assert complete("x = se‸\n", "ssion", ".", "get", ("_user", 0.05)).start.text == "ssion."
+
+
+def test_a_sure_whole_goes_first():
+    done = complete("x = se‸\n", "ssion", ".", "get", "()")
+    assert (done.show, done.start) == (True, None)
+
+
+def test_there_is_no_start_if_it_is_switched_off_or_too_short():
+    assert complete("x = se‸\n", "ssion", ".", ("get", 0.05), partial=False).start is None
+    assert complete("x = se‸\n", "t", ("()", 0.05)).start is None
+
+
+@pytest.mark.parametrize(
+    ("marked", "tokens"),
+    [
+        ("x = ab‸\n", ["cdef", ")", " +", (" y", 0.05)]),
+        ("def f():\n    pass\n    ‸\n", ["x", " +", (" y", 0.05)]),
+        ("x = ‸ + 1\n", ["abc", " if", (" y else z", 0.05)]),
+    ],
+)
+def test_a_start_closes_no_stray_bracket_and_breaks_no_finished_code(marked, tokens):
+    start = complete(marked, *tokens).start
+    assert start is None or compile(marked.replace("‸", start.text + start.ending), "code", "exec")
+
+
+def test_no_start_leads_into_a_repeat_of_the_line_below():
+    assert complete("to‸\ntotal = cart.price\n", "tal", " =", " cart", ".", ("price", 0.05)).start is None
+
+
+def test_a_sure_end_is_kept_for_after_the_unsure_middle():
+    lines = "".join(f"log.debug({text}, extra=tags)\n" for text in ("a", '"b"', "c.d"))
+    start = complete(f"{lines}lo‸\n", "g", ".debug", "(", ("e", 0.05), ")").start
+    assert (start.text, start.ending) == ("g.debug(", ", extra=tags)")

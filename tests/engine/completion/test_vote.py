@@ -1,0 +1,39 @@
+import pytest
+
+from spanfill.engine.completion.precedents import Precedents
+from spanfill.engine.completion.vote import Vote
+
+BLOCK = "    rows = fetch(cursor)\n    check(rows)\n    audit(rows)\n    return finish(rows)\n"
+
+
+def vote(marked):
+    return Vote(Precedents(*marked.split("‸"), None))
+
+
+def test_the_longer_match_wins_and_the_vote_goes_on_from_each_start():
+    lines = "total = cart.price()\nweight = cart.mass()\n"
+    first, second, last = vote(f"{lines}pass\nweight = cart.‸\n").poll(["", "mass", "mass()"])
+    assert (first.words[:2], second.words[0], last.words[0]) == (("mass", "price"), "()", "\n")
+
+
+def test_a_half_typed_word_is_drafted_to_the_lines_end_from_above_or_below():
+    line = "ctx := context.Background()\n"
+    assert vote(f"{line}x()\nctx := contex‸\n").draft() == "t.Background()"
+    assert vote(f"ctx := contex‸\nx()\n{line}").draft() == "t.Background()"
+
+
+def test_the_filling_ends_where_a_precedent_has_the_text_after_the_cursor():
+    assert vote("send(pack(item))\npass\nsend(‸)\n").draft() == "pack(item)"
+
+
+@pytest.mark.parametrize(("below", "lines"), [("return finish(rows)", 2), ("check(rows)", 0), ("quit()", 0)])
+def test_a_block_goes_on_only_if_it_meets_the_code_below(below, lines):
+    found = vote(f"def a():\n{BLOCK}def b():\n{BLOCK}def c():\n    rows = fe‸\n    {below}\n")
+    assert found.lines_in_block("tch(cursor)") == lines
+    assert (found.poll(["tch(cursor)"])[0].goes_on > 0.5) == bool(lines)
+
+
+def test_an_ending_is_sure_if_lines_that_differ_share_it():
+    lines = [f"if err := {call}; err != nil {{\n}}\n" for call in ("a()", "b.c(d)", "e(1, 2)")]
+    assert vote("".join(lines) + "if e‸\n").ending("rr :=") == "); err != nil {"
+    assert vote(lines[0] * 3 + "if e‸\n").ending("rr :=") == ""

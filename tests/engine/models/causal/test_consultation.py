@@ -1,0 +1,149 @@
+"""The partner's opinions, against stock transformers on tiny checkpoints with random weights."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+from spanfill.engine.errors import Cancelled, InputError, ModelError
+from spanfill.engine.models.causal import partner as partners
+from spanfill.engine.models.causal.consultation import before_tail
+from spanfill.engine.models.causal.prompt import LEAD_IN_TOKENS, prompt_for
+from spanfill.engine.models.interface import Canvas, ConsultRequest
+from spanfill.engine.models.supply.checkpoint import Checkpoint
+from tests.engine.models.causal import toy
+
+ABOVE = "".join(f"v{row} = {row * 7}\n" for row in range(20))
+CANVAS = Canvas(ABOVE, "y = u", "", "\n  z = f(y) + g(y) * 2\n")
+
+
+@pytest.fixture
+def make(tmp_path, monkeypatch):
+    monkeypatch.setattr(partners, "choose_dtype", lambda _: torch.float32)
+
+    def make(layout="llama", controls=(), int8=False):
+        model, tokenizer = toy.write(tmp_path, layout, controls)
+        monkeypatch.setattr(partners, "prefers_int8", lambda _: int8)
+        return partners.load_partner(Checkpoint(str(tmp_path)), torch.device("cpu")), model, tokenizer
+
+    return make
+
+
+def stock_rows(model, tokenizer, text):
+    """Each token's log probability, and the last row."""
+    tokens = tokenizer.encode(text).ids
+    with torch.no_grad():
+        rows = model(torch.tensor([tokens])).logits[0].log_softmax(-1)
+    return [float(row[token]) for row, token in zip(rows, tokens[1:], strict=False)], rows[-1]
+
+
+def rows_run(partner, monkeypatch):
+    network, counts = partner._cache.network, []
+    run = network.run
+    monkeypatch.setattr(
+        network, "run", lambda tokens, *rest: counts.append(len(tokens)) or run(tokens, *rest)
+    )
+    return counts
+
+
+@pytest.mark.parametrize(("int8", "error"), [(False, 1e-3), (True, 1.0)])
+@pytest.mark.parametrize("layout", ["llama", "qwen2"])
+def test_texts_judged_in_one_tree_differ_as_whole_files_do(make, layout, int8, error):
+    partner, model, tokenizer = make(layout, int8=int8)
+    texts = ("se(1)", "se(22)", "s", " x", "")  # `use` and `us` swallow the typed `u`
+    opinions = partner.consult(ConsultRequest(CANVAS, texts, max_tokens=0))
+    below = CANVAS.suffix[: 3 + LEAD_IN_TOKENS - 1]  # its first token is the break and one space
+    whole = [sum(stock_rows(model, tokenizer, f"{toy.END}{ABOVE}y = u{t}{below}")[0]) for t in texts]
+    ours = [opinion.score.log_probability + opinion.lead_in for opinion in opinions]
+    assert [opinion.text for opinion in opinions] == list(texts)
+    assert [value - ours[0] for value in ours] == pytest.approx([v - whole[0] for v in whole], abs=error)
+
+
+def test_token_scores_cover_the_text_in_characters(make):
+    partner, *_ = make()
+    (opinion,) = partner.consult(ConsultRequest(replace(CANVAS, tail=")"), ("seé😀",), max_tokens=0))
+    assert [(start, stop) for start, stop, _ in opinion.score.tokens] == [(0, 2), (2, 3), (3, 4)]
+    assert opinion.score.log_probability < sum(value for *_, value in opinion.score.tokens) < 0
+
+
+def test_a_model_that_fills_in_the_middle_sees_the_suffix_and_is_asked_to_stop(make):
+    partner, model, tokenizer = make("qwen2", toy.FILL_MARKS)
+    canvas = Canvas("a = 1\n", "b = f(", ")", "\nc = b\n")
+    opinions = partner.consult(ConsultRequest(canvas, ("a", "12"), max_tokens=0))
+    prompt = "<|fim_prefix|>a = 1\n<|fim_suffix|>)\nc = b\n<|fim_middle|>b = f("
+    known = sum(stock_rows(model, tokenizer, prompt)[0])
+    expected = [sum(stock_rows(model, tokenizer, prompt + text + toy.END)[0]) - known for text in ("a", "12")]
+    assert [opinion.score.log_probability for opinion in opinions] == pytest.approx(expected, abs=1e-3)
+
+
+def test_text_that_looks_like_a_control_token_stays_text(make):
+    partner, _, tokenizer = make("qwen2", toy.FILL_MARKS)
+    text = toy.END + "".join(toy.FILL_MARKS) + "\ud800"
+    prompt = prompt_for(partner._vocabulary, Canvas(f"{text}\n", text, "", f"\n{text}", text), 1000)
+    controls = [tokenizer.token_to_id(mark) for mark in toy.FILL_MARKS]
+    assert [token for token in (*prompt.cached, *prompt.stem) if token >= min(controls) - 1] == controls
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_an_answer_does_not_depend_on_what_was_asked_before(make, int8):
+    partner, *_ = make(int8=int8)
+    request = ConsultRequest(CANVAS, ("se(1)", "p"), max_tokens=6)
+    first = partner.consult(request)
+    for above in (ABOVE * 2, ABOVE[:90], "", ABOVE[:-3] + "\n"):
+        partner.consult(replace(request, canvas=replace(CANVAS, prefix=above)))
+        assert partner.consult(request) == first
+
+
+def test_the_prompt_is_mostly_kept_from_line_to_line(make, monkeypatch):
+    partner, *_ = make()
+    counts, lines = rows_run(partner, monkeypatch), [f"v{row} = {row * 7}\n" for row in range(140)]
+    for row in range(100, 140):
+        partner.consult(
+            ConsultRequest(Canvas("".join(lines[row - 80 : row]), "v", "", "\n"), (), max_tokens=0)
+        )
+    assert sum(counts) < 40 * 384 / 3
+
+
+def test_a_cancelled_prompt_is_kept_as_far_as_it_came(make, monkeypatch):
+    partner, *_ = make()
+    counts, request = rows_run(partner, monkeypatch), ConsultRequest(CANVAS, ("p",), max_tokens=0)
+    with pytest.raises(Cancelled):
+        partner.consult(request, lambda: len(counts) == 2)
+    partner.consult(request)
+    assert counts[:2] == [64, 64] and 64 not in counts[2:]
+
+
+def test_too_much_text_is_refused(make):
+    with pytest.raises(InputError, match="2048 at most"):
+        make()[0].consult(ConsultRequest(CANVAS, ("a" * 3000,)))
+
+
+@pytest.mark.parametrize(
+    ("line", "tail", "kept"),
+    [
+        ("a, g(b))", ")", "a, g(b)"),
+        ("x, y):", ", b):", "x"),
+        ("name", '"]', None),
+        ("done()  ", " ", "done()"),
+    ],
+)
+def test_its_own_line_stops_where_the_tail_starts(line, tail, kept):
+    assert before_tail(line, tail) == kept
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"model_type": "gpt2"}, "cannot be a partner: its model_type is 'gpt2'"),
+        ({"attention_bias": True}, "biases"),
+        ({"rope_scaling": {"rope_type": "llama3"}}, "scaled positions"),
+        ({"intermediate_size": 64}, "config.json is damaged"),
+    ],
+)
+def test_a_checkpoint_that_cannot_run_says_why(tmp_path, change, cause):
+    toy.write(tmp_path, "llama")
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(ModelError, match=cause):
+        partners.load_partner(Checkpoint(str(tmp_path)), torch.device("cpu"))

@@ -1,0 +1,158 @@
+"""Which partner sits beside the denoiser, and who waits for it."""
+
+import threading
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from spanfill.engine.errors import InputError, ModelError
+from spanfill.engine.models.interface import (
+    Canvas,
+    ChatMessage,
+    ChatRequest,
+    ConsultRequest,
+    DraftFrame,
+    FillRequest,
+    ModelChoice,
+    Opinion,
+    Score,
+    never,
+    no_progress,
+)
+from spanfill.engine.models.supply import partnering
+from spanfill.engine.models.supply.catalog import CODER, SMALL_CODER, SMOL
+from spanfill.engine.models.supply.consent import record_answer
+from spanfill.engine.models.supply.loader import load_denoiser
+from spanfill.engine.models.supply.partnering import AutoPartnered, PartneredDenoiser, preferred_partners
+from spanfill.engine.resident.host import Host, Runtime
+from spanfill.engine.resident.wire import Call
+from tests.engine.models.causal import toy
+from tests.scripted import ScriptedDenoiser
+
+CANVAS = Canvas("", "x = ", "", "\n")
+
+
+def scripted_partner(name, is_sound=True):
+    def consult(request, cancelled=never):
+        return [Opinion(text, Score(-1.0), -2.0, is_own=is_sound) for text in request.texts]
+
+    return SimpleNamespace(
+        name=name, is_quick=False, can_chat=True, consult=consult, chat=lambda *_: "a draft"
+    )
+
+
+class Supply:
+    """The hub and the disk."""
+
+    def __init__(self, monkeypatch):
+        self.on_disk, self.unreachable, self.unsound = set(), set(), set()
+        self.fetches, self.notices, self.may_load = [], [], threading.Event()
+        self.may_load.set()
+        monkeypatch.setattr(partnering, "is_downloaded", lambda known: known.name in self.on_disk)
+        monkeypatch.setattr(partnering, "download", self._download)
+
+    def start(self, partners=(SMALL_CODER, SMOL), wait=True):
+        denoiser = AutoPartnered(ScriptedDenoiser("1"), partners, self._load, self._hear)
+        if wait:
+            denoiser.wait_for_partner()
+        return denoiser
+
+    def _download(self, name, *_):
+        self.fetches.append(name)
+        if name in self.unreachable:
+            raise ModelError(f"cannot download {name}")
+        self.on_disk.add(name)
+
+    def _load(self, name):
+        self.may_load.wait()
+        return scripted_partner(name, name not in self.unsound)
+
+    def _hear(self, stage, message, fraction):
+        self.notices += [message] * (stage == "notice")
+
+
+@pytest.fixture
+def supply(monkeypatch):
+    return Supply(monkeypatch)
+
+
+def test_a_failed_fetch_steps_down_and_is_told_and_tried_once(supply):
+    supply.unreachable = {SMALL_CODER.name}
+    assert [supply.start().info.partner for _ in range(2)] == [SMOL.name] * 2
+    assert supply.fetches == [SMALL_CODER.name, SMOL.name]
+    assert supply.notices == ["using the partner smollm2-360m, because cannot download qwen2.5-coder-0.5b"]
+    supply.on_disk.add(SMALL_CODER.name)  # as after `spanfill models pull`
+    assert supply.start().info.partner == SMALL_CODER.name
+
+
+def test_with_no_sound_partner_the_denoiser_serves_alone(supply):
+    supply.unreachable, supply.unsound = {SMALL_CODER.name}, {SMOL.name}
+    denoisers = [supply.start(), supply.start()]
+    assert [denoiser.info.partner for denoiser in denoisers] == ["", ""]
+    (notice,) = supply.notices
+    assert notice.startswith("using no partner") and "smollm2-360m failed its self-check" in notice
+    with pytest.raises(ModelError, match="no partner"):
+        denoisers[0].consult(ConsultRequest(CANVAS, ()))
+
+
+def test_a_large_partner_waits_for_consent(supply):
+    denoiser = supply.start((CODER, SMALL_CODER))
+    assert (denoiser.info.partner, denoiser.info.offer, supply.fetches) == (
+        SMALL_CODER.name,
+        CODER.name,
+        [SMALL_CODER.name],
+    )
+    record_answer(CODER, True)
+    denoiser.fill([FillRequest(CANVAS)])
+    denoiser.wait_for_partner()
+    assert (denoiser.info.partner, denoiser.info.offer) == (CODER.name, "")
+
+
+def test_an_editor_is_served_while_the_partner_loads_and_a_batch_waits(supply, monkeypatch):
+    supply.may_load.clear()
+    runtime = Runtime()
+    monkeypatch.setattr(runtime, "load", lambda *_: supply.start(wait=False))
+    host, choice = Host(runtime), ModelChoice(partner="auto")
+    reply = host.answer(Call(choice, requests=(FillRequest(CANVAS),)), no_progress, never)
+    assert (reply.results[0].candidates[0].text, reply.info.partner) == ("1", "")
+    reply = host.answer(Call(choice, awaits_partner=True), lambda *_: supply.may_load.set(), never)
+    assert reply.info.partner == SMALL_CODER.name
+
+
+@pytest.mark.parametrize(
+    ("device", "gigabytes", "best"),
+    [
+        ("cpu", 64, [SMALL_CODER]),
+        ("cpu", 6, [SMOL]),
+        ("cpu", 4, []),
+        ("mps", 32, [CODER]),
+        ("mps", 8, [SMALL_CODER]),
+    ],
+)
+def test_the_partner_is_as_large_as_the_machine_can_carry(monkeypatch, device, gigabytes, best):
+    monkeypatch.setattr(partnering, "total_memory", lambda _: gigabytes * 10**9)
+    monkeypatch.setattr(partnering, "prefers_int8", lambda _: True)
+    assert preferred_partners(torch.device(device))[:1] == best
+
+
+def test_named_models_and_partners_are_loaded_once_and_never_stood_in_for(untrained, tmp_path):
+    model, partner = str(untrained("dream")), tmp_path / "partner"
+    toy.write(partner, "llama")
+    alone = load_denoiser(ModelChoice(model, partner="auto"))
+    both, again = (load_denoiser(ModelChoice(model, partner=str(partner))) for _ in range(2))
+    assert (alone.info.partner, both.info.partner) == ("", str(partner))
+    assert both.denoiser is alone and both.partner is again.partner
+    with pytest.raises(ModelError, match="cannot be a partner"):
+        load_denoiser(ModelChoice(model, partner=model))
+    with pytest.raises(ModelError, match="give it as `partner`"):
+        load_denoiser(ModelChoice(str(partner)))
+
+
+def test_the_partner_writes_drafts_but_answers_no_chat_that_was_put_to_the_model():
+    denoiser = PartneredDenoiser(ScriptedDenoiser(), scripted_partner("tuned"))
+    messages = (ChatMessage("user", "hello"),)
+    assert denoiser.info.can_draft and not denoiser.info.can_chat
+    assert denoiser.chat(ChatRequest(messages, draft=DraftFrame("", "."))) == "a draft"
+    with pytest.raises(InputError, match="cannot chat"):
+        denoiser.chat(ChatRequest(messages))

@@ -1,0 +1,72 @@
+"""SmolLM2-135M-Instruct, in the form that this machine runs."""
+
+import functools
+
+import pytest
+import torch
+
+from spanfill.engine.edits.rewrite import Rewrite
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.models.causal import self_check
+from spanfill.engine.models.causal.partner import load_partner
+from spanfill.engine.models.interface import (
+    Canvas,
+    ChatMessage,
+    ChatRequest,
+    ConsultRequest,
+    CutOff,
+    DraftFrame,
+)
+from spanfill.engine.models.supply.checkpoint import Checkpoint
+from spanfill.engine.models.supply.families import require_causal
+from spanfill.engine.models.supply.partnering import PartneredDenoiser
+from spanfill.engine.repairs.repairer import Repairer
+from spanfill.engine.syntax.languages import language_for_id
+from spanfill.engine.text.edits import apply_edits
+from tests.scripted import ScriptedDenoiser
+
+pytestmark = pytest.mark.model
+POINT = "class Point:\n    def __init__(self, x, y, width):\n        self.x = x\n        self.y = y\n"
+
+
+@pytest.fixture(scope="module")
+def partner():
+    return load_partner(
+        Checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", vet=require_causal), torch.device("cpu")
+    )
+
+
+def test_it_passes_the_self_check(partner):
+    assert self_check.passes(partner)
+
+
+@pytest.mark.parametrize("typed", ["", "        ", "        self.wid", "        self.width = "])
+def test_it_writes_the_same_line_wherever_the_cursor_is(partner, typed):
+    (own,) = partner.consult(ConsultRequest(Canvas(POINT, typed, "", "\n"), ()))
+    assert (typed + own.text, own.is_own) == ("        self.width = width", True)
+    assert own.score.log_probability > -1
+
+
+def test_the_code_below_tells_between_texts(partner):
+    canvas = Canvas("def total(prices):\n", "    ", "", "\n        amount += price\n    return amount\n")
+    right, wrong = partner.consult(ConsultRequest(canvas, ("for price in prices:", "return 0"), max_tokens=0))
+    assert right.lead_in > wrong.lead_in + 5
+
+
+def test_it_rewrites_prose(partner):
+    text, language = (
+        "# Notes\r\n\r\nThis tool are very good and it help alot of peoples.\r\n",
+        language_for_id("md"),
+    )
+    mend = functools.partial(Repairer(None, Settings()).repair, language=language)
+    edit = Rewrite(text, 11, len(text), "fix the grammar", language).edit(
+        PartneredDenoiser(ScriptedDenoiser(), partner), mend
+    )
+    new = apply_edits(text, [edit])
+    assert new.startswith("# Notes\r\n\r\nThis tool is ") and new.endswith(".\r\n")
+
+
+def test_a_draft_that_reaches_its_limit_is_cut_off(partner):
+    messages = (ChatMessage("user", "Write a function that sorts a list."),)
+    with pytest.raises(CutOff):
+        partner.chat(ChatRequest(messages, 4, draft=DraftFrame("```python", "\n```")))
