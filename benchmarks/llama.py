@@ -1,4 +1,4 @@
-"""llama.cpp as a peer for speed. It gets as many tokens as we do, and writes as many as the answer has."""
+"""llama.cpp as a peer for speed. It gets as many tokens as we do, and writes the whole answer."""
 
 import contextlib
 import socket
@@ -15,27 +15,30 @@ from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 
 Generate = Callable[[list[int], int], None]  # (prompt, how many tokens to write), with the prompt cache on
 
-_CONTEXT = 1024
+_CONTEXT = 2048
 _MARKS = (3, 4, 5)  # stand for the three infilling tokens
 _FIRST_ID, _ID_COUNT = 100, 40_000  # ordinary tokens of any vocabulary; which ones makes no odds to the time
 # The bias is there because the server refuses to send broken UTF-8.
 _SAMPLING = {"top_k": 1, "ignore_eos": True, "cache_prompt": True, "logit_bias": [[_FIRST_ID, 100]]}
 
 
-def filler(generate: Generate, vocabulary: Vocabulary, suffix_first: bool) -> Callable[[Case], None]:
+def filler(
+    generate: Generate, vocabulary: Vocabulary, window: int, suffix_first: bool
+) -> Callable[[Case], None]:
     def fill(case: Case) -> None:
-        prefix, suffix = ([_FIRST_ID + t % _ID_COUNT for t in side] for side in context_of(case, vocabulary))
+        sides = context_of(case, vocabulary, window)
+        prefix, suffix = ([_FIRST_ID + token % _ID_COUNT for token in side] for side in sides)
         if suffix_first:
             prompt = [_MARKS[1], *suffix, _MARKS[0], *prefix, _MARKS[2]]
         else:
             prompt = [_MARKS[0], *prefix, _MARKS[1], *suffix, _MARKS[2]]
-        generate(prompt, len(vocabulary.encode(case.answer)))
+        generate(prompt, len(vocabulary.encode(case.answer)) + 1)  # and the token that ends it
 
     return fill
 
 
 def in_process(model: Path, threads: int) -> Generate:
-    """llama-cpp-python, which pip compiles for this machine. It pays for no protocol."""
+    """llama-cpp-python, which pays for no protocol."""
     from llama_cpp import Llama
 
     llama = Llama(str(model), n_ctx=_CONTEXT, n_threads=threads, n_threads_batch=threads, verbose=False)

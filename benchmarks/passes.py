@@ -5,7 +5,7 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 from unittest import mock
@@ -28,6 +28,7 @@ _CPU = torch.device("cpu")
 _BYTES = {"int8": 1, "bfloat16": 2, "float32": 4}
 _SIDE = 2048
 _AT_ONCE, _REPEATS = 4, 10
+_WINDOWS, _CONTEXT_PASSES = (384, 1024), 5
 
 
 def main() -> None:
@@ -70,10 +71,10 @@ def _against_limits(checkpoint: Checkpoint, denoiser: SpanDenoiser, cases: list[
     block = torch.ones(2**26)
     bandwidth, peak = block.nbytes / _least_ms(block.sum), _operations_per_ms(dtype)
     print(f"measured limits: {bandwidth / 1e6:.0f} GB/s, {peak / 1e6:.0f} GOP/s")
-    shares, ratios = [], []
-
-    def context_pass(ms: float, _: object, tokens: Sequence[int]) -> None:
-        shares.append(2 * layers * len(tokens) / ms / peak)
+    model, ratios = denoiser._model, []
+    for size in _WINDOWS:
+        ms = statistics.median(milliseconds(model.base.cache, range(size)) for _ in range(_CONTEXT_PASSES))
+        print(f"context pass of {size} tokens: {ms:.0f} ms, {2 * layers * size / ms / peak:.0%} of the peak")
 
     def span_pass(ms: float, _: object, work: Any) -> None:
         blocks = [block for _, blocks in work for block in blocks]
@@ -82,11 +83,9 @@ def _against_limits(checkpoint: Checkpoint, denoiser: SpanDenoiser, cases: list[
         reading = (layers + decoder) * _BYTES[dtype] / bandwidth
         ratios.append(ms / max(reading, 2 * (layers * rows + decoder * slots) / peak))
 
-    model = denoiser._model
-    with _watching(type(model.base), "cache", context_pass), _watching(type(model), "logits", span_pass):
+    with _watching(type(model), "logits", span_pass):
         for case in cases:
             completer.complete(case.hole)
-    print(f"context pass, share of the peak: {statistics.median(shares):.0%}")
     print(f"span pass, against its limit: {statistics.median(ratios):.1f} times")
 
 

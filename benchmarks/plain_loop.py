@@ -16,7 +16,8 @@ from spanfill.engine.syntax.languages import language_for_id
 class PlainLoop:
     """It is told the answer's length, and sees the context that we do."""
 
-    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, window: int) -> None:
+        self._window = window
         self._vocabulary = Vocabulary(checkpoint.folder / "tokenizer.json")
         self._model = AutoModelForMaskedLM.from_pretrained(checkpoint.folder, dtype=choose_dtype(device))
         self._model.to(device)
@@ -24,18 +25,18 @@ class PlainLoop:
     @torch.inference_mode()
     def fill(self, case: Case) -> None:
         vocabulary = self._vocabulary
-        before, after = context_of(case, vocabulary)
+        before, after = context_of(case, vocabulary, self._window)
         length = len(vocabulary.encode(case.answer))
         ids = torch.tensor([[*before, *[vocabulary.mask] * length, *after]], device=self._model.device)
         for position in range(len(before), len(before) + length):
             ids[0, position] = int(self._model(input_ids=ids).logits[0, position].argmax())
 
 
-def context_of(case: Case, vocabulary: Vocabulary) -> tuple[list[int], list[int]]:
+def context_of(case: Case, vocabulary: Vocabulary, window: int) -> tuple[list[int], list[int]]:
     """The tokens that our engine keeps on each side of the hole."""
     hole = case.hole
-    canvas = build_canvas(hole.prefix, hole.suffix, language_for_id(hole.language))
-    context = fit(vocabulary, canvas, Settings().context_tokens)
+    canvas = build_canvas(hole.prefix, hole.suffix, language_for_id(hole.language), window)
+    context = fit(vocabulary, canvas, window)
     gap = context.gaps[0]
     typed = vocabulary.encode(canvas.typed)
     return [*context.tokens[:gap], *typed], list(context.tokens[gap + GAP_MASKS :])

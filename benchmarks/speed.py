@@ -1,16 +1,18 @@
-"""A new hole and the next key on its line, side by side with the plain loop and with other engines.
+"""A new hole and the next keys on its line, side by side with the plain loop and with other engines.
 
 Each hole goes to every method in turn, so that a change in the machine's speed meets them all alike.
 """
 
 import argparse
 import contextlib
+import importlib.util
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -23,57 +25,88 @@ from spanfill.engine.completion.completer import Completer
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.devices.hardware import choose_device, choose_dtype, use_threads
 from spanfill.engine.models.endpoint import EndpointDenoiser
+from spanfill.engine.models.interface import Denoiser, IsCancelled
 from spanfill.engine.models.modernbert.loader import load_modernbert
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.checkpoint import Checkpoint
+from spanfill.engine.models.wrapper import DenoiserWrapper, Method, Result
 from spanfill.engine.text.whitespace import indent_of
 
-Contender = Callable[[Case], tuple[float, float]]  # milliseconds for the new hole, and for the next key
-_PLAIN = "plain loop"
+Times = tuple[float, list[float]]  # milliseconds for the new hole, and for each next key
+Contender = Callable[[Case], Times]
+_ASKED, _TYPED, _PEER = "spanfill, asked", "spanfill, while typing", "llama"
+_LAYOUTS = {"prefix first": False, "suffix first": True}
 _REST_SECONDS = 0.05  # lets the last method's threads stop spinning
+_AMPLE_MS = 600_000
+
+
+class _WhileTyping(DenoiserWrapper):
+    """A time limit allows the shortcuts of an unasked request. This one never cuts a line short."""
+
+    def __init__(self, denoiser: Denoiser) -> None:
+        self._denoiser, self.info = denoiser, denoiser.info
+
+    def forward(
+        self, method: Method[Any, Result], requests: Sequence[Any], cancelled: IsCancelled
+    ) -> list[Result]:
+        return method.run(
+            self._denoiser, [replace(one, time_limit_ms=_AMPLE_MS) for one in requests], cancelled
+        )
 
 
 def main() -> None:
-    parser = speed_parser(__doc__, sample=40)
+    parser = speed_parser(__doc__, sample=12)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--gguf", type=Path, help="a model for llama.cpp; needs llama-cpp-python")
+    parser.add_argument("--keys", type=int, default=8, help="how many keys of each line are typed")
+    parser.add_argument("--plain-loop", action="store_true", help="also stock transformers, which is slow")
+    parser.add_argument("--gguf", type=Path, help="a model for llama.cpp, in llama-cpp-python if installed")
     parser.add_argument("--llama-server", type=Path, metavar="PROGRAM", help="also run --gguf in this")
     parser.add_argument("--endpoint", metavar="URL", help="any fill-in-the-middle server, on the same holes")
     arguments = parser.parse_args()
     use_threads()
     cases = read_cases(arguments.data, "single-line", arguments.sample + 1)
-    times: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    times: dict[str, list[Times]] = defaultdict(list)
     with own_engine(), contextlib.ExitStack() as stack:
         methods = _methods(arguments, stack)
         for case in cases:
             for name, method in methods.items():
                 time.sleep(_REST_SECONDS)
                 times[name].append(method(case))
-    dtype = str(choose_dtype(choose_device(arguments.device))).removeprefix("torch.")
-    print(
-        f"{arguments.model}, {torch.get_num_threads()} threads, {len(cases) - 1} holes; plain loop in {dtype}"
-    )
     _print_table({name: rows[1:] for name, rows in times.items()})  # the first hole warms each one up
 
 
 def _methods(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> dict[str, Contender]:
-    checkpoint, device = Checkpoint(arguments.model), choose_device(arguments.device)
+    checkpoint, device, keys = Checkpoint(arguments.model), choose_device(arguments.device), arguments.keys
     threads, vocabulary = torch.get_num_threads(), Vocabulary(checkpoint.folder / "tokenizer.json")
-    settings = {"model": arguments.model, "device": arguments.device, "threads": threads, "time_limit_ms": 0}
-    methods = {_PLAIN: _direct(PlainLoop(checkpoint, device).fill)}
-    methods["spanfill lsp"] = _through(stack.enter_context(window(settings)))
-    for allow_int8 in (True, False):
-        denoiser = load_modernbert(checkpoint, "", device, allow_int8)
-        methods[f"spanfill.engine.fill, {denoiser.info.dtype}"] = _completing(Completer(denoiser, Settings()))
-    for suffix_first, layout in ((False, "prefix first"), (True, "suffix first")) if arguments.gguf else ():
-        peers = {"llama-cpp-python": llama.in_process(arguments.gguf, threads)}
+    asked, typing = (load_modernbert(checkpoint, "", device) for _ in range(2))  # they share no cache
+    size = asked.info.context_tokens
+    print(
+        f"{arguments.model}, {asked.info.dtype}, {size} tokens, {threads} threads, {arguments.sample} holes"
+    )
+    methods = {_ASKED: _completing(asked, keys), _TYPED: _completing(_WhileTyping(typing), keys)}
+    settings = {"model": arguments.model, "device": arguments.device, "threads": threads}
+    methods["spanfill lsp, may stop early"] = _through(stack.enter_context(window(settings)))
+    if arguments.plain_loop:
+        dtype = str(choose_dtype(device)).removeprefix("torch.")
+        methods[f"spanfill, asked, {dtype}"] = _completing(
+            load_modernbert(checkpoint, "", device, False), keys
+        )
+        methods[f"plain loop, {dtype}"] = _direct(PlainLoop(checkpoint, device, size).fill, keys)
+    for layout, suffix_first in _LAYOUTS.items() if arguments.gguf else ():
+        peers = {}
+        if importlib.util.find_spec("llama_cpp"):
+            peers["llama-cpp-python"] = llama.in_process(arguments.gguf, threads)
         if arguments.llama_server:
             server = llama.served(arguments.llama_server, arguments.gguf, threads)
             peers["llama-server"] = stack.enter_context(server)
+        if not peers:
+            raise SystemExit("--gguf needs llama-cpp-python or --llama-server")
         for name, generate in peers.items():
-            methods[f"{name}, {layout}"] = _direct(llama.filler(generate, vocabulary, suffix_first))
+            methods[f"{name}, {layout}"] = _direct(
+                llama.filler(generate, vocabulary, size, suffix_first), keys
+            )
     if arguments.endpoint:
-        methods["the endpoint"] = _completing(Completer(EndpointDenoiser(arguments.endpoint), Settings()))
+        methods["the endpoint"] = _completing(EndpointDenoiser(arguments.endpoint), keys)
     return methods
 
 
@@ -81,44 +114,55 @@ def _first_key(case: Case) -> str:
     return case.answer[: len(indent_of(case.answer)) + 1]
 
 
-def _direct(fill: Callable[[Case], object]) -> Contender:
-    def method(case: Case) -> tuple[float, float]:
-        key = _first_key(case)
-        typed = Case(replace(case.hole, prefix=case.hole.prefix + key), case.answer[len(key) :] or " ")
-        return milliseconds(fill, case), milliseconds(fill, typed)
+def _direct(fill: Callable[[Case], object], keys: int) -> Contender:
+    def method(case: Case) -> Times:
+        hole, first = case.hole, len(_first_key(case))
+        typed = (
+            Case(replace(hole, prefix=hole.prefix + case.answer[:size]), case.answer[size:] or " ")
+            for size in range(first, min(first + keys, len(case.answer) + 1))
+        )
+        return milliseconds(fill, case), [milliseconds(fill, one) for one in typed]
 
     return method
 
 
-def _completing(completer: Completer) -> Contender:
-    return _direct(lambda case: completer.complete(case.hole))
+def _completing(denoiser: Denoiser, keys: int) -> Contender:
+    completer = Completer(denoiser, Settings())
+    return _direct(lambda case: completer.complete(case.hole), keys)
 
 
 def _through(editor: Window) -> Contender:
     """As an editor asks unprompted. The key is never one that the suggestion has, which a cache answers."""
 
-    def method(case: Case) -> tuple[float, float]:
+    def method(case: Case) -> Times:
         editor.open(case.hole.prefix, case.hole.suffix)
         shown: list[str] = []
         new_hole = milliseconds(lambda: shown.extend(editor.ask()))
         key = _first_key(case)
         if any(text.startswith(key) for text in shown):
             key = key[:-1] + ("i" if key.endswith("r") else "r")
-        return new_hole, milliseconds(editor.type_and_ask, key)
+        next_key = milliseconds(editor.type_and_ask, key)
+        editor.ask(invoked=True)  # waits out the work in the background, which would slow the next method
+        return new_hole, [next_key]
 
     return method
 
 
-def _print_table(times: dict[str, list[tuple[float, float]]]) -> None:
-    columns = {name: list(zip(*rows, strict=True)) for name, rows in times.items()}
-    print(f"{'ms':34}{'new hole':>14}{'':10}{'next key':>14}")
-    print(f"{'':34}" + f"{'median':>7}{'p95':>7}{'speed-up':>10}" * 2)
-    for name, both in columns.items():
-        cells = (
-            f"{median_and_p95(own)}{statistics.median(plain) / statistics.median(own):10.1f}"
-            for own, plain in zip(both, columns[_PLAIN], strict=True)
-        )
-        print(f"{name:34}{''.join(cells)}")
+def _print_table(times: dict[str, list[Times]]) -> None:
+    new_holes = {name: [new for new, _ in rows] for name, rows in times.items()}
+    next_keys = {name: [key for _, keys in rows for key in keys] for name, rows in times.items()}
+    print(f"{'ms':34}{'new hole':>14}{'next key':>14}")
+    print(f"{'':34}" + f"{'median':>7}{'p95':>7}" * 2)
+    for name in times:
+        print(f"{name:34}{median_and_p95(new_holes[name])}{median_and_p95(next_keys[name])}")
+    for layout in _LAYOUTS:
+        if peers := [name for name in times if name.startswith(_PEER) and name.endswith(layout)]:
+            new, asked, typed = (
+                min(statistics.median(column[peer]) for peer in peers) / statistics.median(column[ours])
+                for column, ours in ((new_holes, _ASKED), (next_keys, _ASKED), (next_keys, _TYPED))
+            )
+            print(f"times as fast as llama.cpp's best, {layout}:", end=" ")
+            print(f"new hole {new:.1f}, next key {typed:.1f} ({asked:.1f} if asked)")
 
 
 if __name__ == "__main__":

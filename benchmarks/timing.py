@@ -23,5 +23,5 @@ def milliseconds(work: Callable[..., object], *arguments: Any) -> float:
 
 
 def median_and_p95(times: Sequence[float]) -> str:
-    slow = statistics.quantiles(times, n=20, method="inclusive")[-1]
+    slow = statistics.quantiles(times, n=20, method="inclusive")[-1] if len(times) > 1 else times[0]
     return f"{statistics.median(times):7.0f}{slow:7.0f}"

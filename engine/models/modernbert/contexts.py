@@ -58,6 +58,12 @@ class ContextStore:
             self._evict(context)
         return context, was_ready
 
+    def in_passing(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> Context:
+        """One that is never stored, so that it evicts none."""
+        context = Context(fit(self._vocabulary, replace(canvas, typed="", tail=""), budget), canvas)
+        self._encode(context, cancelled)
+        return context
+
     def soonest(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[Context, list[int], bool]:
         """As `exact`, or a stand-in with the tokens of the lines between its hole and this one."""
         own = self._entry(canvas, budget)

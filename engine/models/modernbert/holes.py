@@ -72,6 +72,8 @@ class HoleOpener:
     def open_for(self, request: FillRequest, alone: bool, cancelled: IsCancelled) -> tuple[OpenHole, bool]:
         """As `open`, by the shortcuts that the request allows. Holes of one batch never share a span."""
         canvas, budget = request.canvas, request.context_tokens
+        if request.transient:
+            return self._hole(canvas, self._contexts.in_passing(canvas, budget, cancelled), []), False
         if not (request.time_limit_ms and self.takes_shortcuts):
             return self.open(canvas, budget, cancelled)
         stop_if(cancelled)

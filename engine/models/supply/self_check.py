@@ -35,10 +35,10 @@ _HOLES = (
         "result",
     ),
     (
-        "a name used below",
-        "def total(prices):\n    amount = 0\n    for ‸ in prices:\n        amount += price\n"
-        "    return amount\n",
-        "price",
+        "a name before its value",
+        "class User:\n    def __init__(self, name, email, age):\n        self.name = name\n"
+        "        self.‸ = email\n        self.age = age\n",
+        "email",
     ),
     (
         "half a word",
@@ -57,10 +57,10 @@ _HOLES = (
         "second",
     ),
     (
-        "an index",
-        "def unpack(row):\n    a = row[0]\n    b = row[1]\n    c = row[‸]\n    d = row[3]\n"
-        "    return a, b, c, d\n",
-        "2",
+        "a call's argument",
+        "class Color:\n    def __init__(self, red, green, blue):\n        self.red = clamp(red)\n"
+        "        self.green = clamp(‸)\n        self.blue = clamp(blue)\n",
+        "green",
     ),
 )
 

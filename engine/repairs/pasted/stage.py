@@ -8,7 +8,7 @@ from spanfill.engine.errors import SkipCause
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
 from spanfill.engine.repairs.part import GUESSED, SURE, Mending, problem_at
 from spanfill.engine.repairs.pasted.diffs import diff_markers
-from spanfill.engine.repairs.pasted.entities import ENTITY, entities
+from spanfill.engine.repairs.pasted.entities import ENTITY, entities, escaped_page
 from spanfill.engine.repairs.pasted.escapes import escaped_file, stray_escapes
 from spanfill.engine.repairs.pasted.fences import fences
 from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
@@ -25,6 +25,7 @@ from spanfill.engine.text.lines import line_end
 # Those that cover the whole text come first, since they hide the others' marks.
 _FORMS = (
     escaped_file,
+    escaped_page,
     line_numbers,
     diff_markers,
     fences,

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import threading
 import types
 
@@ -10,11 +11,19 @@ import torch
 from transformers import ModernBertConfig
 
 from spanfill.cli.main import main
+from spanfill.engine.completion.gate import SHOW_FROM
 from spanfill.engine.errors import ModelError
 from spanfill.engine.models.devices import hardware
-from spanfill.engine.models.interface import FillRequest, ModelChoice, ModelInfo, OutOfMemory
+from spanfill.engine.models.interface import (
+    Candidate,
+    FillRequest,
+    FillResult,
+    ModelChoice,
+    ModelInfo,
+    OutOfMemory,
+)
 from spanfill.engine.models.modernbert.network import Shape
-from spanfill.engine.models.supply import auto, consent, probe, records, self_check
+from spanfill.engine.models.supply import auto, capacity, consent, probe, records, self_check
 from spanfill.engine.models.supply import loader as loading
 from spanfill.engine.models.supply.catalog import BASE, DREAMON, LARGE
 from tests.engine.models import toy
@@ -63,13 +72,17 @@ class Machine:
     [
         ("cuda", 24, None, [DREAMON, LARGE, BASE]),
         ("cuda", 16, None, [LARGE, BASE]),
+        ("cuda without bf16", 24, None, [LARGE, BASE]),
+        ("cuda without bf16", 48, None, [DREAMON, LARGE, BASE]),
         ("mps", 64, None, [LARGE, BASE]),
         ("cpu", 64, 400, [LARGE, BASE]),
         ("cpu", 64, 600, [BASE]),
     ],
 )
 def test_the_choice_follows_the_hardware(monkeypatch, device, gigabytes, line_ms, expected):
-    monkeypatch.setattr(auto, "total_memory", lambda _: gigabytes * 10**9)
+    device, _, lacking = device.partition(" without ")
+    monkeypatch.setattr(capacity, "choose_dtype", lambda _: torch.float32 if lacking else torch.bfloat16)
+    monkeypatch.setattr(capacity, "total_memory", lambda _: gigabytes * 10**9)
     monkeypatch.setattr(auto, "large_line_ms", lambda: line_ms)
     assert auto.preferred_models(torch.device(device)) == expected
 
@@ -204,7 +217,7 @@ def test_with_a_read_only_home_an_answer_lasts_for_the_process(tmp_path, caplog)
 
 
 @pytest.mark.parametrize(
-    ("filling", "code", "verdict"), [(sound, 0, "passed    6 of 6"), ("?", 1, "FAILED    0 of 6")]
+    ("filling", "code", "verdict"), [(sound, 0, "passed    8 of 8"), ("?", 1, "FAILED    0 of 8")]
 )
 def test_doctor_reports_and_its_verdict_is_what_auto_goes_by(monkeypatch, capsys, filling, code, verdict):
     denoiser = ScriptedDenoiser(filling)
@@ -214,6 +227,25 @@ def test_doctor_reports_and_its_verdict_is_what_auto_goes_by(monkeypatch, capsys
     printed = capsys.readouterr().out
     assert all(f"\n{label}" in printed for label in ("versions", "memory", "grammars", "device", verdict))
     assert self_check.stored_verdict(DREAMON.name, "cuda") is (code == 0)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "passed"),
+    [
+        (lambda canvas, right: right, True),
+        (lambda canvas, right: dataclasses.replace(right, log_probability=math.log(0.04)), False),
+        (
+            lambda canvas, right: dataclasses.replace(right, text=right.text + ", 0" * bool(canvas.tail)),
+            False,
+        ),
+    ],
+)
+def test_the_self_check_fails_a_model_that_is_never_shown_or_is_wrong_in_mid_line(spoil, passed):
+    def fill(requests):
+        return [FillResult((spoil(one.canvas, Candidate(sound(one)[0], -0.1)),)) for one in requests]
+
+    assert self_check.check(types.SimpleNamespace(fill=fill)).passed is passed
+    assert self_check.SURE_FROM == SHOW_FROM
 
 
 def test_doctor_says_why_there_is_no_model(capsys):

@@ -7,11 +7,13 @@ import types
 
 import huggingface_hub
 import pytest
+import torch
 
 from spanfill.cli.main import main
 from spanfill.engine.errors import ModelError
+from spanfill.engine.models.devices import hardware
 from spanfill.engine.models.interface import ModelChoice
-from spanfill.engine.models.supply import catalog, consent
+from spanfill.engine.models.supply import capacity, catalog, consent
 from spanfill.engine.models.supply.download import cached_folder, download
 from spanfill.engine.models.supply.loader import load_denoiser
 from tests.engine.models.hub import HUB_ID, Hub
@@ -127,9 +129,19 @@ def test_list_and_pull_show_size_and_licence_and_pulling_is_consent(hub, capfd, 
     for module in ("engine.models.supply.catalog", "cli.models"):
         monkeypatch.setattr(f"spanfill.{module}.MODELS", (large,))
     assert main(["models", "list"]) == 0
-    assert capfd.readouterr().out.splitlines()[1] == "toy-7b  15.2 GB  not on disk  toy/dream  Toy-1.0"
+    assert " ".join(capfd.readouterr().out.splitlines()[1].split()) == "toy-7b 15.2 GB not on disk toy/dream model Toy-1.0"
     assert consent.answer_for(large) is None
     assert main(["models", "pull", "toy-7b"]) == main(["models", "list"]) == 0
     printed = capfd.readouterr().out
-    assert printed.startswith("toy-7b: 15.2 GB; licence: Toy-1.0\n") and "GB  on disk" in printed
+    assert printed.startswith("toy-7b: 15.2 GB; licence: Toy-1.0\n") and "GB on disk" in " ".join(printed.split())
     assert consent.answer_for(large) is True
+
+
+def test_what_the_device_cannot_hold_is_not_downloaded_unless_forced(hub, monkeypatch, capfd, caplog):
+    monkeypatch.setattr(capacity, "total_memory", lambda _: 1000)
+    with pytest.raises(ModelError, match=r"toy/dream was not downloaded: it needs .* and cpu has"):
+        load_denoiser(ModelChoice(HUB_ID, device="cpu"))
+    monkeypatch.setattr(hardware, "choose_device", lambda: torch.device("meta"))  # anything but a CPU
+    assert "models pull --force toy/dream" in failure(capfd, caplog)
+    assert not [name for name in hub.fetched if name.endswith(".safetensors")]
+    assert main(["models", "pull", "--force", HUB_ID]) == 0 and cached_folder(HUB_ID)

@@ -7,6 +7,8 @@ import pytest
 import torch
 from transformers import ModernBertConfig, ModernBertForMaskedLM
 
+from spanfill.engine.models.causal.captured_network import CapturedNetwork
+from spanfill.engine.models.causal.network import TorchNetwork
 from spanfill.engine.models.devices import fusion, graphs
 from spanfill.engine.models.devices.graphs import CapturedStep, wait_until_warm
 from spanfill.engine.models.interface import FillRequest
@@ -148,7 +150,8 @@ def test_modernberts_padded_pass_gives_the_logits_of_the_cpu_pass(recorded, cont
 
 
 @pytest.mark.model
-def test_the_real_model_passes_the_self_check_through_the_padded_pass():
+def test_the_real_model_passes_the_self_check_through_the_padded_pass(monkeypatch):
+    monkeypatch.setattr("spanfill.engine.models.devices.padding._CONTEXT_STEP", 128)  # a CPU pays for padding
     loaded = load_modernbert(Checkpoint("modernbert-base"), "", torch.device("cpu"), allow_int8=False)
     padded = SpanDenoiser(CapturedSpanModel(loaded._model), loaded._vocabulary, loaded.info)
     assert self_check.check(padded).passed
@@ -163,6 +166,28 @@ def test_every_cached_qwen2_step_of_ordinary_holes_is_a_warmed_shape(trained, re
     assert [result.candidates[0].text for result in results] == list(toy.LINES.values())
     assert (4, 64) in recorded
     denoiser.fill([FillRequest(toy.canvas_for("a", header="#p\n" * 400), max_tokens=31, context_tokens=1024)])
+
+
+def test_the_partners_padded_passes_give_the_logits_of_the_plain_ones(recorded, monkeypatch):
+    monkeypatch.setattr(CapturedStep, "fuses", False)
+    weights = toy.stock_model("dream").state_dict()
+    parts = (network.Qwen2Shape.of(toy.SIZES), weights.__getitem__, CPU, torch.float32)
+
+    def logits(model):
+        """A prompt that outgrows a bucket, then a few rows that go on from its middle and from its end."""
+        results = []
+        for start, count in ((0, 64), (64, 440), (504, 40), (544, 3), (100, 5), (105, 1)):
+            places = range(start, start + count)
+            visible = torch.ones(count, start + count, dtype=torch.bool).tril(start)
+            results.append(model.logits(model.run([at * 7 % 250 for at in places], places, visible)))
+        return torch.cat(results)
+
+    with torch.inference_mode():
+        captured = CapturedNetwork(network.Qwen2(*parts))
+        wait_until_warm()
+        torch.testing.assert_close(logits(captured), logits(TorchNetwork(*parts)), atol=1e-4, rtol=1e-4)
+        wait_until_warm()
+    assert len(recorded) == 5  # all but the 440 rows
 
 
 def test_requests_go_on_while_a_shape_is_recorded(monkeypatch):

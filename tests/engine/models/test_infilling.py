@@ -1,7 +1,6 @@
 """Each family's tiny checkpoint, through the public loader."""
 
 import dataclasses
-import itertools
 import math
 import shutil
 
@@ -9,18 +8,22 @@ import pytest
 import torch
 
 from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.gate import SHOW_FROM
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.errors import Cancelled, InputError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import (
     ChatMessage,
     ChatRequest,
+    CutOff,
+    DraftFrame,
     FillRequest,
     ModelChoice,
     ScoreRequest,
 )
 from spanfill.engine.models.qwen2.denoiser import Qwen2Denoiser
 from spanfill.engine.models.qwen2.passes import Passes
+from spanfill.engine.models.qwen2.sampler import Unmasker
 from spanfill.engine.models.supply import families
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.loader import load_denoiser
@@ -76,9 +79,9 @@ def test_the_toy_language_exposes_wrong_wiring(trained, family, fault, monkeypat
     if fault == "causal attention":
         attend = torch.nn.functional.scaled_dot_product_attention
 
-        def causal(query, key, value, visible):
+        def causal(query, key, value, bias):
             rows = torch.arange(query.shape[2]) % key.shape[2]  # query heads are folded into rows
-            return attend(query, key, value, visible & (torch.arange(key.shape[2]) <= rows[:, None]))
+            return attend(query, key, value, bias.where(torch.arange(key.shape[2]) <= rows[:, None], -1e4))
 
         monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", causal)
     else:
@@ -88,17 +91,19 @@ def test_the_toy_language_exposes_wrong_wiring(trained, family, fault, monkeypat
     assert all_lines(load(folder, context_cache=False), max_tokens=15) != RIGHT
 
 
-@pytest.mark.parametrize(("key", "final_length"), [("c", 12), ("d", 4)])
-def test_dreamon_grows_and_shrinks_a_hole(trained, queries, key, final_length):
-    assert best(load(trained("dreamon")), [request(key, effort="low")]) == [toy.LINES[key]]
-    lengths = [len(batch[0].slots) for batch in queries]
-    assert lengths[0] == 8 and max(lengths) == max(8, final_length)
+def test_dreamons_lines_are_shown_although_its_noise_gives_much_to_expand(trained, monkeypatch):
+    def likely_lines():
+        results = load(trained("dreamon")).fill([request(key, max_tokens=48) for key in toy.LINES])
+        return sum(math.exp(result.candidates[0].log_probability) for result in results) / len(results)
+
+    assert likely_lines() > SHOW_FROM
+    monkeypatch.setattr(Unmasker, "_denoised", lambda _, choices, *__: choices)
+    assert likely_lines() < SHOW_FROM
 
 
-def test_dreamon_grows_no_further_than_the_token_limit(trained, queries):
-    (result,) = load(trained("dreamon")).fill([request("c", effort="low", max_tokens=9)])
-    assert max(len(query.slots) for batch in queries for query in batch) == 10  # one is the line's break
-    assert toy.LINES["c"] not in [candidate.text for candidate in result.candidates]
+def test_dreamon_in_the_middle_of_a_line(trained):
+    holes = [request("a", "x=f(", ")"), request("b", "y=[", "]"), request("b", "", "=[20]")]
+    assert best(load(trained("dreamon")), holes) == ["1", "20", "y"]
 
 
 def test_the_cache_is_refreshed_on_schedule_and_can_be_switched_off(trained, queries):
@@ -107,13 +112,6 @@ def test_the_cache_is_refreshed_on_schedule_and_can_be_switched_off(trained, que
     queries.clear()
     best(load(trained("dreamon"), context_cache=False), [request("c")])
     assert len(queries) > 8 and all(query.frame.cache is None for (query,) in queries)
-
-
-def test_a_change_of_length_refreshes_the_cache(trained, queries):
-    best(load(trained("dreamon")), [request("c", effort="low")])
-    steps = [query for (query,) in queries]
-    grown = [now for before, now in itertools.pairwise(steps) if len(now.slots) != len(before.slots)]
-    assert grown and all(query.frame.cache is None for query in grown)
 
 
 def test_lengths_are_probed_together_and_never_from_a_cache(trained, queries):
@@ -199,6 +197,9 @@ def test_only_an_instruction_tuned_checkpoint_chats(trained, tmp_path):
     tuned = load(shutil.copytree(trained("dream"), tmp_path / "Toy-Instruct"))
     assert tuned.info.can_chat
     assert {key: ask(tuned, key) for key in toy.REPLIES} == toy.REPLIES
+    assert ask(tuned, "b", draft=DraftFrame("", "")) == toy.REPLIES["b"]
+    with pytest.raises(CutOff):
+        tuned.chat(ChatRequest((ChatMessage("user", "b"),), 2, draft=DraftFrame("", "")))
     sampled = [ask(tuned, "b", temperature=20.0, seed=seed) for seed in (1, 1, 2)]
     assert sampled[0] == sampled[1] != sampled[2]
     with pytest.raises(InputError, match="context holds 2048"):

@@ -1,8 +1,10 @@
 """The parts of the Qwen2 path that need no training."""
 
+import itertools
 import json
 import math
 import random
+from dataclasses import replace
 
 import jinja2
 import pytest
@@ -31,13 +33,14 @@ def parts(folder):
     return Qwen2(shape, checkpoint.read, CPU, torch.float32), Qwen2Vocabulary(checkpoint, shape.vocabulary)
 
 
-def drive(job, answer):
+def drive(job, answer, cache=None):
     """Runs a job on readings from `answer`. Returns its result and its rounds of queries."""
     rounds = []
     try:
         rounds.append(next(job))
         while True:
-            rounds.append(job.send([QueryResult(answer(query), [], query.frame) for query in rounds[-1]]))
+            readings = [QueryResult(answer(one), [], replace(one.frame, cache=cache)) for one in rounds[-1]]
+            rounds.append(job.send(readings))
     except StopIteration as stop:
         return stop.value, rounds
 
@@ -140,15 +143,65 @@ def test_the_batched_length_search_is_the_published_walk(seed):
 
 
 def scripted_filling(folder, text, canvas, **options):
-    """The candidates when a model that sets its own length is sure of `text`."""
+    """The candidates and the queries, when DreamOn is sure of `text` and as noisy as it was trained to be."""
     _, vocabulary = parts(folder)
     tokens = vocabulary.encode(text)
 
-    def answer(query):
-        return [((tokens[at] if at < len(tokens) else vocabulary.stop, -0.01),) for at in query.read]
+    def choices(query, at):
+        if at >= len(tokens):
+            return ((vocabulary.stop, 0.0),)
+        expand = 0.99 if len(query.slots) < len(tokens) else 0.49 * (at + 1 < len(query.slots))
+        if not expand or vocabulary.expand not in query.controls:
+            return ((tokens[at], 0.0),)
+        pairs = ((tokens[at], math.log(0.99 * (1 - expand))), (vocabulary.expand, math.log(expand)))
+        return tuple(sorted(pairs, key=lambda pair: -pair[1]))
 
     hole = HoleLayout(vocabulary, Checkpoint(str(folder)).family, canvas)
-    return drive(Filling(FillRequest(canvas, **options), hole, 0.0).run(), answer)[0]
+    job = Filling(FillRequest(canvas, **options), hole, 0.0).run()
+    candidates, rounds = drive(job, lambda query: [choices(query, at) for at in query.read], torch.zeros(0))
+    return candidates, [query for queries in rounds for query in queries]
+
+
+@pytest.mark.parametrize(("line", "most_masks"), [("z=3+4*5-g(6)", 12), ("w=7", 8)])
+def test_dreamon_grows_a_hole_only_as_needed_and_stays_sure(untrained, line, most_masks):
+    (candidate,), queries = scripted_filling(
+        untrained("dreamon"), line + "\n", toy.canvas_for("a"), effort="low"
+    )
+    assert (candidate.text, max(len(query.slots) for query in queries)) == (line, most_masks)
+    assert math.exp(candidate.log_probability) > 0.85
+    grown = [now for before, now in itertools.pairwise(queries) if len(now.slots) != len(before.slots)]
+    assert len(grown) == most_masks - 8 and all(query.frame.cache is None for query in grown)
+
+
+def test_dreamon_grows_no_further_than_the_token_limit(untrained):
+    options = {"effort": "low", "max_tokens": 9}
+    candidates, queries = scripted_filling(
+        untrained("dreamon"), "z=3+4*5-g(6)\n", toy.canvas_for("a"), **options
+    )
+    assert max(len(query.slots) for query in queries) == 10  # one is the line's break
+    assert not any(candidate.finished for candidate in candidates)
+
+
+@pytest.mark.parametrize(
+    ("written", "tail", "expected"),
+    [
+        ("g(1))\nnext(2)\n", ")", ["g(1)"]),
+        ("a, b):\n", ")", ["a, b"]),
+        (");\n", "); ", [""]),
+        ("a,\n", ")", []),  # it does not lead to the tail
+    ],
+)
+def test_dreamon_writes_a_tail_of_punctuation_as_part_of_a_whole_line(untrained, written, tail, expected):
+    candidates, queries = scripted_filling(
+        untrained("dreamon"), written, Canvas("#\n", "", tail, "\nbelow\n")
+    )
+    assert [candidate.text for candidate in candidates] == expected
+    assert bytes(byte + 33 for byte in queries[0].frame.closing) == b"belo"  # the toy's ids start at "!"
+
+
+def test_before_any_other_tail_dreamon_has_no_mask_to_spare(untrained):
+    (candidate,), queries = scripted_filling(untrained("dreamon"), "abc", Canvas("#\n", "", " in xs:", "\n"))
+    assert candidate.text == "abc" and [len(query.slots) for query in queries] == [1, 2, 3, 3, 3]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +216,7 @@ def scripted_filling(folder, text, canvas, **options):
 )
 def test_line_breaks_and_the_line_limit(untrained, written, tail, max_lines, expected, finished):
     canvas = Canvas("#\n", "", tail, "\nbelow\n")
-    (candidate,) = scripted_filling(untrained("dreamon"), written, canvas, max_lines=max_lines)
+    (candidate,), _ = scripted_filling(untrained("dreamon"), written, canvas, max_lines=max_lines)
     assert (candidate.text, candidate.finished) == (expected, finished)
     assert len(candidate.line_log_probabilities) == expected.count("\n")
 

@@ -15,6 +15,7 @@ from spanfill.engine.models.interface import (
     FillResult,
     ModelChoice,
     ModelInfo,
+    Partnered,
     Score,
 )
 from spanfill.engine.models.wrapper import METHODS, DenoiserWrapper
@@ -95,7 +96,8 @@ def test_wrappers_and_the_wire_carry_every_method_of_a_denoiser():
     def methods_of(kind):
         return {name for name, value in vars(kind).items() if callable(value) and not name.startswith("_")}
 
-    assert methods_of(Denoiser) == methods_of(DenoiserWrapper) - {"forward"} == set(METHODS)
+    offered = methods_of(Denoiser) | methods_of(Partnered)
+    assert offered == methods_of(DenoiserWrapper) - {"forward"} == set(METHODS)
 
 
 def test_a_call_too_large_to_send_is_the_callers_error(monkeypatch):
