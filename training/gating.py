@@ -7,7 +7,8 @@ import argparse
 import functools
 import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ _TYPED_EVERY = 3  # lines
 _SETTINGS = Settings(model="modernbert-base", partner="smollm2-360m", time_limit_ms=0, context_tokens=1024)
 _MERIT_PRIOR, _GATE_PRIOR = Merits(1, 0.5, 1, 0, 0), Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
 _PULL = 2.0
+_KEY_WEIGHT = 0.25  # the keys of one line are much alike
+_THRESHOLDS = (0.4, 0.5, 0.6, 0.7, 0.8)
 
 
 def main() -> None:
@@ -47,7 +50,12 @@ def main() -> None:
             print(json.dumps(lines[-1]), file=saved, flush=True)
     merit = fit_merit([line["asked"] for line in lines])
     weights = fit_gate(lines, merit)
-    print(f"GATE = Grounds{weights}\nMERIT = Merits{merit}")
+    print(f"GATE = Grounds{weights}\nMERIT = Merits{merit}\n\nwhole  start  keys saved  right")
+    typed = [line for line in lines if line["keys"]]
+    for whole_from, start_from in itertools.product(_THRESHOLDS, repeat=2):
+        keys, right, wrong = map(sum, zip(*(_type(line, weights, whole_from, start_from) for line in typed)))
+        saved_share = 1 - keys / sum(len(line["code"]) for line in typed)
+        print(f"{whole_from:5}{start_from:7}{saved_share:12.1%}{right / max(1, right + wrong):7.1%}")
 
 
 def attempts_on(line: RealLine, is_typed: bool) -> Record:
@@ -82,27 +90,49 @@ def _denoiser() -> Denoiser:
 def fit_merit(records: list[Record]) -> tuple[float, ...]:
     judged = [record["wholes"] for record in records if record["wholes"] and record["wholes"][0][2]]
     holes = [
-        (torch.tensor([merits for _, _, merits in wholes]), [right for right, _, _ in wholes].index(True))
+        (torch.tensor([one[2] for one in wholes]), [one[0] for one in wholes].index(True))
         for wholes in judged
-        if any(right for right, _, _ in wholes)
+        if any(one[0] for one in wholes)
     ]
     return _fit(_MERIT_PRIOR, lambda weights: -sum((rows @ weights).log_softmax(0)[at] for rows, at in holes))
 
 
-def fit_gate(records: list[Record], merit: Sequence[float]) -> tuple[float, ...]:
-    rows = []  # (right, grounds, weight); the starts of one line share a weight, being so alike
-    for record in records:
-        rows += [(right, grounds, 1 / len(record["starts"])) for right, grounds in record["starts"]]
-        if wholes := record["wholes"]:
-            right, grounds, merits = wholes[0]
-            if merits:
-                shares = torch.tensor([gate.weighed(merit, one[2]) for one in wholes]).log_softmax(0)
-                right, grounds, _ = wholes[int(shares.argmax())]
-                grounds = Grounds(*grounds)._replace(share_odds=gate.log_odds(float(shares.max())))
-            rows.append((right, grounds, 1.0))
+def fit_gate(lines: list[Record], merit: Sequence[float]) -> tuple[float, ...]:
+    rows = []  # (right, grounds, weight); the starts of one request share a weight
+    for line in lines:
+        for record, weight in ((line["asked"], 1.0), *((key, _KEY_WEIGHT) for key in line["keys"])):
+            rows += [(one[0], one[1], weight / len(record["starts"])) for one in record["starts"]]
+            if wholes := record["wholes"]:
+                right, grounds, merits, _ = wholes[0]
+                if merits:
+                    shares = torch.tensor([gate.weighed(merit, one[2]) for one in wholes]).log_softmax(0)
+                    right, grounds, *_ = wholes[int(shares.argmax())]
+                    grounds = Grounds(*grounds)._replace(share_odds=gate.log_odds(float(shares.max())))
+                rows.append((right, grounds, weight))
     rights, features, counts = (torch.tensor(column).float() for column in zip(*rows, strict=True))
     loss = torch.nn.functional.binary_cross_entropy_with_logits
     return _fit(_GATE_PRIOR, lambda weights: loss(features @ weights, rights, counts, reduction="sum"))
+
+
+def _type(
+    line: Record, weights: Sequence[float], whole_from: float, start_from: float
+) -> tuple[int, int, int]:
+    """The keys that a line takes with these thresholds, and its right and wrong suggestions."""
+
+    def sure(entries: list[Any], least: float) -> list[str]:
+        least_odds = gate.log_odds(math.log(least))
+        return [text for _, grounds, _, text in entries if gate.weighed(weights, grounds) >= least_odds]
+
+    code, column, keys, right, wrong, on_screen = line["code"], 0, 0, 0, 0, ""
+    while column < len(code):
+        key = line["keys"][column]
+        offers = [*sure(key["wholes"][:1], whole_from), *sure(key["starts"], start_from), ""]
+        text = on_screen or offers[0]
+        fits = bool(text) and code.startswith(text, column)
+        right, wrong = right + fits, wrong + bool(text and not fits and not on_screen)
+        on_screen = text[1:] if not fits and text.startswith(code[column]) else ""
+        column, keys = column + (len(text) if fits else 1), keys + 1
+    return keys, right, wrong
 
 
 def _fit(prior: Sequence[float], loss_of: Callable[[torch.Tensor], Any]) -> tuple[float, ...]:

@@ -32,7 +32,7 @@ from spanfill.training.repositories import RealLine, index_of, real_lines
 _WINDOWS = (1024, 384, 384)
 _ALONE_CHANCE = 0.15  # that a line is seen with no workspace
 _WAYS, _HIDDEN = 4, 16
-_STEPS, _BATCH, _RATE, _DECAY = 1500, 256, 0.01, 0.03
+_STEPS, _BATCH, _RATE, _DECAY = 1200, 256, 0.01, 0.03
 
 
 class Predicted(NamedTuple):
@@ -52,7 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--saved", type=Path, required=True)
-    parser.add_argument("--lines", type=int, default=700)
+    parser.add_argument("--lines", type=int, default=666)
     arguments = parser.parse_args()
     lines = list(itertools.islice(real_lines(arguments.repositories), arguments.lines))
     if not arguments.saved.exists():

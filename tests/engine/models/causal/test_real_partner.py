@@ -54,16 +54,12 @@ def test_the_code_below_tells_between_texts(partner):
 
 
 def test_it_rewrites_prose(partner):
-    text, language = (
-        "# Notes\r\n\r\nThis tool are very good and it help alot of peoples.\r\n",
-        language_for_id("md"),
-    )
+    text, language = "# Notes\r\n\r\nThe cat sat on the mat.\r\n", language_for_id("md")
     mend = functools.partial(Repairer(None, Settings()).repair, language=language)
-    edit = Rewrite(text, 11, len(text), "fix the grammar", language).edit(
+    edit = Rewrite(text, 11, len(text), "replace cat with dog", language).edit(
         PartneredDenoiser(ScriptedDenoiser(), partner), mend
     )
-    new = apply_edits(text, [edit])
-    assert new.startswith("# Notes\r\n\r\nThis tool is ") and new.endswith(".\r\n")
+    assert apply_edits(text, [edit]) == text.replace("cat", "dog")
 
 
 def test_a_draft_that_reaches_its_limit_is_cut_off(partner):
