@@ -70,7 +70,7 @@ def main() -> None:
     for number, cut in enumerate(CUTS):
         of_cut = [(hole, answer) for kind, hole, answer in holes if kind == cut]
         for hole, answer in rng.sample(of_cut, len(of_cut))[: (arguments.sample + number) // len(CUTS)]:
-            for indexed, given in ((True, hole), (False, replace(hole, definitions=""))):
+            for indexed, given in ((True, hole), (False, replace(hole, definitions="", elsewhere=None))):
                 exact[cut, indexed].append(typist.complete(given).strip() == answer.strip())
     print(f"{'cursor':18} {'index':>6} {'callee in context':>18} {'exact match':>14}")
     for (cut, indexed), outcomes in reach.items():
@@ -124,7 +124,7 @@ def _may_call(file: CorpusFile, home: CorpusFile, is_member: bool) -> bool:
 
 
 def _holes(folder: Path, sites: list[CallSite], typist: Typist) -> Iterator[tuple[CallSite, str, Hole, str]]:
-    """The index reads the files as they are. It keeps no function's body, so it never holds an answer."""
+    """The index reads the files as they are. The text of the hole's own file has no vote from there."""
     index = WorkspaceIndex([folder], typist.settings)
     index.start()
     index.wait()
@@ -132,10 +132,9 @@ def _holes(folder: Path, sites: list[CallSite], typist: Typist) -> Iterator[tupl
         above, line, below = site.around()
         seen = typist.type_line(index, folder / site.file.name, above + line, below, site.file.language)
         for cut, column in zip(CUTS, (site.column, site.column + len(site.name) + 1), strict=True):
-            given = seen[column - len(line) - 1]
-            hole = Hole(
-                above + line[:column], below, site.file.language.id, 1, explicit=True, definitions=given
-            )
+            hole = Hole(above + line[:column], below, site.file.language.id, 1, explicit=True)
+            others = index.elsewhere(folder / site.file.name, site.file.language)
+            hole = replace(hole, definitions=seen[column - len(line) - 1], elsewhere=others)
             yield site, cut, hole, line[column:]
     index.close()
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.haystack import NOUNS, VERBS, Haystack, Plant, build_haystack
@@ -126,7 +126,8 @@ def _holes(
                 index.wait()
                 prefix = above[-_WINDOW:] + case.prefix
                 definitions = typist.type_line(index, path, prefix, case.suffix, _PYTHON)[-1]
-                yield number, Hole(prefix, case.suffix, "python", 1, explicit=True, definitions=definitions)
+                hole = Hole(prefix, case.suffix, "python", 1, explicit=True, definitions=definitions)
+                yield number, replace(hole, elsewhere=index.elsewhere(path, _PYTHON))
             index.close()
 
 

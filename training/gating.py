@@ -53,7 +53,8 @@ def main() -> None:
     print(f"GATE = Grounds{weights}\nMERIT = Merits{merit}\n\nwhole  start  keys saved  right")
     typed = [line for line in lines if line["keys"]]
     for whole_from, start_from in itertools.product(_THRESHOLDS, repeat=2):
-        keys, right, wrong = map(sum, zip(*(_type(line, weights, whole_from, start_from) for line in typed)))
+        outcomes = [_type(line, weights, whole_from, start_from) for line in typed]
+        keys, right, wrong = map(sum, zip(*outcomes, strict=True))
         saved_share = 1 - keys / sum(len(line["code"]) for line in typed)
         print(f"{whole_from:5}{start_from:7}{saved_share:12.1%}{right / max(1, right + wrong):7.1%}")
 
