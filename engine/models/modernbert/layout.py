@@ -104,7 +104,7 @@ def fit(vocabulary: Vocabulary, canvas: Canvas, budget: int) -> ContextTokens:
         """How many of `lines` fit, and their cost."""
         spent = 0
         for count, line in enumerate(lines):
-            cost = len(vocabulary.encode(line)) + 1
+            cost = vocabulary.count(line) + 1
             if spent + cost > allowance:
                 return count, spent
             spent += cost

@@ -1,14 +1,16 @@
 """ModernBERT's tokenizer, made safe for users' files."""
 
 import bisect
+import functools
 import json
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
 # Byte-level BPE writes printable bytes as themselves, and the others from U+0100 on.
 _BYTES = dict(enumerate([*range(0x21), *range(0x7F, 0xA1), 0xAD], start=0x100))
+_LINES_COUNTED = 1024  # a context is cut from nearly the same lines as the last
 
 
 class Vocabulary:
@@ -29,6 +31,10 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    @functools.cached_property
+    def count(self) -> Callable[[str], int]:
+        return functools.lru_cache(_LINES_COUNTED)(lambda line: len(self.encode(line)))
 
     def decode(self, tokens: list[int] | tuple[int, ...]) -> bytes:
         return b"".join(self.bytes_of[token] for token in tokens)
