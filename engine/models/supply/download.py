@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import fnmatch
+import glob
 import hashlib
 import io
 import logging
@@ -124,11 +125,20 @@ def _fetch(model: str, files: "list[RepoFile]", folder: Path | None, progress: P
             (folder / name).resolve().unlink(missing_ok=True)
             (folder / name).unlink(missing_ok=True)
         if not damaged:
+            _delete_leftovers(folder, files)
             return folder
     raise ModelError(
         f"cannot download {hub_id}: {damaged[0]} arrived damaged twice, and was deleted. Check any "
         f"proxy or mirror, then run `spanfill models pull {model}`"
     )
+
+
+def _delete_leftovers(folder: Path, files: "list[RepoFile]") -> None:
+    """A transfer that was killed leaves its part behind, which the hub's client never reads or deletes."""
+    for blob in (file.lfs.sha256 if file.lfs else file.blob_id for file in files):
+        for part in (folder.parents[1] / "blobs").glob(f"{glob.escape(blob)}.*incomplete"):
+            with contextlib.suppress(OSError):
+                part.unlink()
 
 
 def _is_intact(path: Path, listed: "RepoFile") -> bool:

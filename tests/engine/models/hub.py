@@ -1,5 +1,6 @@
 """A model hub on loopback, with one repository, that fails in the ways a test asks for."""
 
+import functools
 import hashlib
 import json
 import threading
@@ -10,11 +11,12 @@ _COMMIT = "1" * 40
 
 
 class Hub(ThreadingHTTPServer):
-    def __init__(self, folder):
+    def __init__(self, folder, hub_id=HUB_ID):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.hub_id, self.offsets = hub_id, []  # of the transfers that began in mid-file
         self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
         self.fetched, self.user_agents = [], set()
-        self.faults = {}  # file name -> "cut" or "corrupt", for each of its next transfers
+        self.faults = {}  # file name -> "cut", "drop" or "corrupt", for each of its next transfers
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -24,15 +26,22 @@ class Hub(ThreadingHTTPServer):
 
     def entry(self, name):
         content = self.files[name]
-        git_id = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        git_id, sha256 = _hashes(content)
         entry = {"type": "file", "path": name, "size": len(content), "oid": git_id}
         if name.endswith(".safetensors"):
             entry["lfs"] = {
-                "oid": hashlib.sha256(content).hexdigest(),
+                "oid": sha256,
                 "size": len(content),
                 "pointerSize": 1,
             }
         return entry
+
+
+@functools.lru_cache(maxsize=8)
+def _hashes(content):
+    git_id = hashlib.sha1(b"blob %d\0" % len(content))
+    git_id.update(content)
+    return git_id.hexdigest(), hashlib.sha256(content).hexdigest()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -40,12 +49,12 @@ class _Handler(BaseHTTPRequestHandler):
         hub, path = self.server, self.path.partition("?")[0]
         name = path.rpartition("/")[2]
         hub.user_agents.add(self.headers["User-Agent"])
-        if HUB_ID not in path:
+        if hub.hub_id not in path:
             self._send(b"", 404, {"X-Error-Code": "RepoNotFound"})
         elif "/tree/" in path:
             self._send(json.dumps([hub.entry(name) for name in hub.files]).encode())
         elif path.startswith("/api/"):
-            self._send(json.dumps({"id": HUB_ID, "sha": _COMMIT}).encode())
+            self._send(json.dumps({"id": hub.hub_id, "sha": _COMMIT}).encode())
         else:
             entry, content, fault = hub.entry(name), hub.files[name], None
             if self.command == "GET":
@@ -54,7 +63,11 @@ class _Handler(BaseHTTPRequestHandler):
             if fault == "corrupt":
                 content = content[:-1] + bytes([content[-1] ^ 1])
             headers = {"ETag": entry.get("lfs", entry)["oid"], "X-Repo-Commit": _COMMIT}
-            self._send(content, 200, headers, len(content) // 2 if fault == "cut" else None)
+            if start := int(self.headers.get("Range", "0").removeprefix("bytes=").partition("-")[0]):
+                hub.offsets.append(start)
+                headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
+            rest = memoryview(content)[start:]
+            self._send(rest, 206 if start else 200, headers, {"cut": len(rest) // 2, "drop": 0}.get(fault))
 
     do_HEAD = do_GET
 

@@ -86,6 +86,14 @@ def test_an_interrupted_download_goes_on_from_the_finished_files(hub, capfd, cap
     assert hub.fetched == [SHARD]
 
 
+def test_the_part_that_a_killed_transfer_left_is_deleted(hub, tmp_path):
+    part = tmp_path / f"cache/models--toy--dream/blobs/{hub.entry(SHARD)['lfs']['oid']}.1a2b3c4d.incomplete"
+    part.parent.mkdir(parents=True)
+    part.write_bytes(b"half")
+    download(HUB_ID)
+    assert not part.exists()
+
+
 @pytest.mark.parametrize("name", [SHARD, "vocab.json"])
 def test_a_corrupt_file_is_fetched_again_and_never_kept(hub, capfd, caplog, name):
     hub.faults[name] = ["corrupt"] * 3
@@ -129,11 +137,16 @@ def test_list_and_pull_show_size_and_licence_and_pulling_is_consent(hub, capfd, 
     for module in ("engine.models.supply.catalog", "cli.models"):
         monkeypatch.setattr(f"spanfill.{module}.MODELS", (large,))
     assert main(["models", "list"]) == 0
-    assert " ".join(capfd.readouterr().out.splitlines()[1].split()) == "toy-7b 15.2 GB not on disk toy/dream model Toy-1.0"
+    assert (
+        " ".join(capfd.readouterr().out.splitlines()[1].split())
+        == "toy-7b 15.2 GB not on disk toy/dream model Toy-1.0"
+    )
     assert consent.answer_for(large) is None
     assert main(["models", "pull", "toy-7b"]) == main(["models", "list"]) == 0
     printed = capfd.readouterr().out
-    assert printed.startswith("toy-7b: 15.2 GB; licence: Toy-1.0\n") and "GB on disk" in " ".join(printed.split())
+    assert printed.startswith("toy-7b: 15.2 GB; licence: Toy-1.0\n") and "GB on disk" in " ".join(
+        printed.split()
+    )
     assert consent.answer_for(large) is True
 
 
