@@ -13,8 +13,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SPANFILL = Path(sys.executable).parent / "spanfill"
 PATIENCE_SECONDS = 120  # only a failing test waits this long
-# A busy machine must not turn a suggestion into a timeout.
-SETTINGS = {"model": "modernbert-base", "time_limit_ms": 60_000}
+# A busy machine must not turn a suggestion into a timeout. One thread leaves a core to the editor.
+SETTINGS = {"model": "modernbert-base", "time_limit_ms": 60_000, "threads": 1}
 
 # A hole that any adapter fills the same way: TYPED is typed at the end of UNFINISHED.
 UNFINISHED = """\
@@ -31,6 +31,22 @@ BROKEN = "def double(number)\n    return number * 2\n"
 REPAIRED = "def double(number):\n    return number * 2\n"
 
 MISTAKEN = UNFINISHED.replace("width = width", "width = height")  # on line 4
+# Once the first `items` is `products`, the others follow. A rule finds them, so no adapter can differ.
+TO_RENAME = """\
+def total(items):
+    count = len(items)
+    return sum(items) / count
+"""
+RENAMED = TO_RENAME.replace("items", "products")
+
+# The file's vote makes the last line certain. The editor closes the bracket and the quote by itself.
+_READER = 'def {}(row):\n    check(row)\n    name = row.get("name", None)\n    return name\n\n\n'
+READERS = "".join(map(_READER.format, ("load", "show", "save", "send"))) + "def keep(row):\n    check(row)\n"
+READING = '    name = row.get("name", None)'
+
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROSE, INSTRUCTION = "The cat sat on the mat.\n", "replace cat with dog"
+
 CUT_OFF = '{"sizes": [1, 2\n'
 
 

@@ -23,6 +23,7 @@ end
 
 local function start(dispatchers)
   local closed = false
+  notify_client = dispatchers.notification
   local function close()
     closed = true
     dispatchers.on_exit(0, 0)

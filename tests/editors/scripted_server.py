@@ -6,6 +6,8 @@ from pygls.lsp.server import LanguageServer
 SNIPPETS = {"x = ": r"size($1, '\$a{\}')$0", "y = ": "f($1)$0"}
 server = LanguageServer("scripted", "1")
 dismissed = set()
+paused = {}  # the last request of each document
+improved = {}  # how many requests each has had since
 
 
 @server.feature(types.TEXT_DOCUMENT_INLINE_COMPLETION, types.InlineCompletionOptions())
@@ -13,12 +15,29 @@ def complete(params):
     document, at = server.workspace.get_text_document(params.text_document.uri), params.position
     typed = document.source.split("\n")[at.line][: at.character]
     text = types.StringValue(SNIPPETS[typed]) if typed in SNIPPETS else "ly" if typed == "newghost" else None
+    if typed == "z = ":
+        paused[document.filename] = {"textDocument": params.text_document, "position": at}
+        is_invoked = params.context.trigger_kind == types.InlineCompletionTriggerKind.Invoked
+        text = "who"
+        if document.filename in improved:
+            improved[document.filename] += 1
+            text = f"request {improved[document.filename]}" if is_invoked else "whole line"
     return [types.InlineCompletionItem(text, range=types.Range(at, at))] if text else []
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+def end_pause(params):
+    """Saving stands in for the time that a partner takes."""
+    name = server.workspace.get_text_document(params.text_document.uri).filename
+    if name in paused:
+        improved[name] = 0
+        server.protocol.notify("spanfill/suggestionReady", paused[name])
+        server.protocol.notify("spanfill/status", {"state": "ready", "message": f"improved {name}"})
 
 
 @server.feature("textDocument/copilotInlineEdit")
 def next_edit(params):
-    """Once a file has `new` in it, `old` follows, and a line goes above `MARK`. `far` looks in `other.txt`."""
+    """Once a file has `new` in it, `old` follows, and a line goes above `MARK`. `far` means `other.txt`."""
     document = server.workspace.get_text_document(params.textDocument.uri)
     if "new" not in document.source:
         return {"edits": []}

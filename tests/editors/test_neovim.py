@@ -66,6 +66,41 @@ def test_one_word_is_accepted_and_the_rest_stays(nvim, file):
     assert accept_and_save(nvim) == FINISHED
 
 
+def test_a_suggestion_survives_typing_through_pairs(nvim, file):
+    nvim.open(file, driving.READERS)
+    nvim.api.command('inoremap <buffer> ( ()<Left>| inoremap <buffer> " ""<Left>')
+    nvim.press("Goname = row.g")
+    wait_for(nvim.ghost, 'et("name", None)')
+    nvim.press('et("n')
+    wait_for(nvim.ghost, 'ame", None)')
+    nvim.press("<Tab>")
+    wait_for(nvim.text, f"{driving.READERS}{driving.READING}\n")
+    nvim.saved()
+
+
+def test_tab_carries_a_rename_through_and_undo_takes_back_one_place(nvim, file):
+    nvim.open(file, driving.TO_RENAME)
+    nvim.press("ficwproducts<Esc>")
+    for line in (2, 3):
+        wait_for(nvim.next_edit, {line: "products <Tab>"})
+        nvim.press("<Tab>")
+    wait_for(nvim.text, driving.RENAMED)
+    nvim.press("u")
+    assert nvim.saved() == driving.TO_RENAME.replace("items", "products", 2)
+
+
+def test_a_linters_finding_is_fixed(nvim, file):
+    nvim.lua("vim.ui.select = function(items, _, choose) choose(items[1]) end")
+    nvim.open(file, REPAIRED.replace("number *", "nubmer *"))
+    found = {"lnum": 1, "col": 11, "end_col": 17, "message": "Undefined name `nubmer`", "source": "ruff"}
+    nvim.lua("vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, { ... })", found)
+    nvim.press("G:Spanfill fix<CR>")
+    wait_for(nvim.text, lambda diff: "+    return number * 2" in diff)
+    nvim.press("<CR>")
+    wait_for(nvim.text, REPAIRED)
+    nvim.saved()
+
+
 @pytest.mark.parametrize("command", ["fix", "fixall"])
 def test_a_syntax_error_is_fixed(nvim, file, command):
     nvim.lua("vim.ui.select = function(items, _, choose) choose(items[1]) end")
@@ -155,3 +190,15 @@ def test_it_recovers_from_a_killed_server(nvim, file):
     nvim.press(f"Go{TYPED}")
     wait_for(nvim.ghost, SUGGESTED)
     assert accept_and_save(nvim) == FINISHED
+
+
+def test_a_rewrite_needs_a_model_that_can_chat(nvim, file):
+    """Last, since it changes the model."""
+    nvim.open(file.with_suffix(".md"), driving.PROSE)
+    nvim.api.command(f"Spanfill rewrite {driving.INSTRUCTION}")
+    wait_for(nvim.notices, lambda notices: "partner" in notices)
+    nvim.lua("require('spanfill.server').set('partner', ...)", driving.CHAT_MODEL)
+    nvim.api.command(f"Spanfill rewrite {driving.INSTRUCTION}")
+    wait_for(nvim.text, lambda diff: "+The dog" in diff)
+    nvim.press("<CR>")
+    wait_for(nvim.text, driving.PROSE.replace("cat", "dog"))

@@ -131,7 +131,8 @@ def test_an_edit_for_another_file_that_has_changed_is_not_applied(nvim, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("edit", "row"), [((0, 0, 0, "add\n"), 0), ((2, 0, 0, "add\r\n"), 2), ((2, 3, 3, "\nadd"), 3), ((3, 0, 0, "add\n"), 3)]
+    ("edit", "row"),
+    [((0, 0, 0, "add\n"), 0), ((2, 0, 0, "add\r\n"), 2), ((2, 3, 3, "\nadd"), 3), ((3, 0, 0, "add\n"), 3)],
 )
 def test_a_whole_new_line(nvim, edit, row):
     offer(nvim, "cwnew<Esc>", *edit)

@@ -148,7 +148,12 @@ def test_other_tools_diagnostics_reach_the_server_in_its_encoding(nvim, keys):
     nvim.press(f"Gfm{keys}")
     (request,) = wait_for(lambda: nvim.sent("textDocument/codeAction"))
     assert [
-        (d["message"], d["code"], d["range"]["start"]["character"], *map(d["range"]["end"].get, ("line", "character")))
+        (
+            d["message"],
+            d["code"],
+            d["range"]["start"]["character"],
+            *map(d["range"]["end"].get, ("line", "character")),
+        )
         for d in request["context"]["diagnostics"]
     ] == [("unknown", "F821", 6, 1, 10), ("stale", 7, 13, 1, 14)]
 
@@ -163,12 +168,46 @@ def test_a_rewrite_is_shown_first_and_a_refusal_is_told(nvim):
     nvim.lua(f"{last}.reply({{ code = 1, message = 'no model can chat' }})")
     assert nvim.notices().endswith("no model can chat")
     version = nvim.lua("return vim.lsp.util.buf_versions[vim.fn.bufnr()]")
-    draft = {"textDocument": asked["textDocument"] | {"version": version}, "range": asked["range"], "text": "2"}
+    draft = {
+        "textDocument": asked["textDocument"] | {"version": version},
+        "range": asked["range"],
+        "text": "2",
+    }
     nvim.lua("vim.ui.input = function(_, answer) answer('shorter') end")
     nvim.lua(f"vim.cmd('2Spanfill rewrite'); {last}.reply(nil, ...)", draft)
     assert "-two 🐍\n+2\n" in nvim.text() and buffer[1] == "two 🐍"
     nvim.press("<CR>")
     wait_for(nvim.text, "one\n2\nthree\n")
+
+
+def say_ready(nvim, character):
+    place = nvim.lua("return requests[#requests].params")
+    place = {"textDocument": place["textDocument"], "position": {"line": 0, "character": character}}
+    nvim.lua("notify_client('spanfill/suggestionReady', ...)", place)
+
+
+@pytest.mark.parametrize("first", [[], ["one"]])
+def test_a_better_suggestion_from_a_pause_takes_the_place_of_the_first(nvim, first):
+    press_until_asked(nvim, "i🐍 = ")
+    nvim.lua("answer(...)", *first)
+    before = nvim.lua("return #requests")
+    say_ready(nvim, 5)
+    wait_for(lambda: nvim.lua("return #requests") > before)
+    assert nvim.lua("return requests[#requests].params.context.triggerKind") == AUTOMATIC
+    nvim.lua("answer('two + 2')")
+    assert nvim.ghost() == "two + 2"
+    nvim.press("<Tab>")
+    wait_for(nvim.text, "🐍 = two + 2\n")
+
+
+@pytest.mark.parametrize(("keys", "ghost", "character"), [("<C-]>", "", 4), ("o", "ne", 4), ("", "one", 3)])
+def test_a_better_suggestion_is_not_fetched_once_the_user_has_moved_on(nvim, keys, ghost, character):
+    suggest(nvim, "ix = ", "one")
+    nvim.press(keys)
+    wait_for(nvim.ghost, ghost)
+    nvim.lua("asks = 0; vim.api.nvim_exec_autocmds = function() asks = asks + 1 end")
+    say_ready(nvim, character)
+    assert nvim.lua("return asks") == 0
 
 
 def test_a_late_answer_is_dropped_and_its_request_cancelled(nvim):

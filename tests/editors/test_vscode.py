@@ -21,7 +21,7 @@ from tests.editors.driving import (
     UNFINISHED,
     wait_for,
 )
-from tests.editors.vscode import vscode
+from tests.editors.vscode import MODEL_SETTINGS, vscode
 
 pytestmark = [pytest.mark.editor, pytest.mark.model]
 
@@ -41,6 +41,8 @@ def notebook(*sources):
 FILES = {
     **{f"first/{name}": heading + STARTED for name, heading in HEADINGS.items()},
     "first/broken.py": BROKEN,
+    "first/pairs.py": driving.READERS + " " * 4,
+    "first/rename.py": driving.TO_RENAME,
     "first/refill.py": MISTAKEN,
     "first/cut.json": CUT_OFF,
     "first/onsave.py": BROKEN,
@@ -70,12 +72,8 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def window(tmp_path_factory, vsix, project, engine):
-    settings = {
-        "spanfill.model": driving.SETTINGS["model"],
-        "spanfill.timeLimitMs": driving.SETTINGS["time_limit_ms"],
-    }
     folder, workspace = tmp_path_factory.mktemp("vscode"), project / "both.code-workspace"
-    with vscode(folder, vsix, workspace, settings, [driving.SPANFILL.parent]) as window:
+    with vscode(folder, vsix, workspace, MODEL_SETTINGS, [driving.SPANFILL.parent]) as window:
         window.open("tab.py")
         wait_for(window.status, lambda status: "ready" in status)
         yield window
@@ -133,12 +131,36 @@ def test_ghost_text_extends_the_item_chosen_in_the_suggestion_list(code, project
     accept_and_check(code, project / "first/list.py")
 
 
+def test_a_suggestion_survives_typing_through_pairs(code, project):
+    code.open("pairs.py")
+    code.press("Control+End")
+    code.type("name = row.g")
+    wait_for(code.ghost, 'et("name", None)')
+    code.type('et("n')
+    wait_for(code.ghost, "ame, None")  # around the quote that is there
+    code.press("Tab")
+    code.wait_until_saved_as(project / "first/pairs.py", driving.READERS + driving.READING)
+
+
+def test_tab_carries_a_rename_through_and_undo_takes_back_one_place(code, project):
+    code.open("rename.py")
+    for key in (*["ArrowRight"] * len("def total("), "Control+d"):
+        code.press(key)
+    code.type("products")
+    code.press("End")
+    for done in (2, 3):
+        wait_for(code.next_edit, ["Tab", "products"])
+        code.press("Alt+l" if code.ghost() else "Tab")
+        wait_for(lambda: "".join(code.lines()).count("products"), done)
+    code.press("Control+z")
+    code.wait_until_saved_as(project / "first/rename.py", driving.TO_RENAME.replace("items", "products", 2))
+
+
 def choose_quick_fix(code, title):
     def menu():
         code.press("Escape")  # on a busy machine, the first menu may come too late to name the edit
         code.press("Control+.")
-        code.page.wait_for_timeout(1500)
-        return "".join(code.page.locator(".action-widget .focused").all_text_contents())
+        return code.page.locator(".action-widget .focused").text_content()
 
     code.editor.locator(".squiggly-error").first.wait_for()
     code.press("End")
@@ -217,7 +239,7 @@ def test_a_root_has_its_own_settings_but_cannot_choose_the_model(code, project):
     def why():
         code.press("Backspace")  # the palette takes the focus, maybe before VS Code has asked the server
         code.type(TYPED[-1])
-        code.page.wait_for_timeout(500)
+        code.page.wait_for_timeout(500)  # only spares another round
         code.command("spanfill: Why No Suggestion?")
         return code.notices()
 

@@ -19,6 +19,8 @@ FILES = {
     "other.txt": "first\nuse(old)\n",
     "stop.txt": "",
     "word.txt": "",
+    "pause.txt": "",
+    "escaped.txt": "",
     "cursors.txt": "\n\n",
     "prose.md": "Quiet words.\nMore.\n",
 }
@@ -150,6 +152,28 @@ def test_each_of_several_cursors_gets_the_suggestion_and_its_stop(code, project)
     wait_for_tab_stop(code)
     code.type("7")
     code.wait_until_saved_as(project / "cursors.txt", "y = f(7)\ny = f(7)\n")
+
+
+def test_a_better_suggestion_from_a_pause_takes_the_place_of_the_first(code):
+    code.open("pause.txt")
+    code.type("z = ")
+    wait_for(code.ghost, "who")
+    code.press("Control+s")
+    wait_for(code.ghost, "whole line")
+    code.press("Tab")
+    wait_for(code.lines, ["z = whole line"])
+
+
+def test_a_better_suggestion_does_not_bring_back_a_dismissed_one(code):
+    code.open("escaped.txt")
+    code.type("z = ")
+    wait_for(code.ghost, "who")
+    code.press("Escape")
+    wait_for(code.ghost, "")
+    code.press("Control+s")
+    wait_for(code.status, lambda status: "improved escaped.txt" in status)
+    code.press("Alt+Backslash")
+    wait_for(code.ghost, "request 1")
 
 
 def test_a_rewrite_is_shown_first_and_never_applied_to_a_file_edited_meanwhile(code, project):

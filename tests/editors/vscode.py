@@ -11,7 +11,7 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.editors.driving import PATIENCE_SECONDS, ROOT, path_with, tool, wait_for
+from tests.editors.driving import PATIENCE_SECONDS, ROOT, SETTINGS, path_with, tool, wait_for
 
 _QUIET_EDITOR = {
     "workbench.startupEditor": "none",
@@ -30,11 +30,16 @@ _QUIET_EDITOR = {
 }
 MANIFEST = json.loads((ROOT / "editors/vscode/package.json").read_text())
 PROPERTIES = MANIFEST["contributes"]["configuration"]["properties"]
+MODEL_SETTINGS = {
+    "spanfill.model": SETTINGS["model"],
+    "spanfill.threads": SETTINGS["threads"],
+    "spanfill.timeLimitMs": SETTINGS["time_limit_ms"],
+}
 _OFFLINE_BROWSER = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
 _NEXT_EDIT = """lines => lines.flatMap(line => [...line.querySelectorAll('span[class*="ced-"]')]
-    .map(span => getComputedStyle(span, '::after').content).filter(content => content != 'none'))"""
+    .map(span => getComputedStyle(span, '::after').content).filter(content => content.startsWith('"')))"""
 
 
 def build_vsix(path):
@@ -112,8 +117,10 @@ class VSCode:
 
 @contextlib.contextmanager
 def vscode(folder, vsix, workspace, settings, path, variables=None):
-    """`workspace` is a .code-workspace file, and `path` lists folders to put first on PATH."""
-    machine_only = {key: value for key, value in settings.items() if PROPERTIES.get(key, {}).get("scope") == "machine"}
+    """`workspace` is a .code-workspace file. `path` goes first on PATH, and None unsets a variable."""
+    machine_only = {
+        key: value for key, value in settings.items() if PROPERTIES.get(key, {}).get("scope") == "machine"
+    }
     # A remote window takes the settings of machine scope, such as the model, from the second file only.
     for scope, values in (("User", _QUIET_EDITOR | settings), ("Machine", machine_only)):
         (folder / "data" / scope).mkdir(parents=True, exist_ok=True)
@@ -135,7 +142,8 @@ def _code_server(folder, vsix, path, variables):
         "VSCODE_CLI": "1",  # or extensions get a login shell's PATH
         "EXTENSIONS_GALLERY": "{}",
         "XDG_DATA_HOME": str(folder),
-    } | variables
+    }
+    environment = {name: value for name, value in (environment | variables).items() if value is not None}
     command = [program, f"--config={folder}/config.yaml", f"--user-data-dir={folder}/data"]
     command += [f"--extensions-dir={folder}/extensions"]
     subprocess.run([*command, "--install-extension", vsix, "--force"], env=environment, check=True)

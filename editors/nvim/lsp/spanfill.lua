@@ -26,7 +26,11 @@ return {
     end
   end,
   capabilities = { experimental = { spanfillStatus = true } },
-  handlers = { ["spanfill/status"] = status.on_status, ["window/logMessage"] = status.on_log },
+  handlers = {
+    ["spanfill/status"] = status.on_status,
+    ["spanfill/suggestionReady"] = function(_, place) require("spanfill.ghost").refresh(place) end,
+    ["window/logMessage"] = status.on_log,
+  },
   -- Settings would otherwise arrive after the server has begun to load the default model.
   before_init = function(params, config)
     params.initializationOptions = vim.tbl_get(config, "settings", "spanfill") or params.initializationOptions

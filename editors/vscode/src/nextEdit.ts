@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 
+import { placeOf } from "./ghostText";
 import { NextEditMarks, Replacement } from "./nextEditMarks";
 import { configuration, DOCUMENTS, SECTION } from "./settings";
 
@@ -19,10 +20,6 @@ interface InlineEdit {
 interface Offer extends Replacement {
   version: number;
   command?: lsp.Command;
-}
-
-function placeOf({ document, selection }: vscode.TextEditor): string {
-  return JSON.stringify([document.uri.toString(), document.version, selection.anchor, selection.active]);
 }
 
 export class NextEdit implements vscode.Disposable {
@@ -122,7 +119,7 @@ export class NextEdit implements vscode.Disposable {
     if (this.offer)
       this.notify("spanfill/dismissEdit", { id: this.offer.command?.arguments?.[0] as unknown });
     this.forget();
-    await vscode.commands.executeCommand("editor.action.inlineSuggest.hide"); // one Esc clears the screen
+    await vscode.commands.executeCommand("spanfill.hideSuggestion"); // one Esc clears the screen
   }
 
   private forget(): void {

@@ -1,13 +1,18 @@
 /** The language client's life: finding the server, starting it, and keeping it up to date. */
 import * as os from "node:os";
 import * as vscode from "vscode";
-import { DidChangeConfigurationNotification, LanguageClient, State } from "vscode-languageclient/node";
+import {
+  DidChangeConfigurationNotification,
+  LanguageClient,
+  State,
+  TextDocumentPositionParams,
+} from "vscode-languageclient/node";
 
 import { codeActionMiddleware, EditPreview } from "./actions";
+import { GhostText } from "./ghostText";
 import { findServer, installServer } from "./locate";
 import { DOCUMENTS, isEnabledAnywhere, SECTION, serverSettings, withOurNames } from "./settings";
 import { Status, StatusItem } from "./status";
-import { flatten } from "./tabStops";
 
 const EDITING_MS = 30_000; // how long after an edit the user is expected to type again
 
@@ -16,7 +21,7 @@ export class Server {
   private turn = Promise.resolve(); // starts and stops run one after another
   private lastEditAt = 0;
   private announcedLine = "";
-  private onEmptyAnswer: (() => unknown) | undefined; // for the next request that the user invokes
+  private readonly ghostText = new GhostText();
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -57,15 +62,10 @@ export class Server {
     return answer && withOurNames(this.context.extension, answer.reason);
   }
 
-  /** VS Code also invokes requests by itself, as on hovering over ghost text. Those may stay silent. */
   async suggestNow(onEmptyAnswer: () => unknown): Promise<void> {
     const document = vscode.window.activeTextEditor?.document;
-    if (!this.running || !document || !vscode.languages.match(DOCUMENTS, document)) {
-      await onEmptyAnswer();
-      return;
-    }
-    this.onEmptyAnswer = onEmptyAnswer;
-    await vscode.commands.executeCommand("editor.action.inlineSuggest.trigger");
+    const isServed = this.running && document && vscode.languages.match(DOCUMENTS, document);
+    await (isServed ? this.ghostText.trigger(onEmptyAnswer) : onEmptyAnswer());
   }
 
   async stop(): Promise<void> {
@@ -79,6 +79,7 @@ export class Server {
 
   watch(): vscode.Disposable[] {
     return [
+      this.ghostText,
       vscode.workspace.onDidChangeConfiguration((change) => {
         const wasSwitchedOn = change.affectsConfiguration(`${SECTION}.enabled`) && !this.client;
         if (wasSwitchedOn || change.affectsConfiguration(`${SECTION}.serverPath`)) {
@@ -138,17 +139,7 @@ export class Server {
         initializationOptions: settings,
         middleware: {
           ...codeActionMiddleware(this.preview),
-          provideInlineCompletionItems: async (document, position, context, token, next) => {
-            const isInvoked = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
-            const [onEmptyAnswer, version] = [isInvoked ? this.onEmptyAnswer : undefined, document.version];
-            if (isInvoked) this.onEmptyAnswer = undefined;
-            const answer = await next(document, position, context, token);
-            const items = Array.isArray(answer) ? answer : answer?.items;
-            items?.forEach(flatten);
-            if (!items?.length && !token.isCancellationRequested && document.version === version)
-              onEmptyAnswer?.();
-            return answer;
-          },
+          ...this.ghostText.middleware,
           workspace: {
             configuration: ({ items }) =>
               items.map(({ section, scopeUri }) => (section === SECTION ? settings(scopeUri) : null)),
@@ -167,6 +158,10 @@ export class Server {
     client.onNotification("spanfill/status", (status: Status) => {
       this.status.report({ ...status, message: withOurNames(this.context.extension, status.message ?? "") });
       this.refreshStatus();
+    });
+    client.onNotification("spanfill/suggestionReady", (place: TextDocumentPositionParams) => {
+      const convert = client.protocol2CodeConverter;
+      void this.ghostText.refresh(convert.asUri(place.textDocument.uri), convert.asPosition(place.position));
     });
     client.onDidChangeState(({ newState }) => {
       if (client === this.client && newState === State.Stopped) {

@@ -20,6 +20,7 @@ local TriggerKind = vim.lsp.protocol.InlineCompletionTriggerKind
 ---@field candidates spanfill.Candidate[]
 ---@field draw lsp.Handler Neovim's handler, which draws whatever it is given
 ---@field pending? integer the request's id, until it is answered
+---@field is_outdated? boolean whether the server has since found a better suggestion for `place`
 local offer ---@type spanfill.Offer?
 local invocation ---@type { skip: integer }? set when the user has asked for the next request
 local watched = setmetatable({}, { __mode = "k" }) ---@type table<vim.lsp.Client, true>
@@ -88,7 +89,8 @@ local function ask(send, client, params, draw, buffer)
     return false
   end
   local showing = remaining()
-  if #showing > 0 and not asked then
+  local is_outdated = offer and offer.is_outdated and vim.deep_equal(offer.place, suggestion.here())
+  if #showing > 0 and not (asked or is_outdated) then
     return true -- the user is following a suggestion, which should not change under them
   end
   forget()
@@ -102,8 +104,12 @@ local function ask(send, client, params, draw, buffer)
     if offer ~= this or not result then
       return
     end
-    for _, new in ipairs(suggestion.from_items(result.items or result, this.place, client.offset_encoding)) do
-      if not vim.iter(showing):any(function(old) return old.text == new.text end) then
+    local found = suggestion.from_items(result.items or result, this.place, client.offset_encoding)
+    if is_outdated and #found > 0 and not asked then
+      this.candidates = {}
+    end
+    for _, new in ipairs(found) do
+      if not vim.iter(this.candidates):any(function(old) return old.text == new.text end) then
         table.insert(this.candidates, new)
       end
     end
@@ -125,6 +131,16 @@ end
 function M.trigger(skip)
   invocation = { skip = skip or 0 }
   make_neovim_ask()
+end
+
+--- Asks again, if the user is still at that place and has dismissed nothing there.
+---@param place lsp.TextDocumentPositionParams
+function M.refresh(place)
+  local is_waiting = offer and is_typing_in(offer.buffer) and vim.deep_equal(offer.place, suggestion.here())
+  if is_waiting and vim.deep_equal(place, vim.lsp.util.make_position_params(0, offer.client.offset_encoding)) then
+    offer.is_outdated = true
+    make_neovim_ask()
+  end
 end
 
 function M.cycle(count)

@@ -1,0 +1,106 @@
+"""A new user's first minutes: a fresh home folder, Install Server, and a download over a bad line.
+
+Nothing leaves the machine. The hub is on loopback, and pip has one folder of wheels. To install the real
+libraries, fill a folder with `pip download` and name it in SPANFILL_TEST_WHEELS.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from spanfill.engine.models.supply.catalog import known_model
+from spanfill.engine.models.supply.download import cached_folder
+from tests.editors import driving
+from tests.editors.driving import FINISHED, SUGGESTED, TYPED, UNFINISHED, wait_for
+from tests.editors.vscode import MODEL_SETTINGS, vscode
+from tests.engine.models.hub import Hub
+
+pytestmark = [pytest.mark.editor, pytest.mark.model]
+MODEL, WEIGHTS = driving.SETTINGS["model"], "model.safetensors"
+INSTALL_SECONDS = 900  # the real libraries on a busy machine
+
+
+def wheels(folder):
+    """One that is called torch, and lends all of this environment's libraries. That saves 1.5 GB."""
+    if real := os.environ.get("SPANFILL_TEST_WHEELS"):
+        return real
+    version = metadata.version("torch")
+    about = f"torch-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"torch-{version}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("lent.pth", sysconfig.get_path("purelib"))
+        wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{about}/RECORD", "")
+    return str(folder)
+
+
+@pytest.fixture
+def hub():
+    server = Hub(cached_folder(MODEL), known_model(MODEL).hub_id)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def home(tmp_path):
+    folder = tmp_path / "a new user"
+    (folder / "project").mkdir(parents=True)
+    (folder / "project/box.py").write_text(UNFINISHED + " " * 8)
+    return folder
+
+
+@pytest.fixture
+def window(home, hub, vsix, tmp_path, engine):
+    python = tmp_path / "python3.12"  # the name that the installer tries first
+    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    path = [tmp_path, driving.tool("code-server").parent, *os.get_exec_path()]
+    ours = ("HF_", "PIP_", "PYTHON", "XDG_CACHE", "XDG_CONFIG", "XDG_STATE")
+    variables = {name: None for name in os.environ if name.startswith(ours)} | {
+        "HOME": str(home),
+        "PATH": os.pathsep.join(str(folder) for folder in path if not Path(folder, "spanfill").exists()),
+        "HF_ENDPOINT": hub.url,
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": wheels(tmp_path),
+    }
+    workspace = home / "project.code-workspace"
+    workspace.write_text(json.dumps({"folders": [{"path": "project"}]}))
+    with vscode(home / "editor", vsix, workspace, MODEL_SETTINGS, [], variables) as window:
+        yield window
+
+
+def test_from_the_offer_to_install_to_the_first_suggestion(code, hub, home):
+    hub.faults[WEIGHTS] = ["drop"] * 6 + ["cut"]  # taken from the end: the line dies at the half
+    code.open("box.py")
+    code.page.get_by_role("button", name="Install", exact=True).click()
+    wait_for(lambda: hub.fetched, seconds=INSTALL_SECONDS)
+    code.wait_for_notice("the transfer failed")
+    assert code.status().startswith("spanfill: error")
+
+    hub.faults[WEIGHTS], hub.offsets = ["cut"], []  # now it only stumbles
+    code.open("box.py")
+    code.press("Control+End")
+    code.type(TYPED)
+    code.press("Alt+Backslash")
+    wait_for(code.status, lambda status: "ready" in status)
+    (resumed_at,) = hub.offsets
+    assert resumed_at > len(hub.files[WEIGHTS]) // 3
+    assert hub.fetched.count("tokenizer.json") == 1
+    assert not list((home / ".cache/huggingface").rglob("*.incomplete"))
+
+    code.press("Backspace")
+    code.type(TYPED[-1])
+    wait_for(code.ghost, SUGGESTED)
+    code.press("Tab")
+    code.wait_until_saved_as(home / "project/box.py", FINISHED.rstrip())
+    (python,) = home.glob("editor/data/User/globalStorage/*/server/bin/python")
+    where = subprocess.check_output([python, "-I", "-c", "import spanfill.cli as cli; print(cli.__file__)"])
+    assert Path(os.fsdecode(where)).is_relative_to(home)
