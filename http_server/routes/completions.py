@@ -6,11 +6,17 @@ from typing import Any
 import pydantic
 from fastapi import Response
 
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import IsCancelled
+from spanfill.engine.syntax.languages import PLAIN_TEXT
 from spanfill.http_server.bodies import OpenAiBody, Stops, Texts
+from spanfill.http_server.chunks import informed_by
+from spanfill.http_server.headers import Place
 from spanfill.http_server.holes import Draw, fill_holes, hole_for
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
+from spanfill.http_server.prompts import read_prompt
 from spanfill.http_server.replies import envelope, token_usage
 
 _BLANK_SUFFIX = "<|endoftext|>"  # Continue sends this in place of an empty one
@@ -39,15 +45,12 @@ class FimBody(CompletionBody):
 def complete(models: ServedModels, body: CompletionBody, cancelled: IsCancelled) -> Response:
     denoiser = models.denoiser(body.model)
     suffix = "" if body.suffix == _BLANK_SUFFIX else body.suffix
-    holes = []
-    for prompt in body.prompt:
-        language = language_of(prompt, suffix, body.language, body.filename)
-        holes.append(hole_for(prompt, suffix, language, body.stop, body.max_tokens, body.n))
+    holes = [_hole(read_prompt(prompt, suffix), body, models.settings) for prompt in body.prompt]
     filled = fill_holes(denoiser, models.settings, holes, body.stop, cancelled, body.draw)
     choices: list[dict[str, Any]] = []
-    for hole, result in zip(holes, filled, strict=True):
+    for prompt, result in zip(body.prompt, filled, strict=True):
         for choice in result.choices:
-            text = hole.prefix + choice.text if body.echo else choice.text
+            text = prompt + choice.text if body.echo else choice.text
             standard = {
                 "index": len(choices),
                 "text": text,
@@ -59,6 +62,14 @@ def complete(models: ServedModels, body: CompletionBody, cancelled: IsCancelled)
     usage = token_usage(sum(result.prompt_tokens for result in filled), written)
     head = envelope("cmpl", "text_completion", denoiser.info.name)
     return body.reply(head, choices, _chunks(choices), usage)
+
+
+def _hole(place: Place | None, body: CompletionBody, settings: Settings) -> Hole:
+    if place is None:  # an error would pop up in the editor on every key
+        return hole_for("", "", PLAIN_TEXT.id, body.stop, 0, body.n)
+    language = language_of(place.prefix, place.suffix, body.language, body.filename or place.filename)
+    hole = hole_for(place.prefix, place.suffix, language, body.stop, body.max_tokens, body.n)
+    return informed_by(place.chunks, hole, settings)
 
 
 def _chunks(choices: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -1,53 +1,21 @@
 """`/infill`, as llama.vim and llama.vscode send it."""
 
-import contextlib
 import re
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import pydantic
 from fastapi import Response
 
-from spanfill.engine.completion.hole import Hole
-from spanfill.engine.files.settings import Settings
-from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.models.interface import IsCancelled
-from spanfill.engine.syntax.languages import language_for_id, language_for_path
 from spanfill.http_server.bodies import RequestBody, Stops
+from spanfill.http_server.chunks import Chunk, informed_by
 from spanfill.http_server.holes import fill_holes, hole_for
 from spanfill.http_server.language import language_of
 from spanfill.http_server.models import ServedModels
 from spanfill.http_server.replies import event_stream, json_reply
 
-# Bounds on the pieces of other files that a client sends. Chosen, not fitted.
-_MOST_CHUNKS = 64
-_CHUNK_CHARACTERS = 8_000
-_WAIT_SECONDS = 2
 _NEXT_LINE = re.compile(r"\r?\n([ \t]*)(?=\S)")
-
-
-class Chunk(pydantic.BaseModel):
-    text: str
-    filename: str | None = None
-
-
-def _informed_by(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> Hole:
-    """The index has no roots and only relative paths, so it reads no file."""
-    if not chunks:
-        return hole
-    language = language_for_id(hole.language)
-    with contextlib.closing(WorkspaceIndex([], settings)) as index:
-        for number, chunk in enumerate(chunks[-_MOST_CHUNKS:]):  # the latest are at the end
-            named = PureWindowsPath(chunk.filename or "")  # takes either kind of slash
-            path = Path(f"chunk {number}", *named.parts[bool(named.anchor) :])
-            text = chunk.text[:_CHUNK_CHARACTERS]
-            index.update(path, text.__str__, language=language_for_path(path) or language)
-        index.start()
-        index.wait(_WAIT_SECONDS)
-        return replace(hole, **index.knowledge_for(None, hole.prefix, hole.suffix, language))
 
 
 class InfillBody(RequestBody):
@@ -71,7 +39,7 @@ def infill(models: ServedModels, body: InfillBody, cancelled: IsCancelled) -> Re
         prefix = body.input_prefix + body.prompt
         language = language_of(prefix, body.input_suffix, body.language, body.filename)
         hole = hole_for(prefix, body.input_suffix, language, body.stop, body.n_predict)
-        hole = _informed_by(body.input_extra, hole, models.settings)
+        hole = informed_by(body.input_extra, hole, models.settings)
         (filled,) = fill_holes(denoiser, models.settings, [hole], body.stop, cancelled)
         (choice,) = filled.choices
         text, read, written = _within_indent(choice.text, body.n_indent), filled.prompt_tokens, choice.tokens
