@@ -30,7 +30,12 @@ _READERS: dict[str, RegionReader] = {
     "markdown": markdown_regions,
 }
 # Only repair knows these. As languages, they would be indexed and trained on.
-_BY_SUFFIX = {".ipynb": "jupyter", ".vue": "vue", ".svelte": "svelte"}
+_BY_SUFFIX = {
+    ".ipynb": "jupyter",
+    ".vue": "vue",
+    ".svelte": "svelte",
+    **dict.fromkeys((".mdx", ".qmd", ".rmd"), "markdown"),
+}
 
 
 class CodeJudge(Protocol):

@@ -25,6 +25,8 @@ _SERVER_TAG = re.compile(
     r"|[=(,:] *(?:@[\w(]|#\{)|^[ \t]*@(?:if|for|foreach|Html|Model|json)\b",
     re.MULTILINE,
 )
+_EXPRESSION = re.compile(r"\{[^{}\n]*\}")  # in a component's markup, where `a<b` opens no tag
+_LESS_THAN = re.compile(r"<(?=[A-Za-z])(?![\w:.-]+(?:\s[^<>]*)?/?>)")
 
 
 def page_regions(text: str) -> list[Region]:
@@ -37,6 +39,10 @@ def page_regions(text: str) -> list[Region]:
 
 def component_regions(text: str) -> list[Region]:
     return _ScriptFinder(text, is_component=True).regions()
+
+
+def _without_tags(expression: re.Match[str]) -> str:
+    return _LESS_THAN.sub(" ", expression[0])
 
 
 class _ScriptFinder(HTMLParser):
@@ -55,7 +61,8 @@ class _ScriptFinder(HTMLParser):
     def regions(self) -> list[Region]:
         if "<<<<<<<" in self._text:
             refuse_conflict(to_plain(self._text))
-        self.feed(self._text)  # `close` takes quadratic time over unfinished tags
+        # `close` takes quadratic time over unfinished tags.
+        self.feed(_EXPRESSION.sub(_without_tags, self._text) if self._is_component else self._text)
         if self._open or "<script" in self._text[self._offset() :].lower():
             line, _ = self.getpos()
             raise Unchecked(
@@ -74,6 +81,8 @@ class _ScriptFinder(HTMLParser):
             self._depth += tag == self._outer
         elif tag == "svg" or (self._is_component and tag not in _VOID):
             self._outer, self._depth = tag, 1
+            if tag == "template" and dict(attrs).get("lang") not in (None, "", "html"):  # such as Pug
+                self.set_cdata_mode(tag)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         pass

@@ -38,6 +38,13 @@ def test_markdown_is_checked_only_if_named_or_asked_for(repair, write):
     assert repair("--markdown", *FIX_ALL).code == 0 and FIXED in path.read_text()
 
 
+@pytest.mark.parametrize("name", ["guide.mdx", "guide.qmd", "guide.Rmd"])
+def test_markdowns_dialects_are_markdown(repair, write, name):
+    path = write(name, f"```{{python}}\n{BROKEN}```\n")
+    assert repair(*FIX_ALL).code == 0 and BROKEN in path.read_text()
+    assert repair(name, *FIX_ALL).code == 0 and FIXED in path.read_text()
+
+
 def test_the_hook_takes_containers_but_not_markdown():
     (hook,) = yaml.safe_load((Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text())
     assert {"jupyter", "vue", "svelte", "html", "markdown"} - set(hook["types_or"]) == {"markdown"}

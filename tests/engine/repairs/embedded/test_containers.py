@@ -99,6 +99,8 @@ def test_a_notebook_that_is_not_json_is_mended_as_json():
         ),
         ("vue", "<docs><script>f(</script></docs><script>let a;</script><script setup>\nf(a‸;\n</script>"),
         ("svelte", "<script>\n  $: f(a‸;\n</script>\n{@html `<script>${a}(</script>`}{#if a < b}{/if}"),
+        ("svelte", "<p>{a<b ? 1 : 2}</p>\n<script>\nif (a) {f(a<b‸;}\n</script>"),
+        ("vue", '<template lang="pug">\np(v-if="a<b") c\n</template>\n<script>\nf(a‸;\n</script>'),
         ("html", "<!-- <script>(</script> --><![x]><p>é🐍<SCRIPT type=module>f(a‸;</SCRIPT>"),
         (
             "html",
