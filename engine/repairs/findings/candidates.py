@@ -169,7 +169,7 @@ class Candidates:
         alike = [
             (start, stop)
             for start, stop in uses
-            if low <= start < high and names.is_member(source.text, start) == unknown.is_member
+            if low <= start < high and names.is_member(source, start) == unknown.is_member
         ]
         offers = []
         for name in sorted(costs, key=costs.__getitem__)[:_MAX_NAMES]:
@@ -203,20 +203,21 @@ class Candidates:
         # A function that took the name would call itself.
         if calls_itself(source, [Edit(unknown.start, unknown.stop, name)]):
             return []
-        if not (names.is_in_import(places[0]) if can_import else self._is_better_spelt(typed, name)):
+        is_imported = can_import and names.is_in_import(places[0])
+        if not (is_imported or self._is_better_spelt(typed, name, by_words_alone=can_import)):
             return []
         fix = _unsafe(_renaming(name, typed), (edit,))
         return [Offer(fix, Remedy.REBINDING, cost + _AT_THE_DEFINITION, typed)]
 
-    def _is_better_spelt(self, one: str, other: str) -> bool:
+    def _is_better_spelt(self, one: str, other: str, by_words_alone: bool) -> bool:
         """By the workspace's words, or else by the model with no code in view, or else by being repeated."""
         counts = Counter(NAME.findall(self.source.text))
         words = {word for name in counts.keys() - {one, other} for word in words_of(name)}
         words |= self.neighbours.words(self.source)
         words |= set(words_of(one)) & set(words_of(other))
         is_known, is_other_known = (words.issuperset(words_of(name)) for name in (one, other))
-        if is_known != is_other_known:
-            return is_known
+        if is_known != is_other_known or by_words_alone:
+            return is_known and not is_other_known
         if self.infiller and not is_known:
             alone = Mask("", "", " = ", self.source.language)
             first, second = self.infiller.score(alone, [one, other], self.cancelled)

@@ -22,7 +22,14 @@ _UNKNOWN = re.compile(
     r"|\bno(?= `)|unexpected keyword argument",
     re.IGNORECASE,
 )
-_ACCESS = re.compile(r"(?:(?<!\.)\.|->|::)\s*\Z")
+# Elsewhere `->` leads to a return type or a lambda's body, and `::` is part of a slice.
+_DOT = re.compile(r"(?<!\.)\.\s*\Z")
+_ACCESS = {
+    **dict.fromkeys(
+        ("c", "cpp", "objective-c", "php", "perl", "hack"), re.compile(r"(?:(?<!\.)\.|(?<!\) )->|::)\s*\Z")
+    ),
+    **dict.fromkeys(("rust", "java", "kotlin", "csharp", "ruby"), re.compile(r"(?:(?<!\.)\.|::)\s*\Z")),
+}
 _PYTHON_NAMES = frozenset({*dir(builtins), "self", "cls", "__file__"}) - {
     "exit",
     "quit",
@@ -77,11 +84,12 @@ def unknown_name(source: Source, complaint: Complaint) -> UnknownName | None:
         )
 
     best = min(found, key=distance)
-    return UnknownName(best[0], best.start(), is_member(source.text, best.start()))
+    return UnknownName(best[0], best.start(), is_member(source, best.start()))
 
 
-def is_member(text: str, offset: int) -> bool:
-    return _ACCESS.search(text, max(0, offset - 3), offset) is not None
+def is_member(source: Source, offset: int) -> bool:
+    access = _ACCESS.get(source.language.id, _DOT).search(source.text, max(0, offset - 3), offset)
+    return access is not None and not is_prose(source, access.start(), access.start() + 1)
 
 
 def slips_between(typed: str, name: str) -> float | None:
@@ -131,7 +139,7 @@ def in_scope(source: Source, unknown: UnknownName, name: str) -> bool:
             and source.language.id in ("c", "cpp")
             and source.text.startswith("(", start + len(name))
         )
-        if is_member(source.text, start):
+        if is_member(source, start):
             if unknown.is_member:
                 return True
         elif is_shared or (holder == own and not unknown.is_member):

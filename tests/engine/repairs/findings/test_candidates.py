@@ -55,6 +55,10 @@ PACKAGE = {"app/__init__.py": "", "app/sub/__init__.py": "", "app/shapes.py": "c
         ("a.py", "«import datetime\n\n»x = ‸datetime.date.today()\n", {}),
         ("a.py", "«from __future__ import annotations\n\n\n»class A:\n    up: ‸A\n", {}),
         ("a.py", "«from time import time\n\n»x = ‸time()\n", {}),
+        ("a.py", "«from pathlib import Path\n\n\n»def f() -> ‸Path: ...\n", {}),
+        ("a.py", "«import os\n\n»# Go up.\n‸os.chdir('..')\n", {}),
+        ("a.py", "«import sys\n\n»x = y[::‸sys.maxsize]\n", {}),
+        ("a.rs", "«use geo::Point;\n»use std::io;\n\nfn f() -> ‸Point {}\n", {"b.rs": "use geo::Point;\n"}),
         ("a.py", "«import urllib.parse\n\n»x = ‸urllib.parse.quote('')\n", {}),
         ("a.py", "from typing import Any, «Literal, »cast\n\nx: ‸Literal[1]\n", {}),
         ("a.py", "from typing import (\n    Any,  # why\n«    Literal,\n»)\n\nx: ‸Literal[1]\n", {}),
@@ -221,3 +225,8 @@ def test_a_near_name_is_not_the_function_itself(offers):
 )
 def test_a_guess_that_keeps_the_code_s_names_is_offered(offers, marked, message, filling, line):
     assert f"{line}\n" in offers("a.py", marked, message=message, denoiser=ScriptedDenoiser(filling))
+
+
+def test_a_slip_in_a_definition_is_mended_rather_than_imported_round(offers):
+    found = offers("a.py", "_MAX_SIZF = 1\nprint(‸_MAX_SIZE)\n", {"b.py": "_MAX_SIZE = 2\n"})
+    assert found[0] == "_MAX_SIZE = 1\nprint(_MAX_SIZE)\n"
