@@ -45,8 +45,14 @@ def diff_markers(specimen: Specimen) -> Iterator[Layer]:
             yield _new_side(specimen.rows, 0, Evidence.LIKELY if marks.count("+") > 1 else Evidence.POSSIBLE)
         elif "-" in marks and " " in marks and specimen.language.id != "yaml" and specimen.is_broken:
             yield _new_side(specimen.rows, 0, Evidence.POSSIBLE)
-    elif "\n+" in text and specimen.language.id != "yaml" and specimen.is_broken:
-        # As models write them, with no space before the lines that stay.
+
+
+def loose_diff(specimen: Specimen) -> Iterator[Layer]:
+    """As models write them, with no space before the lines that stay."""
+    text = specimen.text
+    if "\n+" not in text or _HEADER.match(text) or _MARKED.fullmatch(text):
+        return
+    if specimen.language.id != "yaml" and specimen.is_broken:
         marked = [row for row in specimen.rows if row.text.startswith(("+", "-"))]
         changes = (a.text[0] + b.text[0] for a, b in itertools.pairwise(marked) if a.stop == b.start)
         if "-+" in changes and not any(specimen.in_literal(row.start) for row in marked):

@@ -24,6 +24,7 @@ _FENCE = re.compile(
 )
 _ONE_LINE = re.compile(r"\s*+(```)(?:(?P<tag>[\w+#]+) |json)? *+(?P<body>.*\S) *```\s*", re.IGNORECASE)
 _INLINE_JSON = re.compile(r"\s*+(`{1,3})(?:json)?[ \t]*(?P<body>[\[{].*[^`\s])[ \t]*\1\s*", re.DOTALL | re.I)
+COPY_BUTTON = re.compile(r"\ufeff?\s*+(?P<tag>[\w+#-]{1,20}?)\s*+Copy(?: code|\s*Edit)?[\r\n]++(?=.)")
 _TAGS = {
     "python3": "py",
     "pycon": "py",
@@ -98,11 +99,25 @@ def fences(specimen: Specimen) -> Iterator[Layer]:
         yield Layer(f"{_MESSAGE}, and it is not clear which part is", "", (), Evidence.PLAIN)
 
 
+def copy_button(specimen: Specimen) -> Iterator[Layer]:
+    """A chat's page shows a heading in place of the fence: the language, and a button's label."""
+    heading = COPY_BUTTON.match(specimen.text)
+    if heading and _closeness(heading["tag"], specimen.language) <= 1:
+        yield Layer(
+            "the heading of a chat's code block is not part of the file",
+            "Drop " + named(heading[0].split("\n"), "{} of the block's heading"),
+            [Edit(*heading.span(), "")],
+            Evidence.PLAIN,
+            Doubt.DROPS_TEXT,
+            is_answer=True,
+        )
+
+
 def _is_out_of_place(specimen: Specimen, marks: Sequence[re.Match[str]], opens_the_file: bool) -> bool:
     """An apostrophe in prose may open a string, so where a text may be prose, that has to show it."""
     language = specimen.language
     if language.id in _MARKUP:
-        return any(_closeness(mark["tag"], language) == 0 for mark in marks) or (
+        return any(_closeness(mark["tag"], language) <= opens_the_file for mark in marks) or (
             opens_the_file and not marks[0]["tag"] and specimen.text.startswith("<", marks[0].end())
         )
     if opens_the_file and marks[0]["mark"][0] == "`":

@@ -98,15 +98,11 @@ def bare_prose(specimen: Specimen) -> Iterator[Layer]:
 
 
 def _code_in_prose(text: str) -> tuple[int, int] | None:
-    """Below a sentence that ends in a colon. Any other may be a comment that lost its mark."""
-    if not (opening := _OPENING.match(text)):
-        return None
-    stop = len(text)
-    while (gap := text.rfind("\n\n", opening.end(), stop - 1)) > 0 and _CLOSING.fullmatch(
-        text, gap + 2, stop
-    ):
+    """Below a sentence that ends in a colon, or above closing ones. Others may be comments with no mark."""
+    start, stop = opening.end() if (opening := _OPENING.match(text)) else 0, len(text)
+    while (gap := text.rfind("\n\n", start, stop - 1)) > 0 and _CLOSING.fullmatch(text, gap + 2, stop):
         stop = gap + 1
-    return opening.end(), stop
+    return (start, stop) if start or stop < len(text) else None
 
 
 def _json_in_prose(text: str) -> tuple[int, int] | None:

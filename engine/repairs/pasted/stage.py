@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from spanfill.engine.errors import SkipCause
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
 from spanfill.engine.repairs.part import GUESSED, SURE, Mending, problem_at
-from spanfill.engine.repairs.pasted.diffs import diff_markers
+from spanfill.engine.repairs.pasted.diffs import diff_markers, loose_diff
 from spanfill.engine.repairs.pasted.entities import ENTITY, entities, escaped_page
 from spanfill.engine.repairs.pasted.escapes import escaped_file, stray_escapes
-from spanfill.engine.repairs.pasted.fences import fences
+from spanfill.engine.repairs.pasted.fences import COPY_BUTTON, copy_button, fences
 from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.pasted.line_numbers import line_numbers
 from spanfill.engine.repairs.pasted.prompts import prompts
@@ -26,9 +26,11 @@ from spanfill.engine.text.lines import line_end
 _FORMS = (
     escaped_file,
     escaped_page,
+    copy_button,
     line_numbers,
     diff_markers,
     fences,
+    loose_diff,
     prompts,
     entities,
     typography,
@@ -95,6 +97,7 @@ def may_parse_with_a_form(text: str, language: Language) -> bool:
         or ("+" in text and "\n+" in text)
         or (text.find("\n", 0, -2) < 0 and "\\n" in text)
         or _MARGIN.match(text) is not None
+        or COPY_BUTTON.match(text) is not None
         or (language.id == "python" and "In [" in text)
         or language.id == "shellscript"
     )

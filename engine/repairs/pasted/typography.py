@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
 from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.result import Doubt
 from spanfill.engine.syntax.lexer import delimiter_pattern
@@ -29,7 +30,16 @@ _YAML_QUOTES = re.compile(
     "([\u201c\u2018])[^\u201c\u2018]*?([\u201d\u2019])(?= *(?:$|[#,:\\]}]))",
     re.MULTILINE,
 )
-_FIELD = re.compile(r"(?<!\{)\{[^{}]+\}")  # of an f-string, which is code
+_BRACED = re.compile(r"(?<!\{)(?<!\\N)\{([^{}:]+)[:}]")  # what follows a colon may be a format
+_DOLLAR = re.compile(r"(?<!\\)\$\{([^{}`]+)\}")
+# Language id: (how a string that holds code starts, and the code in it).
+_INTERPOLATED = {
+    "python": (re.compile("(?i)r?[ft]"), _BRACED),
+    "csharp": (re.compile(r"@?\$(?!\$)"), _BRACED),
+    "kotlin": (re.compile(""), _DOLLAR),
+    "ruby": (re.compile('["\u201c]'), re.compile(r"(?<!\\)#\{([^{}]+)\}")),
+    **dict.fromkeys(SCRIPTS, (re.compile("`"), _DOLLAR)),
+}
 _ODD_INDENT = re.compile(r"^[ \t]*\u00a0[ \t\u00a0]*", re.MULTILINE)
 
 
@@ -111,18 +121,34 @@ def _outside_literals(specimen: Specimen) -> Iterator[Edit]:
         own = pattern.match(text, start)
         is_own = own is not None and own.lastgroup != "mark"
         spans = [(at, start if is_own else stop)]
-        if found and not is_own and found.lastgroup == "comment":
+        if own and own.lastgroup == "string":
+            spans += _fields(specimen, *own.span())
+        elif found and not is_own and found.lastgroup == "comment":
             spans = [(at, start + 1)]
         elif found and not is_own and found.lastgroup == "string":
             quotes = re.search(r"""(["'])(?:\1\1)?|$""", found[0])
             assert quotes
             body = start + quotes.end(), max(start + quotes.end(), stop - len(quotes[0]))
-            fields = _FIELD.finditer(text, *body) if "f" in found[0][: quotes.start()].lower() else ()
-            spans = [(at, body[0]), *(field.span() for field in fields), (body[1], stop)]
+            spans = [(at, body[0]), *_fields(specimen, start, body[1]), (body[1], stop)]
         for span in spans:
             for mark in _MARK.finditer(text, *span):
                 yield Edit(*mark.span(), _plain(mark, specimen.language.line_comment))
         at = own.end() if own and is_own else stop
+
+
+def _fields(specimen: Specimen, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """The code within a string that interpolates, less the strings within that."""
+    text, language = specimen.text, specimen.language
+    if language.id not in _INTERPOLATED:
+        return
+    opener, field = _INTERPOLATED[language.id]
+    for found in field.finditer(text, start, stop) if opener.match(text, start) else ():
+        at = found.start(1)
+        for inner in delimiter_pattern(language).finditer(text, *found.span(1)):
+            if inner.lastgroup == "string":
+                yield at, inner.start()
+                at = inner.end()
+        yield at, found.end(1)
 
 
 def _plain(mark: re.Match[str], line_comment: str) -> str:
