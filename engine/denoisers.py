@@ -21,8 +21,9 @@ from spanfill.engine.models.interface import (
     never,
     no_progress,
 )
-from spanfill.engine.models.supply.catalog import known_model
+from spanfill.engine.models.supply.catalog import BASE, in_gigabytes, known_model
 from spanfill.engine.models.supply.consent import settle_offer
+from spanfill.engine.models.supply.download import is_downloaded
 from spanfill.engine.models.wrapper import DenoiserWrapper, Method, Request, Result
 from spanfill.engine.resident.address import Address, NoTransport, current_address, has_transport
 from spanfill.engine.resident.client import EngineClient
@@ -83,7 +84,8 @@ def open_denoiser(
     if settings.endpoint:
         from spanfill.engine.models.endpoint import EndpointDenoiser  # httpx is slow to import
 
-        return EndpointDenoiser(settings.endpoint, _endpoint_model(settings))
+        open_judge = functools.partial(_open_judge, settings, progress, background)
+        return EndpointDenoiser(settings.endpoint, _endpoint_model(settings), progress, open_judge)
     blank = Call(
         _made_absolute(settings.model_choice), background, settings.idle_minutes, awaits_partner=await_partner
     )
@@ -91,6 +93,16 @@ def open_denoiser(
     if confirm and denoiser.info.offer:
         threading.Thread(target=settle_offer, args=(denoiser.info, confirm), daemon=True).start()
     return denoiser
+
+
+def _open_judge(settings: Settings, progress: Progress, background: bool) -> Denoiser:
+    """It scores an endpoint's answers. By now the listener takes only notices."""
+    cost = "" if is_downloaded(BASE) else f" (a download of {in_gigabytes(BASE.download_bytes)})"
+    progress(
+        "notice", f"the endpoint gives no log probabilities, so {BASE.name} scores its answers{cost}", None
+    )
+    local = replace(settings, endpoint="", model=BASE.name, adapter="", partner="none")
+    return open_denoiser(local, background=background)
 
 
 def _endpoint_model(settings: Settings) -> str:

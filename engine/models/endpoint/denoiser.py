@@ -1,0 +1,130 @@
+"""The denoiser's methods, in terms of whichever server the endpoint turns out to be."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from spanfill.engine.errors import InputError, ModelError
+from spanfill.engine.models.endpoint.answer import Answer
+from spanfill.engine.models.endpoint.discovery import discover
+from spanfill.engine.models.endpoint.judge import Judge
+from spanfill.engine.models.endpoint.link import Link, wait_for
+from spanfill.engine.models.endpoint.server import Server
+from spanfill.engine.models.interface import (
+    ChatRequest,
+    Denoiser,
+    FillRequest,
+    FillResult,
+    IsCancelled,
+    ModelInfo,
+    Progress,
+    Score,
+    ScoreRequest,
+    never,
+    no_progress,
+)
+from spanfill.engine.models.supply.catalog import cannot_chat
+
+# Chosen, not fitted.
+_DISCOVERY_SECONDS, _ANSWER_SECONDS, _DRAFT_SECONDS = 20, 60, 300
+_CONCURRENT_REQUESTS = 8
+_CHARACTERS_PER_TOKEN = 4
+
+
+class EndpointDenoiser:
+    def __init__(
+        self,
+        url: str,
+        model: str = "",
+        progress: Progress = no_progress,
+        open_judge: Callable[[], Denoiser] | None = None,
+    ) -> None:
+        """`open_judge` gives the model that scores those answers which have no confidence of their own."""
+        self._link, self._model, self._progress = Link(url), model, progress
+        self._judge = Judge(open_judge, progress)
+        self._slots, self._learning = asyncio.Semaphore(_CONCURRENT_REQUESTS), asyncio.Lock()
+        self._known: Server | None = None
+        self._prepared: Server | None = None
+        self.info = ModelInfo(model or "endpoint", self._link.label, "remote", can_draft=True)
+        if not model:
+            wait_for(self._server(for_holes=False), never)
+
+    def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
+        answers = list(map(Answer, requests))
+
+        async def write_all() -> None:
+            server = await asyncio.shield(self._server(for_holes=True))  # or typing could keep it from ending
+            tasks = [
+                asyncio.create_task(self._write(server, *pair))
+                for pair in zip(requests, answers, strict=True)
+            ]
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+        with self._relearning():
+            wait_for(write_all(), cancelled)
+        return [self._result(*pair, cancelled) for pair in zip(requests, answers, strict=True)]
+
+    def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
+        """These routes cannot score a given text. All texts tie, and the caller's own ranking decides."""
+        return [[Score(math.log(1 / len(request.texts))) for _ in request.texts] for request in requests]
+
+    def chat(self, request: ChatRequest, cancelled: IsCancelled = never) -> str:
+        if request.draft is None:
+            raise InputError(cannot_chat(self.info.name))
+
+        async def draft() -> str:
+            server = await self._server(for_holes=False)
+            async with self._link.deadline(_DRAFT_SECONDS, "draft"):
+                with self._link.expecting("chat reply"):
+                    return await server.chat(request)
+
+        with self._relearning():
+            return wait_for(draft(), cancelled)
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        """An estimate, which saves a request."""
+        return [math.ceil(len(text) / _CHARACTERS_PER_TOKEN) for text in texts]
+
+    async def _server(self, for_holes: bool) -> Server:
+        async with self._link.deadline(_DISCOVERY_SECONDS, "list of models"), self._learning:
+            with self._link.expecting("description of a model"):
+                server = self._known = self._known or await discover(self._link, self._model, self._progress)
+                self.info = replace(self.info, name=server.model or "endpoint")
+                if for_holes and self._prepared is not server:
+                    await server.prepare()
+                    self._prepared = server
+        return server
+
+    @contextlib.contextmanager
+    def _relearning(self) -> Iterator[None]:
+        """A server that failed may come back as another, or with another model."""
+        try:
+            yield
+        except ModelError:
+            self._known = None
+            raise
+
+    async def _write(self, server: Server, request: FillRequest, answer: Answer) -> None:
+        if not request.max_tokens:
+            return
+        limit = request.time_limit_ms / 1000 if request.time_limit_ms else None
+        with (
+            contextlib.suppress(TimeoutError),
+            self._link.expecting("completion"),
+        ):  # what has come by then stands
+            async with asyncio.timeout(limit), self._slots, self._link.deadline(_ANSWER_SECONDS, "answer"):
+                await server.write(answer)
+
+    def _result(self, request: FillRequest, answer: Answer, cancelled: IsCancelled) -> FillResult:
+        candidate = answer.candidate()
+        if candidate is None or candidate.text in request.rejected:
+            return FillResult((), steps=int(candidate is not None))
+        if not answer.is_measured:
+            candidate = self._judge.judged(candidate, request, cancelled)
+        return FillResult((candidate,), steps=1)

@@ -1,0 +1,35 @@
+"""llama.cpp fills a hole only at `/infill`. Its OpenAI route drops `suffix` without a word."""
+
+from typing import ClassVar
+
+from spanfill.engine.models.endpoint.answer import Answer
+from spanfill.engine.models.endpoint.link import Json, Refused
+from spanfill.engine.models.endpoint.server import Server, confidence_in, tokens_in
+
+_NO_MARKS = 501  # the status for a model without infilling tokens
+
+
+class LlamaCpp(Server):
+    chat_options: ClassVar[Json] = {"chat_template_kwargs": {"enable_thinking": False}}
+
+    async def write(self, answer: Answer) -> None:
+        def take(event: Json) -> None:
+            answer.add(event["content"], tokens_in(event.get("completion_probabilities")))
+            answer.is_finished = event.get("stop", True) and event.get("stop_type") != "limit"
+            answer.confidence = confidence_in(event)
+
+        link = self._link
+        body = {**self._named, "n_predict": answer.max_tokens, "temperature": 0, "n_probs": 1}
+        if self._takes_suffix:
+            # Not in `prompt`, where code that spells a special token would become one.
+            hole = {"input_prefix": answer.above, "input_suffix": answer.below}
+            try:
+                await self._stream(link.infill_path or f"{link.root}/infill", body | hole, answer, take)
+                return
+            except Refused as refusal:
+                if refusal.status != _NO_MARKS:
+                    raise
+                self._takes_suffix = False
+        await self._stream(
+            f"{link.root}/completion", {**body, "prompt": self._prefix_alone(answer)}, answer, take
+        )
