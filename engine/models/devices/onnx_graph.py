@@ -11,7 +11,7 @@ import numpy
 import torch
 from torch import Tensor
 
-from spanfill.engine.models.devices.linear import LARGEST_LEVEL, LEAST_MAGNITUDE, quantized
+from spanfill.engine.models.devices.linear import LARGEST_LEVEL, quantized
 
 Read = Callable[[str], Tensor]
 
@@ -94,6 +94,7 @@ class OnnxGraph:
         self.constants: list[Any] = []
         self.weights: dict[str, numpy.ndarray] = {}
         self._numbers = itertools.count()
+        self._step, self._zero = self.constant(numpy.float32(1 / LARGEST_LEVEL)), self.constant(_ZERO_LEVEL)
 
     def linear(self, rows: str, name: str) -> str:
         return self.product(rows, *quantized(self._read(f"{name}.weight")))
@@ -142,25 +143,21 @@ class OnnxGraph:
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         return self._node(kind, inputs, attributes, 1)[0]
 
-    def split(self, value: str, count: int, sizes: str = "") -> list[str]:
-        """Along the last axis, in equal parts unless there are `sizes`."""
-        return self._node("Split", [value, sizes] if sizes else [value], {"axis": -1}, count)
+    def split(self, value: str, count: int, sizes: str = "", axis: int = -1) -> list[str]:
+        """In equal parts unless there are `sizes`."""
+        return self._node("Split", [value, sizes] if sizes else [value], {"axis": axis}, count)
 
     def _levels(self, rows: str) -> tuple[str, str]:
-        """Unsigned levels, and each row's step.
+        """Unsigned levels, and each row's largest magnitude. That is 0 where the levels mean nothing.
 
         The runtime's fused products do not serve: DynamicQuantizeMatMul has one scale for all rows, so that
-        they would affect each other, and MatMulNBits measured 2.5 times slower with AVX2.
+        they would affect each other, and MatMulNBits measured twice as slow from 24 rows on.
         """
         largest = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
-        steps = self.op("Add", largest, self.constant(numpy.float32(LEAST_MAGNITUDE)))
-        steps = self.op("Div", steps, self.constant(numpy.float32(LARGEST_LEVEL)))
-        flat = self.op("Reshape", steps, self.constant([-1]))
-        zeros = self.op("Expand", self.constant(_ZERO_LEVEL), self.op("Shape", flat))
-        return self.op("QuantizeLinear", rows, flat, zeros, axis=0), steps
+        return self.op("QuantizeLinear", self.op("Div", rows, largest), self._step, self._zero), largest
 
-    def _multiplied(self, unsigned: str, steps: str, levels: numpy.ndarray, scales: numpy.ndarray) -> str:
-        weights = (self.constant(levels), steps, self.constant(scales), self.constant(_ZERO_LEVEL))
+    def _multiplied(self, unsigned: str, largest: str, levels: numpy.ndarray, scales: numpy.ndarray) -> str:
+        weights = (self.constant(levels), largest, self.constant(scales / LARGEST_LEVEL), self._zero)
         return self.op("MatMulIntegerToFloat", unsigned, *weights)
 
     def _node(self, kind: str, inputs: Sequence[str], attributes: dict[str, Any], count: int) -> list[str]:

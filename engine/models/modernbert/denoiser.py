@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.models.interface import (
+    Ballot,
     Canvas,
     ChatRequest,
     FillRequest,
@@ -23,12 +25,10 @@ from spanfill.engine.models.interface import (
     stop_if,
 )
 from spanfill.engine.models.modernbert.holes import SLOTS, HoleOpener, OpenHole
-from spanfill.engine.models.modernbert.layout import (
-    room_for,
-)
+from spanfill.engine.models.modernbert.layout import room_for
 from spanfill.engine.models.modernbert.mixing import Mixer
 from spanfill.engine.models.modernbert.readout import Readout
-from spanfill.engine.models.modernbert.sampler import BeamSearch, Predictions, Tokens
+from spanfill.engine.models.modernbert.sampler import BeamSearch, Tokens
 from spanfill.engine.models.modernbert.span import RunsSpans
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.catalog import cannot_chat
@@ -36,6 +36,14 @@ from spanfill.engine.text.whitespace import without_unparsable
 
 _HOLES_PER_PASS = 4  # the most lanes that a GPU's graphs are warmed for
 _SCORED_PER_PASS = 48  # blocks
+
+
+class _Influences(NamedTuple):
+    """All that a block's predictions depend on, beside its logits."""
+
+    ballot: Ballot | None
+    wanted: bytes
+    starts_line: bool
 
 
 class SpanDenoiser:
@@ -98,7 +106,8 @@ class SpanDenoiser:
             work = [
                 (hole, search, starts)
                 for request, hole, search in zip(requests, holes, searches, strict=True)
-                if elapsed_ms < (request.time_limit_ms or float("inf")) and (starts := search.wanted())
+                if elapsed_ms < (request.time_limit_ms or float("inf"))
+                if (starts := search.wanted(hole.has_run))
             ]
             if not work:
                 break
@@ -111,34 +120,33 @@ class SpanDenoiser:
         ]
 
     def _step(self, work: list[tuple[OpenHole, BeamSearch, list[Tokens]]], cancelled: IsCancelled) -> None:
-        scores = self._run([(hole, starts) for hole, _, starts in work], cancelled)
-        if any(search.request.poll for _, search, _ in work):
-            scores = self._with_votes(scores, work)
-        predictions = self._readout.predictions(scores)
-        rows = itertools.count(0, SLOTS)
-        for _, search, starts in work:
-            found: Predictions = {}
-            for start, row in zip(starts, rows, strict=False):
-                if wanted := search.still_to_write(start):
-                    predictions[row] = self._readout.constrained(scores[row], wanted)
-                found[start] = predictions[row : row + SLOTS]
-            search.advance(found)
+        asked = [(hole, _influences(search, starts)) for hole, search, starts in work]
+        unread = [
+            (hole, {start: one for start, one in own.items() if not hole.recall(start, one)})
+            for hole, own in asked
+        ]
+        self._read([(hole, own) for hole, own in unread if own], cancelled)
+        for (hole, own), (_, search, _) in zip(asked, work, strict=True):
+            search.advance({start: hole.recall(start, one) or () for start, one in own.items()})
 
-    def _with_votes(self, scores: Tensor, work: list[tuple[OpenHole, BeamSearch, list[Tokens]]]) -> Tensor:
+    def _read(self, work: list[tuple[OpenHole, dict[Tokens, _Influences]]], cancelled: IsCancelled) -> None:
         """Only each block's first slot is ever committed, so only that one is voted on."""
-        firsts = scores[::SLOTS].cpu()
-        rows = iter(firsts.numpy())
-        for _, search, starts in work:
-            poll, texts = search.request.poll, [search.filling_after(start) for start in starts]
-            asked = [text for text in dict.fromkeys(texts) if text is not None]
-            ballots = dict(zip(asked, poll(asked), strict=True)) if poll and asked else {}
-            for start, text, row in zip(starts, texts, rows, strict=False):
-                if text in ballots:
-                    self._mixer.mix(
-                        row, ballots[text], search.still_to_write(start), search.starts_line(start)
-                    )
-        scores[::SLOTS] = firsts
-        return scores
+        stop_if(cancelled)
+        if not work:
+            return
+        scores = self._run([(hole, list(own)) for hole, own in work], cancelled)
+        blocks = [(hole, *block) for hole, own in work for block in own.items()]
+        if any(one.ballot for *_, one in blocks):
+            firsts = scores[::SLOTS].cpu()
+            for row, (*_, one) in zip(firsts.numpy(), blocks, strict=True):
+                if one.ballot:
+                    self._mixer.mix(row, one.ballot, one.wanted, one.starts_line)
+            scores[::SLOTS] = firsts
+        predictions = self._readout.predictions(scores)
+        for row, (hole, start, one) in zip(itertools.count(0, SLOTS), blocks):
+            if one.wanted:
+                predictions[row] = self._readout.constrained(scores[row], one.wanted)
+            hole.remember(start, one, predictions[row : row + SLOTS])
 
     def _score(self, request: ScoreRequest, cancelled: IsCancelled) -> list[Score]:
         """The typed text that is written again is scored too, so that its tokens are the natural ones."""
@@ -168,6 +176,17 @@ class SpanDenoiser:
         """Log probabilities, [starts * SLOTS, vocabulary]."""
         stop_if(cancelled)
         return self._readout.log_probabilities(self._holes.logits(work))
+
+
+def _influences(search: BeamSearch, starts: list[Tokens]) -> dict[Tokens, _Influences]:
+    """The vote is taken afresh for every key, since the workspace may have changed."""
+    poll, texts = search.request.poll, [search.filling_after(start) for start in starts]
+    asked = [text for text in dict.fromkeys(texts) if text is not None]
+    ballots: dict[str | None, Ballot] = dict(zip(asked, poll(asked), strict=True)) if poll and asked else {}
+    return {
+        start: _Influences(ballots.get(text), search.still_to_write(start), search.starts_line(start))
+        for start, text in zip(starts, texts, strict=True)
+    }
 
 
 def _passes(hole: OpenHole, starts: list[Tokens]) -> Iterator[list[Tokens]]:

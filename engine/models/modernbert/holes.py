@@ -13,7 +13,7 @@ from torch import Tensor
 from spanfill.engine.models.interface import Canvas, FillRequest, IsCancelled, stop_if
 from spanfill.engine.models.modernbert.contexts import Context, ContextStore
 from spanfill.engine.models.modernbert.layout import Block, first_block, split_typed
-from spanfill.engine.models.modernbert.sampler import Predictions, Tokens
+from spanfill.engine.models.modernbert.sampler import Prediction, Predictions, Tokens
 from spanfill.engine.models.modernbert.span import RunsSpans, Span
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 
@@ -28,6 +28,7 @@ class _BlockTree:
         self.span, self._context, self._root = span, context, root
         self._blocks: dict[Tokens, Block] = {}
         self.logits: dict[Tokens, Tensor] = {}  # the last used comes last
+        self.readings: dict[Tokens, tuple[object, Sequence[Prediction]]] = {}  # and what else went into each
 
     def leads_to(self, context: Context, root: Block) -> bool:
         own = self._root
@@ -54,6 +55,17 @@ class OpenHole:
 
     def block_after(self, start: Tokens) -> Block:
         return self.tree.block_at(self.root.known + start)
+
+    def has_run(self, start: Tokens) -> bool:
+        return self.root.known + start in self.tree.readings
+
+    def recall(self, start: Tokens, influences: object) -> Sequence[Prediction] | None:
+        """What an earlier key read from this block's logits, if all else was the same."""
+        known, reading = self.tree.readings.get(self.root.known + start, (None, None))
+        return reading if known == influences else None
+
+    def remember(self, start: Tokens, influences: object, reading: Sequence[Prediction]) -> None:
+        self.tree.readings[self.root.known + start] = influences, reading
 
 
 class HoleOpener:

@@ -79,7 +79,7 @@ class Mixer:
         flags[:, 3] = bool(wanted)
         return Options([*tokens, END, OTHERS], values, flags)
 
-    def _allowed(self, wanted: bytes) -> list[int] | slice:
+    def _allowed(self, wanted: bytes) -> numpy.ndarray | slice:
         return self._vocabulary.compatible_with(wanted) if wanted else slice(None)
 
     def _token_for(self, wanted: bytes, word: str) -> int:

@@ -10,7 +10,8 @@ from spanfill.engine.models.devices.onnx_graph import OnnxSession, Read
 from spanfill.engine.models.modernbert.network import Encoder, KeysValues, Shape
 from spanfill.engine.models.modernbert.onnx_layers import EMBEDDINGS, LayerGraph
 
-_BAND_ROWS = 64  # queries of a local layer that share one band of keys
+_BAND_ROWS = 80  # the most queries of a local layer that share one band of keys
+_ONE_BAND = 256  # tokens up to which bands save less than it costs to gather them
 
 
 class OnnxEncoder(Encoder):
@@ -28,12 +29,13 @@ class OnnxEncoder(Encoder):
 
     def begin(self, tokens: Sequence[int]) -> "LayerRunner":
         size, heads, window = len(tokens), self.shape.heads, self.shape.window
-        starts = torch.arange(0, size, _BAND_ROWS)[:, None]
-        rows = (starts + torch.arange(_BAND_ROWS)).clamp(max=size - 1)  # the last row pads the last band
-        columns = starts + torch.arange(-window, _BAND_ROWS + window)
-        inside = (columns >= 0) & (columns < size)
-        visible = inside[:, None] & ((rows[:, :, None] - columns[:, None]).abs() <= window)
-        by_head = columns.clamp(0, size - 1)[:, None] + size * torch.arange(heads)[:, None]
+        bands = 1 if size <= _ONE_BAND else -(-size // _BAND_ROWS)
+        height = -(-size // bands)
+        starts, width = height * torch.arange(bands)[:, None], min(size, height + 2 * window)
+        rows = (starts + torch.arange(height)).clamp(max=size - 1)  # the last row pads the last band
+        columns = (starts - window).clamp(0, size - width) + torch.arange(width)
+        visible = (rows[:, :, None] - columns[:, None]).abs() <= window
+        by_head = columns[:, None] + size * torch.arange(heads)[:, None]
         inputs = [torch.arange(size).float()[:, None], rows, by_head, self.bias(visible)[:, None]]
         return LayerRunner(self._session, self.embed(tokens), inputs)
 
@@ -62,9 +64,9 @@ class _ContextGraph(LayerGraph):
         super().__init__(shape, read)
         self._number, self._hidden = self.input("layer", "int64"), self.input("hidden")
         self._rotations = self.rotations(self.input("positions"))
-        self._band_rows = self.input("band rows", "int64")  # [bands, _BAND_ROWS]
+        self._band_rows = self.input("band rows", "int64")  # [bands, rows]
         self._band_columns = self.input("band columns", "int64")  # [bands, heads, columns]
-        self._band_bias = self.input("band bias")  # [bands, 1, _BAND_ROWS, columns]
+        self._band_bias = self.input("band bias")  # [bands, 1, rows, columns]
 
     def session(self) -> OnnxSession:
         layers = [functools.partial(self._layer, layer) for layer in range(len(self.shape.is_local))]
@@ -73,13 +75,18 @@ class _ContextGraph(LayerGraph):
     def _layer(self, layer: int) -> list[str]:
         """The next hidden states, and this layer's keys and values."""
         hidden = self._hidden if layer else self.norm(self._hidden, "model.embeddings.norm")
-        query, key, value = self.projections(hidden, layer)
-        query, key = (self.rotated(part, self._rotations, layer) for part in (query, key))
-        keys, values = self.by_head(key), self.by_head(value)
+        *unturned, value = self.linears(*self.attention_input(hidden, layer), 3)
+        batches = (self.reshaped(part, 1, -1, self.shape.hidden_size) for part in unturned)
+        query, key = (self.rotated(batch, self._rotations, layer) for batch in batches)
+        keys, values = self._by_head(key), self._by_head(value)
         if layer + 1 == len(self.shape.is_local):  # nothing reads the rest of the last layer
             return [self.op("Identity", hidden), keys, values]
         attend = self._attend_in_bands if self.shape.is_local[layer] else self._attend_to_all
         return [self.finish_layer(hidden, attend(query, keys, values), layer), keys, values]
+
+    def _by_head(self, rows: str) -> str:
+        """[heads, rows, head_size]."""
+        return self.op("Transpose", self.reshaped(rows, -1, self.shape.heads, self.head_size), perm=[1, 0, 2])
 
     def _attend_to_all(self, query: str, keys: str, values: str) -> str:
         """With no bias, the runtime never holds the whole matrix of scores."""

@@ -17,11 +17,10 @@ class LayerGraph(OnnxGraph):
         super().__init__(read)
         self.shape, self.head_size = shape, shape.hidden_size // shape.heads
 
-    def projections(self, hidden: str, layer: int) -> list[str]:
-        """Queries, keys and values."""
+    def attention_input(self, hidden: str, layer: int) -> tuple[str, str]:
+        """Also the name of the weights that make queries, keys and values of it."""
         name = f"model.layers.{layer}"
-        normed = self.norm(hidden, f"{name}.attn_norm") if layer else hidden
-        return self.linears(normed, f"{name}.attn.Wqkv", 3)
+        return self.norm(hidden, f"{name}.attn_norm") if layer else hidden, f"{name}.attn.Wqkv"
 
     def finish_layer(self, hidden: str, attended: str, layer: int) -> str:
         name = f"model.layers.{layer}"
@@ -42,15 +41,9 @@ class LayerGraph(OnnxGraph):
         angles = [self.op("Mul", positions, self.constant(values)) for values in frequencies]
         return [(numbers, self.op("Cos", values), self.op("Sin", values)) for values in angles]
 
-    def rotated(self, rows: str, rotations: Rotations, layer: int) -> str:
-        """[1, rows, hidden_size]."""
-        batch = self.reshaped(rows, 1, -1, self.shape.hidden_size)
+    def rotated(self, batch: str, rotations: Rotations, layer: int) -> str:
+        """Of [1, rows, hidden_size] or [1, heads, rows, head_size]."""
         return self.op("RotaryEmbedding", batch, *rotations[self.shape.is_local[layer]])
-
-    def by_head(self, rows: str, rows_last: bool = False) -> str:
-        """[heads, rows, head_size], or [heads, head_size, rows]."""
-        order = [1, 2, 0] if rows_last else [1, 0, 2]
-        return self.op("Transpose", self.reshaped(rows, -1, self.shape.heads, self.head_size), perm=order)
 
     def reshaped(self, value: str, *sizes: int) -> str:
         return self.op("Reshape", value, self.constant(list(sizes)))

@@ -52,10 +52,10 @@ class OnnxSpanModel:
         for local in (False, True):
             bias = numpy.where(span.sight(plan, local), numpy.float32(0), numpy.float32(-numpy.inf))
             inputs += [torch.from_numpy(bias), torch.tensor([*span.widths(local), len(positions)])]
-        kept = torch.cat([memory.no_rows, *(memory.kept[column] for column in columns)], dim=1)
+        kept = torch.cat([memory.no_rows, *(memory.kept[column] for column in columns)], dim=2)
         outputs = self._session.run([*inputs, kept, *memory.context])
         computed, features, logits = map(torch.from_numpy, outputs)
-        memory.kept += computed[:, plan.keep].split(1, dim=1)
+        memory.kept += computed[:, :, plan.keep].split(1, dim=2)
         logits[:, self._end_of_span] = (features * self._end_weight[:-1]).sum(-1) + self._end_weight[-1]
         return logits
 
@@ -67,13 +67,15 @@ class _SpanMemory:
         self.context = [
             part.contiguous() for *keys, one, other in layers for part in (*keys, one.mT, other.mT)
         ]
-        # Each row is [2 * layers, 1, hidden_size]: a key, which is not yet rotated, and a value, in turn.
+        # Each row is [2 * layers, heads, 1, head_size]: a key, not yet rotated, and a value, in turn.
         self.kept: list[Tensor] = []
         heads, _, head_size = left.keys[0].shape
-        self.no_rows = torch.empty(2 * len(left.keys), 0, heads * head_size)
+        self.no_rows = torch.empty(2 * len(left.keys), heads, 0, head_size)
 
 
 class _SpanGraph(LayerGraph):
+    """The weights push the runtime's code out of the processor's caches, so even a reshape takes time."""
+
     def __init__(self, shape: Shape, read: Read) -> None:
         super().__init__(shape, read)
         self._embedded, self._masked = self.input("embedded"), self.input("masked", "int64")
@@ -83,28 +85,27 @@ class _SpanGraph(LayerGraph):
         self._sights = [
             (self.input(f"{kind} bias"), self.input(f"{kind} widths", "int64")) for kind in _KINDS
         ]
-        self._kept = self.input("kept")  # [2 * layers, rows, hidden_size]
+        self._kept = self.split(self.input("kept"), 2 * len(shape.is_local), axis=0)
 
     def session(self, decoder: Callable[[], tuple[numpy.ndarray, ...]]) -> OnnxSession:
         """Gives the rows' keys and values as `kept` takes them, then the masked rows' features and logits."""
         hidden, computed = self.norm(self._embedded, "model.embeddings.norm"), []
         for layer in range(len(self.shape.is_local)):
-            query, key, value = self.projections(hidden, layer)
+            qkv = self.linear(*self.attention_input(hidden, layer))
+            qkv = self.reshaped(qkv, 1, -1, 3 * self.shape.heads, self.head_size)
+            query, key, value = self.split(self.op("Transpose", qkv, perm=[0, 2, 1, 3]), 3, axis=1)
             computed += [key, value]
             attended = self._attend(layer, query, key, value)
             if layer + 1 == len(self.shape.is_local):
                 hidden, attended = (self.op("Gather", part, self._masked) for part in (hidden, attended))
             hidden = self.finish_layer(hidden, attended, layer)
-        stacked = self.reshaped(
-            self.op("Concat", *computed, axis=0), len(computed), -1, self.shape.hidden_size
-        )
         dense = self.linear(self.norm(hidden, "model.final_norm"), HEAD_LINEAR)
         features = self.norm(self.op("Gelu", dense), "head.norm")
         logits = self.op("Add", self.product(features, *decoder()), self.read("decoder.bias"))
-        return OnnxSession(self, [stacked, features, logits])
+        return OnnxSession(self, [self.op("Concat", *computed, axis=0), features, logits])
 
     def _attend(self, layer: int, query: str, key: str, value: str) -> str:
-        """Over the left side, the right side, and the span's rows.
+        """Over the left side, the right side, and the span's rows. Takes [1, heads, rows, head_size].
 
         Keys and values are the first factors, since the runtime copies the second. That halves the time.
         """
@@ -113,22 +114,19 @@ class _SpanGraph(LayerGraph):
             for name in ("keys", "values")
         )
         key, value = (
-            self.op("Concat", self.op("Gather", self._kept, self.constant(2 * layer + index)), new, axis=0)
+            self.op("Concat", self._kept[2 * layer + index], new, axis=2)
             for index, new in enumerate((key, value))
         )
-        keys.append(self.by_head(self.rotated(key, self._kept_and_own, layer)))
-        values.append(self.by_head(value, rows_last=True))
-        here, turned = (
-            self.by_head(self.rotated(query, at, layer), rows_last=True)
-            for at in (self._own, self._from_suffix)
-        )
+        keys.append(self.rotated(key, self._kept_and_own, layer))
+        here, turned = (self.rotated(query, at, layer) for at in (self._own, self._from_suffix))
         scores = [
-            self.op("FusedMatMul", *pair, alpha=self.head_size**-0.5)
+            self.op("FusedMatMul", *pair, transB=1, alpha=self.head_size**-0.5)
             for pair in zip(keys, (here, turned, here), strict=True)
         ]
-        by_row = self.op("Transpose", self.op("Concat", *scores, axis=1), perm=[0, 2, 1])
+        by_row = self.op("Transpose", self.op("Concat", *scores, axis=2), perm=[0, 1, 3, 2])
         bias, widths = self._sights[self.shape.is_local[layer]]
-        shares = self.split(self.op("Softmax", self.op("Add", by_row, bias)), 3, widths)
-        parts = (self.op("FusedMatMul", *pair, transB=1) for pair in zip(values, shares, strict=True))
-        attended = self.op("Transpose", self.op("Sum", *parts), perm=[2, 0, 1])
+        *shares, own = self.split(self.op("Softmax", self.op("Add", by_row, bias)), 3, widths)
+        parts = [self.op("FusedMatMul", *pair, transB=1) for pair in zip(values, shares, strict=True)]
+        parts.append(self.op("FusedMatMul", value, own, transA=1, transB=1))
+        attended = self.op("Transpose", self.op("Sum", *parts), perm=[0, 3, 1, 2])
         return self.reshaped(attended, -1, self.shape.hidden_size)

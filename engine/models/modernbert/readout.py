@@ -1,7 +1,6 @@
 """Reduces a pass's logits to the few numbers that the sampler reads."""
 
-from collections.abc import Sequence
-
+import numpy
 import torch
 from torch import Tensor
 
@@ -36,14 +35,12 @@ class Readout:
     def constrained(self, scores: Tensor, wanted: bytes) -> Prediction:
         """One slot's prediction, among the tokens that agree with text that is already typed."""
         scores = scores.cpu()  # the shapes below are never the same twice
-        allowed = self._vocabulary.compatible_with(wanted)
-        covering = [token for token in allowed if len(self._vocabulary.bytes_of[token]) >= len(wanted)]
+        covering = self._vocabulary.covering(wanted)
         # Shorter tokens are few and may lead nowhere, so they must not crowd out the others.
-        choices = _likeliest(scores, covering) + _likeliest(scores, sorted({*allowed} - {*covering}))
-        covered = float(scores[covering].logsumexp(-1)) if covering else -torch.inf
-        return Prediction(choices, -torch.inf, -torch.inf, covered)
+        choices = _likeliest(scores, covering) + _likeliest(scores, self._vocabulary.starts_of(wanted))
+        return Prediction(choices, -torch.inf, -torch.inf, float(scores[covering].logsumexp(-1)))
 
 
-def _likeliest(scores: Tensor, tokens: Sequence[int]) -> tuple[tuple[int, float], ...]:
-    best = scores[list(tokens)].topk(min(_CHOICES, len(tokens)))
-    return tuple(zip((tokens[index] for index in best.indices.tolist()), best.values.tolist(), strict=True))
+def _likeliest(scores: Tensor, tokens: numpy.ndarray) -> tuple[tuple[int, float], ...]:
+    best = scores[tokens].topk(min(_CHOICES, len(tokens)))
+    return tuple(zip(tokens[best.indices.numpy()].tolist(), best.values.tolist(), strict=True))

@@ -6,7 +6,7 @@ as much of a guess as was right.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spanfill.engine.models.interface import Candidate, Effort, FillRequest
@@ -93,12 +93,17 @@ class BeamSearch:
         self.steps = 0
         self._commit()
 
-    def wanted(self) -> list[Tokens]:
-        """The starts of the filling after which this pass should denoise, shorter ones first."""
+    def wanted(self, is_at_hand: Callable[[Tokens], bool] = lambda _: False) -> list[Tokens]:
+        """The starts of the filling after which this pass should denoise, shorter ones first.
+
+        Those that an earlier key denoised go ahead, since what they lead to may make the others needless.
+        """
         starts = [beam.tokens for beam in self._live]
+        can_go_on = any(map(is_at_hand, starts))
         for beam in self._live[:1]:
             starts += self._guesses(beam)
-        return sorted(dict.fromkeys(start for start in starts if start not in self._predictions), key=len)
+        new = (start for start in dict.fromkeys(starts) if start not in self._predictions)
+        return sorted(filter(is_at_hand, new) if can_go_on else new, key=len)
 
     def still_to_write(self, start: Tokens) -> bytes:
         """The part of the typed text that has to follow `start`."""

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Container
 from pathlib import Path
 
+import numpy
 from tokenizers import Tokenizer
 
 # Byte-level BPE writes printable bytes as themselves, and the others from U+0100 on.
@@ -39,11 +40,19 @@ class Vocabulary:
     def decode(self, tokens: list[int] | tuple[int, ...]) -> bytes:
         return b"".join(self.bytes_of[token] for token in tokens)
 
-    def compatible_with(self, wanted: bytes) -> list[int]:
-        """The tokens that start with `wanted`, or are a start of it."""
-        ranges = [(wanted[:size], wanted[:size] + b"\0") for size in range(1, len(wanted))]
-        ranges.append((wanted, wanted + b"\xff\xff"))
-        return [token for low, high in ranges for token in self._by_bytes[self._rank(low) : self._rank(high)]]
+    def compatible_with(self, wanted: bytes) -> numpy.ndarray:
+        """The tokens that are a start of `wanted`, then those that start with it."""
+        return numpy.concatenate((self.starts_of(wanted), self.covering(wanted)))
+
+    def starts_of(self, wanted: bytes) -> numpy.ndarray:
+        starts = (wanted[:size] for size in range(1, len(wanted)))
+        return self._in_order[
+            [at for one in starts for at in range(self._rank(one), self._rank(one + b"\0"))]
+        ]
+
+    def covering(self, wanted: bytes) -> numpy.ndarray:
+        """Half of all tokens start with a space, so this is no list."""
+        return self._in_order[self._rank(wanted) : self._rank(wanted + b"\xff\xff")]
 
     def _learn_bytes(self, size: int, controls: Container[str]) -> None:
         """Fills in what each of `size` tokens writes. Added runs of spaces are not in the byte alphabet."""
@@ -54,6 +63,7 @@ class Vocabulary:
                 self.bytes_of[token] = text.encode() if is_plain else text.translate(_BYTES).encode("latin-1")
         self.control_tokens = [token for token, piece in enumerate(self.bytes_of) if not piece]
         self._by_bytes = sorted(filter(self.bytes_of.__getitem__, range(size)), key=self.bytes_of.__getitem__)
+        self._in_order = numpy.array(self._by_bytes)
 
     def _rank(self, piece: bytes) -> int:
         return bisect.bisect_left(self._by_bytes, piece, key=self.bytes_of.__getitem__)

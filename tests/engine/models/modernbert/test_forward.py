@@ -9,11 +9,14 @@ import pytest
 import torch
 from transformers import AutoModelForMaskedLM
 
+from spanfill.engine.models.devices import onnx_graph
 from spanfill.engine.models.devices.linear import has_int8_linear, int8_linear, prefers_int8
+from spanfill.engine.models.modernbert import onnx_span
 from spanfill.engine.models.modernbert.layout import Block, context_tokens, first_block
 from spanfill.engine.models.modernbert.network import KeysValues, ModernBert, Shape, rotate
 from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
 from spanfill.engine.models.modernbert.span import Span, SpanModel
+from tests.engine.models.modernbert import tiny
 
 pytestmark = pytest.mark.model
 CPU = torch.device("cpu")
@@ -102,23 +105,41 @@ def unadapted(base, vocabulary):
     return SpanModel(base, base.linears, base.decoder, end_weight, vocabulary.mask, vocabulary.end_of_span)
 
 
-@pytest.mark.skipif(not prefers_int8(CPU), reason="this CPU never uses int8")
-def test_the_int8_graphs_follow_float32_while_the_suffix_moves(checkpoint, base, vocabulary, context):
-    plain, read = unadapted(base, vocabulary), checkpoint.read
-    int8 = OnnxSpanModel(base.shape, read, read, plain.end_weight, plain.mask, plain.end_of_span)
+def graphs_and_torch(base, read, vocabulary, context):
+    """The log probabilities of three passes, the last of which moves the suffix."""
+    plain = unadapted(base, vocabulary)
+    graphs = OnnxSpanModel(base.shape, read, read, plain.end_weight, plain.mask, plain.end_of_span)
     slots, gap = (vocabulary.mask,) * 4, context.gaps[0]
     root = first_block(context, gap, [], slots, vocabulary.encode(")"))
     short = Block(tuple(vocabulary.encode("self.state")), slots, root)
     long = Block(tuple(vocabulary.encode(" = self.infile + self.state" * 4)), slots, short)
-
-    def scores(model):
+    for model in (graphs, plain):
         span = Span(model.base, context, gap, model.base.cache(context.tokens))
-        return torch.cat([model.logits([(span, [block])]) for block in (root, short, long)]).log_softmax(-1)
+        yield torch.cat([model.logits([(span, [block])]) for block in (root, short, long)]).log_softmax(-1)
 
-    divergence = torch.nn.functional.kl_div(
-        scores(int8), scores(plain), reduction="batchmean", log_target=True
+
+@pytest.mark.parametrize("characters", [60, 400, 900], ids=["inside a window", "one band", "several bands"])
+def test_without_rounding_the_graphs_match_torch(monkeypatch, vocabulary, characters):
+    def product(graph, rows, _, weight, _scales):
+        return graph.op("MatMul", rows, graph.constant(weight))
+
+    for module in (onnx_graph, onnx_span):
+        monkeypatch.setattr(module, "quantized", lambda weight: (weight.T.contiguous().numpy(), None))
+    monkeypatch.setattr(onnx_graph.OnnxGraph, "_levels", lambda _, rows: (rows, ""))
+    monkeypatch.setattr(onnx_graph.OnnxGraph, "_multiplied", product)
+    read, source = tiny.random_weights(len(vocabulary.bytes_of)), inspect.getsource(shlex.shlex)[:characters]
+    base, context = (
+        ModernBert(tiny.SHAPE, read, CPU, torch.float32),
+        context_tokens(vocabulary, "", [source] * 2),
     )
-    assert divergence < 0.05
+    torch.testing.assert_close(*graphs_and_torch(base, read, vocabulary, context), atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.skipif(not prefers_int8(CPU), reason="this CPU never uses int8")
+def test_the_int8_graphs_follow_float32_on_real_weights(checkpoint, base, vocabulary, context):
+    scores = graphs_and_torch(base, checkpoint.read, vocabulary, context)
+    divergence = torch.nn.functional.kl_div(*scores, reduction="batchmean", log_target=True)
+    assert divergence < 0.1  # rounding alone gives 0.02 to 0.06, by the text and the processor
 
 
 @pytest.mark.skipif(not prefers_int8(torch.device("cpu")), reason="needs ONNX Runtime")

@@ -1,4 +1,4 @@
-"""What is kept from key to key and from line to line. Counts of rows are the measure, so weights are random."""
+"""What is kept from key to key and from line to line. Rows are counted, so the weights can be random."""
 
 from dataclasses import replace
 
@@ -11,32 +11,21 @@ from spanfill.engine.models.devices.linear import prefers_int8
 from spanfill.engine.models.interface import FillRequest, never
 from spanfill.engine.models.modernbert import contexts
 from spanfill.engine.models.modernbert.holes import SLOTS, HoleOpener
-from spanfill.engine.models.modernbert.network import Shape
+from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
 from spanfill.engine.syntax.languages import language_for_id
+from tests.engine.models.modernbert.tiny import HIDDEN, LAYERS, SHAPE, random_weights
 
 pytestmark = [
     pytest.mark.model,  # for its tokenizer
     pytest.mark.skipif(not prefers_int8(torch.device("cpu")), reason="needs ONNX Runtime"),
 ]
 ABOVE = "".join(f"value_{n} = compute({n}, scale)\n" for n in range(300))
-LAYERS, HIDDEN = 3, 32
 
 
 @pytest.fixture(scope="module")
 def model(vocabulary):
-    from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
-
-    generator, words = torch.Generator().manual_seed(0), len(vocabulary.bytes_of)
-    rows = {"Wqkv.weight": 3 * HIDDEN, "Wi.weight": 2 * HIDDEN, "tok_embeddings.weight": words}
-
-    def read(name):
-        if name.endswith(("norm.weight", "bias")):
-            return torch.ones(words if name.endswith("bias") else HIDDEN)
-        count = next((count for end, count in rows.items() if name.endswith(end)), HIDDEN)
-        return torch.randn(count, HIDDEN, generator=generator) / 4
-
-    shape = Shape.of({"hidden_size": HIDDEN, "num_attention_heads": 2, "num_hidden_layers": LAYERS})
-    return OnnxSpanModel(shape, read, read, torch.zeros(HIDDEN + 1), vocabulary.mask, vocabulary.end_of_span)
+    read = random_weights(len(vocabulary.bytes_of))
+    return OnnxSpanModel(SHAPE, read, read, torch.zeros(HIDDEN + 1), vocabulary.mask, vocabulary.end_of_span)
 
 
 class Typist:
