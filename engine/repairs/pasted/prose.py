@@ -40,8 +40,14 @@ _CODE = re.compile(
 )
 _SENTENCE_END = tuple(".:!?…。：！？")
 _SENTENCE = r"[A-Z][a-z']*[,!.]?(?: (?:`[^`\n]+`|[\w'’,.!?/*()-]+)){%d,}+"
+_GREETING = r"(?=(?:Sure|Certainly|Absolutely|Okay|Of course|Here(?:['’]s| is| are| you)|Below is)\b)"
 _OPENING = re.compile(
-    rf"\s*+(?:{_SENTENCE % 0}\n+){{0,4}}?{_SENTENCE % 2}:[ \t]*\n\s*?^(?=.*\S)", re.MULTILINE
+    rf"\s*+(?:(?:{_SENTENCE % 0}\n+){{0,4}}?{_SENTENCE % 2}:|{_GREETING}{_SENTENCE % 0})"
+    r"[ \t]*\n\s*?^(?=.*\S)",
+    re.MULTILINE,
+)
+_REMARK = re.compile(
+    rf"^(?:{_SENTENCE % 2}(?:(?<=[.!?])|:)|[*# ]*(?:Explanation|Notes?|How it works)[:*]+)$", re.MULTILINE
 )
 _CLOSING = re.compile(rf"(?:{_SENTENCE % 2}(?<=[.!?])\s*)+")
 _LEAD_IN = re.compile(r"\s*+[^\W\d_][^\[\]{}=]*+(?=[\[{])")
@@ -82,7 +88,7 @@ def around(text: str, start: int, stop: int) -> list[Edit]:
 
 def bare_prose(specimen: Specimen) -> Iterator[Layer]:
     text, is_json = specimen.text, specimen.language.id == "json"
-    bounds = _json_in_prose(text) if is_json else _code_in_prose(text)
+    bounds = _json_in_prose(text) if is_json else _code_in_prose(specimen)
     if bounds is None or specimen.is_valid:
         return
     prose = f"{text[: bounds[0]]}\n\n{text[bounds[1] :]}"
@@ -97,9 +103,14 @@ def bare_prose(specimen: Specimen) -> Iterator[Layer]:
         )
 
 
-def _code_in_prose(text: str) -> tuple[int, int] | None:
-    """Below a sentence that ends in a colon, or above closing ones. Others may be comments with no mark."""
+def _code_in_prose(specimen: Specimen) -> tuple[int, int] | None:
+    """Below a greeting or a colon, or above closing sentences. Others may be comments with no mark."""
+    text = specimen.text
     start, stop = opening.end() if (opening := _OPENING.match(text)) else 0, len(text)
+    remarks = (found.start() for found in _REMARK.finditer(text, start) if opening)
+    remark = next((at for at in remarks if not specimen.in_literal(at)), start)
+    if remark > start and is_prose(text[remark:], specimen.language):
+        return start, len(text[:remark].rstrip("\n")) + 1
     while (gap := text.rfind("\n\n", start, stop - 1)) > 0 and _CLOSING.fullmatch(text, gap + 2, stop):
         stop = gap + 1
     return (start, stop) if start or stop < len(text) else None

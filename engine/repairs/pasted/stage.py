@@ -15,7 +15,8 @@ from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.pasted.line_numbers import line_numbers
 from spanfill.engine.repairs.pasted.prompts import prompts
 from spanfill.engine.repairs.pasted.prose import bare_prose
-from spanfill.engine.repairs.pasted.typography import may_have_lookalikes, typography
+from spanfill.engine.repairs.pasted.tags import tags
+from spanfill.engine.repairs.pasted.typography import may_have_lookalikes, option_dashes, typography
 from spanfill.engine.repairs.result import Doubt, Fix, Problem
 from spanfill.engine.repairs.revision import Revision, joined
 from spanfill.engine.syntax.languages import Language
@@ -29,10 +30,12 @@ _FORMS = (
     copy_button,
     line_numbers,
     diff_markers,
+    tags,
     fences,
     loose_diff,
     prompts,
     entities,
+    option_dashes,
     typography,
     stray_escapes,
     bare_prose,

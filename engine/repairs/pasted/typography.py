@@ -41,6 +41,9 @@ _INTERPOLATED = {
     **dict.fromkeys(SCRIPTS, (re.compile("`"), _DOLLAR)),
 }
 _ODD_INDENT = re.compile(r"^[ \t]*\u00a0[ \t\u00a0]*", re.MULTILINE)
+_OPTION = re.compile("(?<=[ \t])[\u2013\u2014\u2212](?=(?P<name>-?[A-Za-z][\\w-]*))")
+_LONG_NAME = re.compile(r"(?=.*[aeiou])[a-z][a-z-]{3,}")  # `version`, and not `rf` or `xzvf`
+_ONE_DASH_COMMANDS = (b"find", b"java", b"go", b"gcc", b"openssl", b"ffmpeg", b"terraform")
 
 
 def typography(specimen: Specimen) -> Iterator[Layer]:
@@ -70,6 +73,19 @@ def typography(specimen: Specimen) -> Iterator[Layer]:
     if _EM_DASH in old:
         single = [Edit(edit.start, edit.stop, "-") if edit.text == "--" else edit for edit in edits]
         yield _layer(text, single, Evidence.POSSIBLE, doubt)
+
+
+def option_dashes(specimen: Specimen) -> Iterator[Layer]:
+    """The shell takes one for the first letter of a word. Blogs print an en dash for one hyphen or two."""
+    edits = []
+    for found in _OPTION.finditer(specimen.text) if specimen.language.id == "shellscript" else ():
+        word = specimen.tree.leaf(found.start())
+        command = word.parent.child_by_field_name("name") if word and word.parent else None
+        if word and word.type == "word" and command and command.text not in (b"echo", b"printf"):
+            is_long = _LONG_NAME.fullmatch(found["name"]) and command.text not in _ONE_DASH_COMMANDS
+            edits.append(Edit(*found.span(), "--" if is_long else "-"))
+    if edits:
+        yield _layer(specimen.text, edits, Evidence.POSSIBLE, Doubt.GUESS)
 
 
 def may_have_lookalikes(text: str) -> bool:

@@ -4,6 +4,7 @@ import math
 
 from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.statistics.table import table_for
+from spanfill.engine.syntax.brackets import OPENER_OF
 from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.text.edits import Edit, insertion
 from spanfill.engine.text.lines import line_bounds
@@ -36,6 +37,8 @@ class Spacer:
         gap = source[tokens[index - 1].stop : start]
         if gap.strip(" "):  # a comment or a tab
             return insertion(start, f"{text} "), _ADDED_SPACE_COST
+        if not gap and text in OPENER_OF and tokens[index].text in OPENER_OF:  # as in JSX's `{f(a)}`
+            return insertion(start, text), 0.0
 
         def cost(widths: tuple[int, int]) -> float:
             fit = self._before(index - 1, text, symbol, widths[0]) + self._after(
