@@ -41,11 +41,11 @@ _COMMANDS = {
     "mypy": f"{_PYTHON} -m mypy --config-file= --no-site-packages --ignore-missing-imports"
     " --check-untyped-defs {}",
     "tsc": f"{shlex.quote(str(_TSC))} --ignoreConfig --noEmit --strict --skipLibCheck --target esnext"
-    " --incremental --tsBuildInfoFile cache.json --module preserve $(find {} -name '*.ts' ! -name '*.test.ts')",
+    " --incremental --tsBuildInfoFile cache.json --module preserve"
+    " $(find {} -name '*.ts' ! -name '*.test.ts')",
 }
 _SCRIPT_IMPORT = re.compile(r"^import (?:type )?([^;'\"]*?) from ['\"](.*?)['\"];?\n", re.MULTILINE)
 _TYPESCRIPT = language_for_id("typescript")
-_SECONDS = 120
 
 
 def main() -> None:
@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("tool", choices=_COMMANDS)
     parser.add_argument("folder", type=Path, help="the source folder of a clone, such as httpx/httpx")
     parser.add_argument("--files", type=int, default=10, help="damaged for each run")
+    parser.add_argument("--seconds", type=float, default=120, help="for each run's search")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--misses", action="store_true", help="show each miss on standard error")
     add_repair_arguments(parser)
@@ -64,7 +65,7 @@ def main() -> None:
         shutil.copytree(arguments.folder.parent, root, ignore=shutil.ignore_patterns(".git"))
         project = Project(root, arguments.folder.name, arguments.tool, random.Random(arguments.seed))
         while counts["all"]["cases"] < (arguments.sample or 200):
-            for kind, outcome in project.run(arguments.files, repairer, arguments.misses):
+            for kind, outcome in project.run(arguments.files, repairer, arguments.seconds, arguments.misses):
                 for group in ("all", kind):
                     counts.setdefault(group, Counter()).update(outcome)
     print(f"{arguments.tool:20}{'cases':>6}{'restored':>10}{'written':>9}{'right':>8}{'safe':>6}{'wrong':>7}")
@@ -86,7 +87,9 @@ class Project:
         self._texts = {path: (root / path).read_text("utf-8") for path in editable_files(sorted(paths), "")}
         self._clean = sorted(self._texts.keys() - self._flagged())
 
-    def run(self, count: int, repairer: Repairer, shows_misses: bool) -> Iterator[tuple[str, Counter[str]]]:
+    def run(
+        self, count: int, repairer: Repairer, seconds: float, shows_misses: bool
+    ) -> Iterator[tuple[str, Counter[str]]]:
         root = self._root
         cases: dict[Path, tuple[str, str]] = {}
         for path in self._rng.sample(self._clean, len(self._clean)):
@@ -108,7 +111,7 @@ class Project:
             self._command,
             repairer,
             encode=lambda _, text: text.encode(),
-            seconds=_SECONDS,
+            seconds=seconds,
             unsafe=True,
             get_index=lambda: index,
         )
