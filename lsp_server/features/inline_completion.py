@@ -40,7 +40,7 @@ def register(session: Session, suggester: Suggester) -> None:
         for offer in await suggester.suggest(Ask(document, start, stop, invoked, selected)):
             text: str | types.StringValue = selected + offer.text
             if offer.ending and takes_snippets:
-                text = types.StringValue(f"{_escaped(selected + offer.text)}$1{_escaped(offer.ending)}$0")
+                text = types.StringValue(_snippet(selected + offer.text, offer.ending))
             elif session.editor == "Neovim":  # it splits the text at LF, so a CR would stay in the line
                 text = selected + LINE_BREAK.sub("\n", offer.text)
             where = document.text.range(start, stop + offer.replaces)
@@ -66,5 +66,6 @@ def register(session: Session, suggester: Suggester) -> None:
             suggester.prepare(document, document.text.offset(params.position))
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[$}\\]", r"\\\g<0>", text)
+def _snippet(start: str, ending: str) -> str:
+    """The tab stop has braces, since the ending may begin with a digit."""
+    return "${1}".join(re.sub(r"[$}\\]", r"\\\g<0>", text) for text in (start, ending)) + "$0"

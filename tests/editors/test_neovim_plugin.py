@@ -80,18 +80,18 @@ def suggest_snippet(nvim, keys, value, shown):
     "accept", ["<Tab>", "<M-Down>", "<Cmd>lua vim.lsp.inline_completion.get()<CR>", "<M-Right> <M-Right>"]
 )
 def test_the_cursor_is_left_at_a_tab_stop_and_tab_leads_on(nvim, accept):
-    suggest_snippet(nvim, "ix = ", r"größe($1, '\$a{\}\\é')$0", r"größe(, '$a{}\é')")
+    suggest_snippet(nvim, "ix = ", r"größe(${1}0, '\$a{\}\\é')$0", r"größe(0, '$a{}\é')")
     for key in accept.split(" ") if "Right" in accept else [accept]:
         before = nvim.text()
         nvim.press(key)
         wait_for(nvim.text, lambda text, before=before: text != before)
     nvim.press("7<Tab>!")
-    wait_for(nvim.text, "x = größe(7, '$a{}\\é')!\n")
+    wait_for(nvim.text, "x = größe(70, '$a{}\\é')!\n")
     assert len(nvim.sent("workspace/executeCommand")) == 1
 
 
 def test_one_undo_takes_back_a_snippet(nvim):
-    suggest_snippet(nvim, "ix = ", "f($1)$0", "f()")
+    suggest_snippet(nvim, "ix = ", "f(${1})$0", "f()")
     nvim.press("<Tab>")
     wait_for(nvim.text, "x = f()\n")
     nvim.press("<Esc>u")
@@ -101,7 +101,7 @@ def test_one_undo_takes_back_a_snippet(nvim):
 def test_a_snippet_inside_the_users_own_leaves_that_one_going(nvim):
     press_until_asked(nvim, "i")
     nvim.lua("vim.snippet.expand('g($1, $2)')")
-    suggest_snippet(nvim, "f", "n($1)$0", "n()")
+    suggest_snippet(nvim, "f", "n(${1})$0", "n()")
     nvim.press("<Tab>")
     wait_for(nvim.text, "g(fn(), )\n")
     nvim.press("1<Tab>2")

@@ -11,7 +11,7 @@ SNIPPETS = {
 
 @pytest.mark.parametrize(
     ("capabilities", "shown"),
-    [(None, "nd($a, {"), (SNIPPETS, {"kind": "snippet", "value": r"nd(\$a, {$1\})$0"})],
+    [(None, "nd($a, {"), (SNIPPETS, {"kind": "snippet", "value": r"nd(\$a, {${1}\})$0"})],
 )
 def test_a_client_that_takes_snippets_gets_the_closers_too(start, capabilities, shown):
     editor = start(TokenDenoiser("nd", "($a", ",", " {", ("b", 0.05), "})"), capabilities=capabilities)

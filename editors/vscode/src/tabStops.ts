@@ -11,7 +11,7 @@ export function flatten(item: vscode.InlineCompletionItem): void {
   if (typeof item.insertText === "string") return;
   let text = "";
   let stop: number | undefined;
-  for (const [piece, escaped, tabStop] of item.insertText.value.matchAll(/\\(.)|(\$\d)|./gs)) {
+  for (const [piece, escaped, tabStop] of item.insertText.value.matchAll(/\\(.)|(\$\d|\$\{\d\})|./gs)) {
     if (tabStop) stop ??= text.length;
     else text += escaped ?? piece;
   }
@@ -29,7 +29,8 @@ export function registerTabStops(): vscode.Disposable {
     );
     // Unless the user has typed on already.
     if (editor && tails?.every((range) => editor.document.getText(range) === tail)) {
-      const snippet = new vscode.SnippetString().appendTabstop(1).appendText(tail).appendTabstop(0);
+      // `appendTabstop` writes no braces, so a digit of the tail would join the stop's number.
+      const snippet = new vscode.SnippetString("${1}").appendText(tail).appendTabstop(0);
       await editor.insertSnippet(snippet, tails, { undoStopBefore: false, undoStopAfter: true });
     }
     if (then) await vscode.commands.executeCommand(then.command, ...((then.arguments ?? []) as unknown[]));

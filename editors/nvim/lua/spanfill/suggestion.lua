@@ -29,10 +29,16 @@ local function unpack_snippet(insert_text)
   if type(insert_text) == "string" then
     return insert_text, 0
   end
-  local text, stop = "", nil
-  for plain, mark, marked in insert_text.value:gmatch("([^\\$]*)([\\$]?)(.?)") do
-    text = text .. plain .. (mark == "\\" and marked or "")
-    stop = stop or mark == "$" and #text or nil
+  local text, stop, rest = "", nil, insert_text.value
+  while rest ~= "" do
+    local tab_stop = rest:match("^%$%d") or rest:match("^%${%d}")
+    local piece = tab_stop or rest:match("^\\.") or rest:match("^.[^\\$]*")
+    if tab_stop then
+      stop = stop or #text
+    else
+      text = text .. piece:gsub("^\\", "")
+    end
+    rest = rest:sub(#piece + 1)
   end
   return text, #text - (stop or #text)
 end
