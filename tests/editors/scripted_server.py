@@ -3,7 +3,7 @@
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-SNIPPETS = {"x = ": r"size($1, '\$a{\}')$0", "y = ": "f($1)$0"}
+SNIPPETS = {"x = ": r"size(${1}0, '\$a{\}')$0", "y = ": "f(${1})$0"}
 server = LanguageServer("scripted", "1")
 dismissed = set()
 paused = {}  # the last request of each document
@@ -47,6 +47,8 @@ def next_edit(params):
         offer_id = f"{document.filename}:{row}"
         if "old" in line and offer_id not in dismissed:
             start, stop, text = line.index("old"), line.index("old") + 3, "new"
+            if document.filename == "jobs.txt":  # so that a test can tell this offer from the last
+                text += str(len(document.source))
         elif line == "MARK" and "added" not in document.source:
             start, stop, text = 0, 0, "  added\n"
         else:

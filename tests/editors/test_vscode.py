@@ -150,7 +150,7 @@ def test_tab_carries_a_rename_through_and_undo_takes_back_one_place(code, projec
     code.press("End")
     for done in (2, 3):
         wait_for(code.next_edit, ["Tab", "products"])
-        code.press("Alt+l" if code.ghost() else "Tab")
+        code.press("Tab")
         wait_for(lambda: "".join(code.lines()).count("products"), done)
     code.press("Control+z")
     code.wait_until_saved_as(project / "first/rename.py", driving.TO_RENAME.replace("items", "products", 2))

@@ -69,31 +69,32 @@ def test_tab_goes_from_edit_to_edit_and_each_is_one_undo(code, project):
 
 
 def test_tab_keeps_its_jobs_and_the_second_key_does_not(code, project):
-    def press_with_an_edit_showing(key, first_lines):
-        wait_for(code.next_edit, lambda drawn: "new" in drawn)
+    def press_with_an_edit_showing(key, named, text):
+        wait_for(code.next_edit, [named, f"new{len(text)}"])
         code.press(key)
-        wait_for(lambda: code.lines()[: len(first_lines)], first_lines)
 
+    text = "newghost" + FILES["jobs.txt"]
     code.open("jobs.txt")
     code.type("newghost")
     wait_for(code.ghost, "ly")
-    press_with_an_edit_showing("Tab", ["newghostly", "use(old)"])
-    code.press("Home")
-    wait_for(code.next_edit, ["Alt+L", "new"])
-    press_with_an_edit_showing("Tab", ["    newghostly", "use(old)"])
-    code.press("Control+l")  # selects the line
-    press_with_an_edit_showing("Tab", ["        newghostly", "use(old)"])
-    code.press("Control+Home")
-    press_with_an_edit_showing("Alt+l", ["        newghostly", "use(new)"])
-    code.press("Control+End")
+    press_with_an_edit_showing("Tab", "Alt+L", text)  # takes the ghost text
+    text = text.replace("ghost", "ghostly")
+    press_with_an_edit_showing("Home", "Tab", text)
+    press_with_an_edit_showing("Tab", "Alt+L", text)  # indents
+    press_with_an_edit_showing("Control+l", "Alt+L", " " * 4 + text)  # selects the line
+    code.press("Tab")
+    text = " " * 8 + text
+    press_with_an_edit_showing("Alt+l", "Alt+L", text)
+    text = text.replace("old", f"new{len(text)}", 1)
+    press_with_an_edit_showing("Control+End", "Tab", text)
     code.type("y = ")
     wait_for(code.ghost, "f()")
     code.press("Tab")
     wait_for_tab_stop(code)
-    wait_for(code.next_edit, lambda drawn: "new" in drawn)
-    code.press("Tab")
+    wait_for(code.next_edit, lambda drawn: f"new{len(text + 'y = f()')}" in drawn)
+    code.press("Tab")  # leaves the snippet
     code.type("!")
-    code.wait_until_saved_as(project / "jobs.txt", "        newghostly\nuse(new)\nagain(old)\ny = f()!")
+    code.wait_until_saved_as(project / "jobs.txt", text + "y = f()!")
 
 
 def test_escape_dismisses_an_edit_for_good(code, project):
@@ -122,7 +123,7 @@ def test_an_edit_in_another_file(code, project):
 def test_the_cursor_is_left_at_a_tab_stop_and_one_undo_takes_the_snippet_back(code, project):
     code.open("stop.txt")
     code.type("x = ")
-    wait_for(code.ghost, "size(, '$a{}')")
+    wait_for(code.ghost, "size(0, '$a{}')")
     code.press("Tab")
     wait_for_tab_stop(code)
     code.press("Control+z")
@@ -132,15 +133,15 @@ def test_the_cursor_is_left_at_a_tab_stop_and_one_undo_takes_the_snippet_back(co
 def test_a_word_of_a_snippet_is_accepted_and_the_stop_stays(code, project):
     code.open("word.txt")
     code.type("x = ")
-    wait_for(code.ghost, "size(, '$a{}')")
+    wait_for(code.ghost, "size(0, '$a{}')")
     code.press("Control+ArrowRight")
-    wait_for(code.ghost, "(, '$a{}')")
+    wait_for(code.ghost, "(0, '$a{}')")
     code.press("Tab")
     wait_for_tab_stop(code)
     code.type("7")
     code.press("Tab")
     code.type("!")
-    code.wait_until_saved_as(project / "word.txt", "x = size(7, '$a{}')!")
+    code.wait_until_saved_as(project / "word.txt", "x = size(70, '$a{}')!")
 
 
 def test_each_of_several_cursors_gets_the_suggestion_and_its_stop(code, project):

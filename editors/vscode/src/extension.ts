@@ -18,7 +18,7 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     status,
     preview,
-    new NextEdit(() => server?.running),
+    new NextEdit(() => server?.running, server.ghostText),
     registerTabStops(),
     ...server.watch(),
     ...registerCommands(server, log, status, preview),

@@ -14,29 +14,47 @@ export function placeOf({ document, selection }: vscode.TextEditor): string {
 export class GhostText implements vscode.Disposable {
   private onEmptyAnswer: (() => unknown) | undefined; // for the next request that the user invokes
   private refreshedAt = ""; // where the next request is ours, which an older VS Code calls invoked
-  private dismissedAt = "";
+  private quietAt = ""; // where nothing is shown unasked
+  private offeredAt = "";
+  private readonly offered = new vscode.EventEmitter<void>();
+  readonly onDidOffer = this.offered.event;
   // VS Code tells nobody of a dismissal, so Esc comes through us.
   private readonly registration = vscode.commands.registerCommand("spanfill.hideSuggestion", () => {
-    const editor = vscode.window.activeTextEditor;
-    this.dismissedAt = editor ? placeOf(editor) : "";
+    if (vscode.window.activeTextEditor) this.keepQuietIn(vscode.window.activeTextEditor);
     return vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
   });
 
   readonly middleware: lsp.InlineCompletionMiddleware = {
     provideInlineCompletionItems: async (document, position, context, token, next) => {
       const [editor, version] = [vscode.window.activeTextEditor, document.version];
-      const isInvoked = context.triggerKind === Invoke && !(editor && placeOf(editor) === this.refreshedAt);
+      const place = editor && placeOf(editor);
+      const isInvoked = context.triggerKind === Invoke && place !== this.refreshedAt;
       const onEmptyAnswer = isInvoked ? this.onEmptyAnswer : undefined;
       if (isInvoked) this.onEmptyAnswer = undefined;
       this.refreshedAt = "";
       const triggerKind = isInvoked ? Invoke : Automatic;
       const answer = await next(document, position, { ...context, triggerKind }, token);
+      if (!isInvoked && editor && placeOf(editor) === this.quietAt) return [];
       const items = Array.isArray(answer) ? answer : answer?.items;
       items?.forEach(flatten);
+      if (place && !token.isCancellationRequested) {
+        this.offeredAt = items?.length ? place : "";
+        this.offered.fire();
+      }
       if (!items?.length && !token.isCancellationRequested && document.version === version) onEmptyAnswer?.();
       return answer;
     },
   };
+
+  /** As far as can be known: VS Code does not say what it shows. */
+  isShowingIn(editor: vscode.TextEditor): boolean {
+    return placeOf(editor) === this.offeredAt;
+  }
+
+  /** Until the text changes or the cursor moves. */
+  keepQuietIn(editor: vscode.TextEditor): void {
+    [this.quietAt, this.offeredAt] = [placeOf(editor), ""];
+  }
 
   /** VS Code also invokes requests by itself, as on hovering over ghost text. Those may stay silent. */
   async trigger(onEmptyAnswer: () => unknown): Promise<void> {
@@ -47,7 +65,7 @@ export class GhostText implements vscode.Disposable {
   /** The server has found a better suggestion for that place. */
   async refresh(uri: vscode.Uri, position: vscode.Position): Promise<void> {
     const editor = vscode.window.activeTextEditor;
-    if (editor?.document.uri.toString() !== uri.toString() || placeOf(editor) === this.dismissedAt) return;
+    if (editor?.document.uri.toString() !== uri.toString() || placeOf(editor) === this.quietAt) return;
     if (!editor.selection.isEmpty || !editor.selection.active.isEqual(position)) return;
     this.refreshedAt = placeOf(editor);
     await vscode.commands.executeCommand("editor.action.inlineSuggest.hide"); // or VS Code keeps what it shows
@@ -55,6 +73,6 @@ export class GhostText implements vscode.Disposable {
   }
 
   dispose(): void {
-    this.registration.dispose();
+    vscode.Disposable.from(this.registration, this.offered).dispose();
   }
 }

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 
-import { placeOf } from "./ghostText";
+import { GhostText, placeOf } from "./ghostText";
 import { NextEditMarks, Replacement } from "./nextEditMarks";
 import { configuration, DOCUMENTS, SECTION } from "./settings";
 
@@ -30,7 +30,7 @@ export class NextEdit implements vscode.Disposable {
   private isApplying = false;
   private readonly context = new Map<string, boolean>();
   private readonly marks = new NextEditMarks();
-  private readonly registrations = [
+  private readonly registrations: vscode.Disposable[] = [
     this.marks,
     vscode.commands.registerCommand("spanfill.acceptNextEdit", () => this.accept()),
     vscode.commands.registerCommand("spanfill.tabToNextEdit", () =>
@@ -52,18 +52,23 @@ export class NextEdit implements vscode.Disposable {
     vscode.window.onDidChangeTextEditorVisibleRanges(this.redraw.bind(this)),
   ];
 
-  constructor(private readonly client: () => lsp.LanguageClient | undefined) {}
+  constructor(
+    private readonly client: () => lsp.LanguageClient | undefined,
+    private readonly ghostText: GhostText,
+  ) {
+    this.registrations.push(ghostText.onDidOffer(this.redraw.bind(this)));
+  }
 
   dispose(): void {
     this.forget();
     vscode.Disposable.from(...this.registrations).dispose();
   }
 
-  /** The key binding leaves Tab to ghost text, menus, snippets and selections. Only indentation is judged here. */
+  /** The key binding also leaves Tab to ghost text, menus and snippets, which only VS Code knows of. */
   private get takesTab(): boolean {
     const editor = vscode.window.activeTextEditor;
     if (this.isApplying) return true;
-    if (!editor) return false;
+    if (editor?.selections.length !== 1 || !editor.selection.isEmpty) return false;
     // While the edit after an accepted one is on its way, a hasty Tab must not end up in the code.
     if (placeOf(editor) === this.landing) return Boolean(this.offer ?? this.request);
     const { line, character } = editor.selection.active;
@@ -105,6 +110,7 @@ export class NextEdit implements vscode.Disposable {
       const editor = await editorOf(offer.document);
       if (offer.document.version === offer.version && (await apply(editor, offer))) {
         this.landing = placeOf(editor);
+        this.ghostText.keepQuietIn(editor); // or it would take the Tab that is meant for the edit after this one
         if (offer.command)
           void this.client()?.sendRequest(lsp.ExecuteCommandRequest.type, offer.command).catch(String);
         void this.ask();
@@ -130,7 +136,6 @@ export class NextEdit implements vscode.Disposable {
   }
 
   private redraw(): void {
-    this.marks.draw(this.offer, this.takesTab);
     for (const [name, value] of [
       [SHOWN, Boolean(this.offer)],
       [TAKES_TAB, this.takesTab],
@@ -138,6 +143,9 @@ export class NextEdit implements vscode.Disposable {
       if (this.context.get(name) !== value) void vscode.commands.executeCommand("setContext", name, value);
       this.context.set(name, value);
     }
+    // Last, so that a key works by the time that it is named.
+    const editor = vscode.window.activeTextEditor;
+    this.marks.draw(this.offer, this.takesTab && !(editor && this.ghostText.isShowingIn(editor)));
   }
 
   private notify(method: string, params: object): void {
@@ -152,6 +160,7 @@ function toOffer(client: lsp.LanguageClient, edit: InlineEdit): Offer | undefine
   );
   if (document?.version !== version) return undefined;
   const range = client.protocol2CodeConverter.asRange(edit.range);
+  if (!range.isSingleLine || /.\r?\n./.test(edit.text)) return undefined; // what cannot be shown is not offered
   return { document, version, range, text: edit.text, command: edit.command };
 }
 

@@ -21,7 +21,7 @@ export class Server {
   private turn = Promise.resolve(); // starts and stops run one after another
   private lastEditAt = 0;
   private announcedLine = "";
-  private readonly ghostText = new GhostText();
+  readonly ghostText = new GhostText();
 
   constructor(
     private readonly context: vscode.ExtensionContext,
