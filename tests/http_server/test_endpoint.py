@@ -31,7 +31,9 @@ def stand_in(listen):
 
         @app.post("/{path:path}")
         async def route(request: Request):
-            seen.append(await request.json())
+            if (body := await request.json())["max_tokens"] == 1:  # it is finding out what the server takes
+                return JSONResponse({"choices": [{"text": ""}]})
+            seen.append(body)
             if answer is None:
                 await asyncio.wait_for(request.receive(), 60)
                 seen.append("hung up")
@@ -59,7 +61,7 @@ def test_one_spanfill_serves_another_by_every_route(serve, monkeypatch):
 
 
 def test_the_endpoints_answers_pass_the_same_verifier(stand_in):
-    url, seen = stand_in({"choices": [{"text": "a + * b", "finish_reason": "stop"}]})
+    url, seen = stand_in({"choices": [{"text": "a + * b", "finish_reason": "stop", "confidence": 0.9}]})
     completion = completed(url, endpoint_model="coder")
     assert (completion.text, "rejected" in completion.reason) == ("", True)
     assert (seen[0]["model"], seen[0]["prompt"], seen[0]["suffix"]) == ("coder", HOLE.prefix, "\n")
@@ -73,7 +75,7 @@ def test_token_probabilities_are_used_as_far_as_the_text_is_kept(stand_in):
 
 
 def test_a_server_that_rejects_logprobs_is_asked_without(stand_in):
-    reply = {"choices": [{"message": {"content": "a"}}]}
+    reply = {"choices": [{"message": {"content": "a"}, "confidence": 0.5}]}
     url, seen = stand_in(lambda body: (422, {}) if "logprobs" in body else (200, reply))
     denoiser = open_denoiser(Settings(endpoint=url))
     assert [denoiser.fill([request()])[0].candidates[0].text for _ in range(2)] == ["a", "a"]
@@ -84,6 +86,17 @@ def test_a_server_that_rejects_logprobs_is_asked_without(stand_in):
 def test_a_strange_answer_is_a_clear_error(stand_in, answer):
     with pytest.raises(ModelError, match="holds no completion"):
         completed(stand_in(answer)[0])
+
+
+def test_a_refused_hole_changes_nothing_about_later_requests(stand_in):
+    reply = {"choices": [{"text": "a", "confidence": 0.5}]}
+    refusal = (400, {"error": {"message": "the prompt and suffix are longer than is supported"}})
+    url, seen = stand_in(lambda body: refusal if body["prompt"] == "long" else (200, reply))
+    denoiser = open_denoiser(Settings(endpoint=url))
+    with pytest.raises(ModelError, match="400 the prompt and suffix are longer"):
+        denoiser.fill([request("long")])
+    denoiser.fill([request()])
+    assert (seen[-1]["suffix"], seen[-1]["logprobs"]) == ("\n", 1)
 
 
 def test_a_silent_server_is_left_on_a_cancel_or_at_the_time_limit(stand_in):

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 
 from spanfill.engine.errors import InputError, ModelError
@@ -33,6 +33,18 @@ _CONCURRENT_REQUESTS = 8
 _CHARACTERS_PER_TOKEN = 4
 
 
+class _Once:
+    """The work goes on when its caller gives up, or typing could keep it from ever ending."""
+
+    def __init__(self, work: Callable[[], Coroutine[None, None, Server]]) -> None:
+        self._work = work
+        self._task: asyncio.Task[Server] | None = None
+
+    async def __call__(self) -> Server:
+        self._task = self._task or asyncio.create_task(self._work())
+        return await asyncio.shield(self._task)
+
+
 class EndpointDenoiser:
     def __init__(
         self,
@@ -44,22 +56,17 @@ class EndpointDenoiser:
         """`open_judge` gives the model that scores those answers which have no confidence of their own."""
         self._link, self._model, self._progress = Link(url), model, progress
         self._judge = Judge(open_judge, progress)
-        self._slots, self._learning = asyncio.Semaphore(_CONCURRENT_REQUESTS), asyncio.Lock()
-        self._known: Server | None = None
-        self._prepared: Server | None = None
+        self._slots = asyncio.Semaphore(_CONCURRENT_REQUESTS)
+        self._server, self._prepared_server = _Once(self._discover), _Once(self._prepare)
         self.info = ModelInfo(model or "endpoint", self._link.label, "remote", can_draft=True)
         if not model:
-            wait_for(self._server(for_holes=False), never)
+            wait_for(self._server(), never)
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
         answers = list(map(Answer, requests))
 
         async def write_all() -> None:
-            server = await asyncio.shield(self._server(for_holes=True))  # or typing could keep it from ending
-            tasks = [
-                asyncio.create_task(self._write(server, *pair))
-                for pair in zip(requests, answers, strict=True)
-            ]
+            tasks = [asyncio.create_task(self._write(*pair)) for pair in zip(requests, answers, strict=True)]
             try:
                 await asyncio.gather(*tasks)
             finally:
@@ -79,7 +86,7 @@ class EndpointDenoiser:
             raise InputError(cannot_chat(self.info.name))
 
         async def draft() -> str:
-            server = await self._server(for_holes=False)
+            server = await self._server()
             async with self._link.deadline(_DRAFT_SECONDS, "draft"):
                 with self._link.expecting("chat reply"):
                     return await server.chat(request)
@@ -91,14 +98,17 @@ class EndpointDenoiser:
         """An estimate, which saves a request."""
         return [math.ceil(len(text) / _CHARACTERS_PER_TOKEN) for text in texts]
 
-    async def _server(self, for_holes: bool) -> Server:
-        async with self._link.deadline(_DISCOVERY_SECONDS, "list of models"), self._learning:
-            with self._link.expecting("description of a model"):
-                server = self._known = self._known or await discover(self._link, self._model, self._progress)
-                self.info = replace(self.info, name=server.model or "endpoint")
-                if for_holes and self._prepared is not server:
-                    await server.prepare()
-                    self._prepared = server
+    async def _discover(self) -> Server:
+        async with self._link.deadline(_DISCOVERY_SECONDS, "list of models"):
+            with self._link.expecting("list of models"):
+                server = await discover(self._link, self._model, self._progress)
+        self.info = replace(self.info, name=server.model or "endpoint")
+        return server
+
+    async def _prepare(self) -> Server:
+        server = await self._server()
+        async with self._link.deadline(_ANSWER_SECONDS, "answer"):
+            await server.prepare()
         return server
 
     @contextlib.contextmanager
@@ -107,19 +117,19 @@ class EndpointDenoiser:
         try:
             yield
         except ModelError:
-            self._known = None
+            self._server, self._prepared_server = _Once(self._discover), _Once(self._prepare)
             raise
 
-    async def _write(self, server: Server, request: FillRequest, answer: Answer) -> None:
+    async def _write(self, request: FillRequest, answer: Answer) -> None:
         if not request.max_tokens:
             return
         limit = request.time_limit_ms / 1000 if request.time_limit_ms else None
-        with (
-            contextlib.suppress(TimeoutError),
-            self._link.expecting("completion"),
-        ):  # what has come by then stands
-            async with asyncio.timeout(limit), self._slots, self._link.deadline(_ANSWER_SECONDS, "answer"):
-                await server.write(answer)
+        # What has come by the time limit stands.
+        with contextlib.suppress(TimeoutError), self._link.expecting("completion"):
+            async with asyncio.timeout(limit):
+                server = await self._prepared_server()
+                async with self._slots, self._link.deadline(_ANSWER_SECONDS, "answer"):
+                    await server.write(answer)
 
     def _result(self, request: FillRequest, answer: Answer, cancelled: IsCancelled) -> FillResult:
         candidate = answer.candidate()

@@ -30,16 +30,15 @@ async def discover(link: Link, model: str, progress: Progress) -> Server:
         return Server(link, name, progress)
     if link.infill_path:
         return LlamaCpp(link, name, progress)
-    if await _is_ollama(link):
-        return Ollama(link, model or await choose_model(link, names), progress)
+    if (listed := await _ollamas_models(link)) is not None:
+        return Ollama(link, model or await choose_model(link, listed), progress)
     return Server(link, name, progress)
 
 
-async def _is_ollama(link: Link) -> bool:
-    """Other servers have one or the other of these routes too."""
-    if not await _field(link, f"{link.root}/api/version", "version"):
-        return False
-    return await _field(link, f"{link.root}/api/tags", "models") is not None
+async def _ollamas_models(link: Link) -> Any:
+    """None for any other server, though it may have one of these two routes."""
+    version = await _field(link, f"{link.root}/api/version", "version")
+    return await _field(link, f"{link.root}/api/tags", "models") if version else None
 
 
 async def _field(link: Link, path: str, name: str) -> Any:

@@ -29,7 +29,7 @@ class Refused(ModelError):
     def __init__(self, label: str, status: int, complaint: str) -> None:
         advice = f"; set {KEY_VARIABLE}" if status == 401 else ""
         super().__init__(f"the endpoint {label} answered {status} {complaint}{advice}")
-        self.status, self.complaint = status, complaint
+        self.status = status
 
 
 class Link:

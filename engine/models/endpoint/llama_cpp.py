@@ -12,6 +12,9 @@ _NO_MARKS = 501  # the status for a model without infilling tokens
 class LlamaCpp(Server):
     chat_options: ClassVar[Json] = {"chat_template_kwargs": {"enable_thinking": False}}
 
+    async def prepare(self) -> None:
+        """The first hole shows whether the model has the tokens for one."""
+
     async def write(self, answer: Answer) -> None:
         def take(event: Json) -> None:
             answer.add(event["content"], tokens_in(event.get("completion_probabilities")))

@@ -69,13 +69,13 @@ class Ollama(Server):
             await self._link.ask(f"{self._link.root}/api/generate", {**self._named, "stream": False})
 
 
-async def choose_model(link: Link, names: Sequence[str]) -> str:
+async def choose_model(link: Link, listed: Sequence[Json]) -> str:
     """The first that fills holes, or else that writes at all. Never one that Ollama runs on another host."""
+    names = [str(model["name"]) for model in listed if not model.get("remote_host")]
     shown = dict(zip(names, await asyncio.gather(*(_show(link, name) for name in names)), strict=True))
-    local = [name for name in names if not shown[name].get("remote_host")]
-    able = [name for name in local if "completion" in shown[name].get("capabilities", ["completion"])]
+    able = [name for name in names if "completion" in shown[name].get("capabilities", ["completion"])]
     if not able:
-        raise ModelError(f"Ollama at {link.label} has no model that writes text; get one with `ollama pull`")
+        raise ModelError(f"Ollama at {link.label} has no local model for text; get one with `ollama pull`")
     return max(able, key=lambda name: _can_insert(shown[name]))
 
 

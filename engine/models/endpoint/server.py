@@ -13,10 +13,13 @@ from spanfill.engine.models.markers import FAMILIES, Markers
 
 _NATURAL_ENDS = ("stop", "eos", "eos_token", "end_turn", None)  # a chat's `finish_reason`
 _BAD_REQUEST = (400, 422)
+_PROBE_WORDS = 64  # more than the tokens that a server adds to a prompt; chosen, not fitted
+_PROBE = "".join(f" {number}" for number in range(1, 2 * _PROBE_WORDS))
 
 
 class Server:
     chat_options: ClassVar[Json] = {}
+    completion_options: ClassVar[Json] = {}
 
     def __init__(self, link: Link, model: str, progress: Progress) -> None:
         self.model = model
@@ -28,25 +31,15 @@ class Server:
 
     async def prepare(self) -> None:
         """Learns how the model fills a hole. Called once, before the first."""
+        if not await self._reads_suffix():
+            await self._learn_markers(self.model)
 
     async def write(self, answer: Answer) -> None:
-        logprobs = self._takes_logprobs
-        while True:
-            body = {**self._named, "stream": False, "temperature": 0, "max_tokens": answer.max_tokens}
-            body |= self._hole(answer) | ({"logprobs": 1} if logprobs else {})
-            try:
-                reply = await self._link.ask(self._link.completions_path, body)
-                break
-            except Refused as refusal:
-                if refusal.status not in _BAD_REQUEST:
-                    raise
-                if "suffix" in body and re.search("suffix.*support|support.*suffix", refusal.complaint):
-                    await self._learn_markers(self.model)
-                elif logprobs:
-                    logprobs = False
-                else:
-                    raise
-        self._takes_logprobs = logprobs
+        body = {"max_tokens": answer.max_tokens, **self._hole(answer)}
+        reply = await self._accepted({**body, "logprobs": 1}) if self._takes_logprobs else None
+        if reply is None:
+            reply = await self._complete(body)
+            self._takes_logprobs = False
         choice = reply["choices"][0]
         text = choice["text"] if "text" in choice else choice["message"]["content"]  # the second is Mistral's
         given = choice.get("logprobs") or {}
@@ -63,11 +56,32 @@ class Server:
             raise CutOff
         return str.strip(choice["message"]["content"], "\r\n")  # a TypeError unless it is text
 
+    async def _complete(self, body: Json) -> Any:
+        usual = {**self._named, **self.completion_options, "stream": False, "temperature": 0}
+        return await self._link.ask(self._link.completions_path, usual | body)
+
+    async def _accepted(self, body: Json) -> Any:
+        """None if the server refuses one of the fields."""
+        try:
+            return await self._complete(body)
+        except Refused as refusal:
+            if refusal.status not in _BAD_REQUEST:
+                raise
+        return None
+
+    async def _reads_suffix(self) -> bool:
+        """Some servers refuse one. Others drop it silently, and only their count of tokens shows that."""
+        split = await self._accepted({"prompt": "0", "suffix": _PROBE, "max_tokens": 1})
+        if split is not None and not 0 < _tokens_read(split) < _PROBE_WORDS:
+            return True
+        joined = await self._complete({"prompt": f"0{_PROBE}", "max_tokens": 1})
+        return split is not None and _tokens_read(joined) < _tokens_read(split) + _PROBE_WORDS
+
     def _hole(self, answer: Answer) -> Json:
         if self._takes_suffix:
             hole: Json = {"prompt": answer.above, "suffix": answer.below}
-        elif self._markers:  # vLLM finds a stop that is a special token only if it spells those out
-            hole = {"prompt": self._markers.prompt(answer.above, answer.below), "skip_special_tokens": False}
+        elif self._markers:
+            hole = {"prompt": self._markers.prompt(answer.above, answer.below)}
         else:
             hole = {"prompt": self._prefix_alone(answer)}
         stops = ["\n"] * (answer.max_lines == 1) + list(self._markers.ends if self._markers else ())
@@ -105,6 +119,10 @@ class Server:
                 take(event)
                 if answer.is_enough:
                     return
+
+
+def _tokens_read(reply: Json) -> int:
+    return int((reply.get("usage") or {}).get("prompt_tokens") or 0)
 
 
 def tokens_in(items: Any) -> list[Token]:

@@ -1,4 +1,4 @@
-"""vLLM refuses any `suffix`, so the hole is written into the prompt."""
+"""vLLM refuses a `suffix` for almost every model, so the hole is written into the prompt."""
 
 from typing import ClassVar
 
@@ -9,6 +9,10 @@ from spanfill.engine.models.interface import Progress
 
 class Vllm(Server):
     chat_options: ClassVar[Json] = {"chat_template_kwargs": {"enable_thinking": False}}
+    completion_options: ClassVar[Json] = {
+        "repetition_penalty": 1,  # or the checkpoint's own applies, which is meant for chat
+        "skip_special_tokens": False,  # it finds a stop that is a special token only if it spells those out
+    }
 
     def __init__(self, link: Link, model: str, progress: Progress, checkpoint: str) -> None:
         """`model` may be any alias of `checkpoint`."""
