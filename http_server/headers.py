@@ -12,7 +12,7 @@ REPOSITORY_MARK = re.compile(f"{_REPOSITORY}|{_NEXT_FILE}")
 _PATH = re.compile(r"(?:[A-Za-z]:)?[^\s:=,;'\"`<>]*\.\w+|(?:\S+/)?(?:Docker|Make)file")
 _PLUSES = re.compile(r"^\+{5} (?=[^\n]*\n)", re.MULTILINE)  # before a file's name, for Codestral
 # Continue's comment mark is that of the file's language, and Markdown has none.
-_LONE_NAME = re.compile(rf"\n(?://|#|--|;|%|) ({_PATH.pattern})\n")
+_LONE_NAME = re.compile(r"\n(//|#|--|;|%|) ([^\n]+)\n")
 _FIRST_SNIPPET = re.compile(r"(//|#|--|;|%|) (?:Path: |diff --git )")
 
 
@@ -43,8 +43,8 @@ def below_files(preamble: str, prefix: str, suffix: str) -> Place:
 def without_header(place: Place) -> Place:
     """Continue puts its snippets and the file's name into the prefix itself."""
     prefix = place.prefix
-    if lone := _LONE_NAME.match(prefix):
-        return replace(place, prefix=prefix[lone.end() :], filename=lone[1])
+    if (lone := _LONE_NAME.match(prefix)) and _is_header(lone[1], lone[2]):
+        return replace(place, prefix=prefix[lone.end() :], filename=lone[2])
     if first := _FIRST_SNIPPET.match(prefix):
         return _without_comments(place, f"{first[1]} ")
     if prefix.startswith(("+++++ ", "diff --git ")) and len(files := _PLUSES.split(prefix)) > 1:
@@ -62,12 +62,20 @@ def _files(text: str) -> list[Chunk]:
 def _named(file: str, is_named: bool = False) -> Chunk:
     line, line_break, text = file.partition("\n")
     name = line.partition("<gh_stars>")[0].strip()
-    # A path with spaces is told from code by its extension.
-    if line_break and (
-        is_named or _PATH.fullmatch(name.replace(" ", "") if language_for_path(name) else name)
-    ):
+    if line_break and (is_named or _is_path(name)):
         return Chunk(text=text, filename=name)
     return Chunk(text=file)
+
+
+def _is_path(name: str) -> bool:
+    """A path with spaces is told from code by its extension."""
+    return bool(_PATH.fullmatch(name.replace(" ", "") if language_for_path(name) else name))
+
+
+def _is_header(mark: str, comment: str) -> bool:
+    """A sentence may end in the name of a file in another language."""
+    language = language_for_path(comment)
+    return _is_path(comment) and (" " not in comment or bool(language and language.line_comment == mark))
 
 
 def _without_comments(place: Place, mark: str) -> Place:
@@ -78,10 +86,10 @@ def _without_comments(place: Place, mark: str) -> Place:
         if not line.startswith(mark):
             break
         comments.append(line.removeprefix(mark))
-    rows = [row for row, comment in enumerate(comments) if _PATH.fullmatch(comment)]
+    rows = [row for row, comment in enumerate(comments) if _is_header(mark.strip(), comment)]
     if not rows:
         return place
-    row = max(rows, key=lambda row: (language_for_path(comments[row]) is not None, row))
+    row = max(rows, key=lambda row: (bool(language_for_path(comments[row])), " " not in comments[row], row))
     snippets = re.split(r"^Path: ", "".join(f"{line}\n" for line in comments[:row]), flags=re.MULTILINE)
     chunks = (*place.chunks, *(_named(snippet, is_named=True) for snippet in snippets[1:]))
     return Place("\n".join([*lines[row + 1 :], typed]), place.suffix, comments[row], chunks)

@@ -107,13 +107,25 @@ def test_continue_names_the_file_and_sends_others_as_comments(serve, snippets):
 
 
 @pytest.mark.parametrize(
-    ("path", "mark"), [("[id]/page.tsx", "//"), ("package.json", "//"), ("a/b.lua", "--"), ("README.md", "")]
+    ("path", "mark"),
+    [
+        ("[id]/page.tsx", "//"),
+        ("my app/a b.py", "#"),
+        ("package.json", "//"),
+        ("a/b.lua", "--"),
+        ("README.md", ""),
+    ],
 )
 @pytest.mark.parametrize("snippets", [[], [("a.py", "x = 1\n\ny = 2")]])
 def test_continues_header_is_no_part_of_the_file(path, mark, snippets):
     place = read_prompt(continues_request("x", "y", path, mark, snippets)["prompt"], "")
     assert (place.prefix, place.filename) == ("x", path)
     assert [(chunk.filename, chunk.text.rstrip()) for chunk in place.chunks] == snippets
+
+
+def test_a_comment_that_ends_in_a_files_name_is_no_header():
+    code = "\n// ported from tools/sum.py\nconst total = "
+    assert read_prompt(zeds_request(code, ";")["prompt"], "").prefix == code
 
 
 def test_continues_header_is_read_beside_a_suffix_too():
