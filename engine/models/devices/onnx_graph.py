@@ -1,9 +1,10 @@
 """Builds ONNX graphs with int8 products in memory, and runs them."""
 
+import contextlib
 import importlib.util
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,16 @@ _ATTRIBUTE_FIELDS = {
 }
 
 
+@contextlib.contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """On this thread. Softmax leaves many, and on Intel's processors they make attention a third slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 class OnnxSession:
     """Inputs and outputs go by position."""
 
@@ -60,6 +71,7 @@ class OnnxSession:
         options.enable_mem_pattern = False  # it would keep a plan for every shape
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU use between passes
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")  # on its own threads
         weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in graph.weights.values()]
         options.add_external_initializers(list(graph.weights), weights)
         results = [_declared(name, "float32") for name in outputs]
@@ -73,15 +85,17 @@ class OnnxSession:
             opset_import=[{"domain": "", "version": 17}, {"domain": "com.microsoft", "version": 1}],
             ir_version=8,
         )
-        self._session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
+        with _flushing_denormals():  # the runtime would leave that on for this thread too
+            self._session = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, ["CPUExecutionProvider"]
+            )
         self._names = [value["name"] for value in graph.inputs]
         graph.weights.clear()  # the runtime has its own copy
 
     def run(self, inputs: Sequence[Tensor]) -> list[numpy.ndarray]:
         feed = {name: tensor.numpy() for name, tensor in zip(self._names, inputs, strict=True)}
-        return list(self._session.run(None, feed))
+        with _flushing_denormals():
+            return list(self._session.run(None, feed))
 
 
 class OnnxGraph:
