@@ -89,16 +89,16 @@ def test_tab_carries_a_rename_through_and_undo_takes_back_one_place(nvim, file):
     assert nvim.saved() == driving.TO_RENAME.replace("items", "products", 2)
 
 
-def test_a_linters_finding_is_fixed(nvim, file):
-    nvim.lua("vim.ui.select = function(items, _, choose) choose(items[1]) end")
+def test_another_servers_finding_is_fixed(nvim, file):
     nvim.open(file, REPAIRED.replace("number *", "nubmer *"))
-    found = {"lnum": 1, "col": 11, "end_col": 17, "message": "Undefined name `nubmer`", "source": "ruff"}
-    nvim.lua("vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, { ... })", found)
+    ruff = nvim.lua("return vim.lsp.start({ name = 'ruff', cmd = { 'ruff', 'server' } })")
+    wait_for(lambda: "F821" in nvim.lua("return vim.inspect(vim.diagnostic.get(0))"))
     nvim.press("G:Spanfill fix<CR>")
     wait_for(nvim.text, lambda diff: "+    return number * 2" in diff)
     nvim.press("<CR>")
     wait_for(nvim.text, REPAIRED)
     nvim.saved()
+    nvim.lua("vim.lsp.get_client_by_id(...):stop()", ruff)
 
 
 @pytest.mark.parametrize("command", ["fix", "fixall"])
