@@ -59,7 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
     if decode_source(new, str(path)).text != text:
         raise InputError(f"with the new lines, {path} would be read in another encoding")
     # The diff comes first, so that a file which cannot be written does not cost the draft.
-    screen.out.write_patch(unified_diff(real.relative_to(patch_folder([str(real)])).as_posix(), old, new))
+    name = real.relative_to(patch_folder([str(real)])).as_posix()
+    readable = (each.encode(errors="backslashreplace") for each in (source.text, text))  # even UTF-16
+    screen.out.write_patch(unified_diff(name, *(readable if screen.out.is_terminal else (old, new))))
     if arguments.write:
         replace_file(str(real), old, new)
     return 0

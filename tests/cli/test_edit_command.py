@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from spanfill.cli import edit
@@ -30,6 +32,20 @@ def test_writing_keeps_the_encoding_and_the_line_endings(run, tmp_path, encoding
     (tmp_path / "a.py").write_bytes(OLD.encode(encoding))
     assert run("--write") == 0
     assert (tmp_path / "a.py").read_bytes() == NEW.encode(encoding)
+
+
+def test_a_terminal_shows_the_text_whatever_the_encoding(run, tmp_path, capsys, monkeypatch):
+    (tmp_path / "a.py").write_bytes(OLD.encode("utf-16"))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run() == 0
+    assert '+name = "à"' in capsys.readouterr().out
+
+
+def test_text_that_the_encoding_cannot_hold_is_not_written(run, tmp_path, capsys):
+    (tmp_path / "a.py").write_bytes(OLD.encode("cp1252"))
+    assert run("--write", reply='name = "日本"') == 2
+    assert "encod" in capsys.readouterr().err
+    assert (tmp_path / "a.py").read_bytes() == OLD.encode("cp1252")
 
 
 def test_a_file_that_changed_meanwhile_is_not_overwritten(run, tmp_path, capsys):
