@@ -13,10 +13,13 @@ _SHEBANG = re.compile(r"#!\S*/(?:env +)?([a-z]+)")
 # Lines that only one of our languages has. A wrong guess would reject right answers, so these are strict.
 _TELLING_LINES = {
     "python": r"(async )?def \w+\(.*\)( -> .+)?:$|from [\w.]+ import [\w(*]|class \w+(\(.*\))?:$|elif .+:$"
-    r"|for [\w, ]+ in .+:$",
-    "go": r"func (\(\w+ \*?\w+\) )\w+\(|\w+(, \w+)* := .*[^;]$|if err != nil \{",
+    r"|for [\w, ]+ in .+:$|except( [\w.(), ]+)?:$|(async )?with .+ as \w+:$|if .+ is (not )?None:$",
+    "go": r"func (\(\w+ \*?\w+\) )\w+\(|\w+(, \w+)* := .*[^;]$|if (.+; )?err != nil \{"
+    r"|type \w+ (struct|interface) \{$|(for|if) \w+(, \w+)* := .*\{$",
     "rust": r"(pub(\(\w+\))? )?(async )?fn \w+[<(]|use \w+::|let mut \w|impl\b.* \{$",
-    "java": r"import (static )?javax?\.[\w.*]+;|package \w+(\.\w+)+;|System\.out\.print.*;",
+    "java": r"import (static )?javax?\.[\w.*]+;|package \w+(\.\w+)+;|System\.out\.print.*;"
+    r"|@Override$|(public|protected|private) (static )?final [\w<>\[\]?,. ]+( = .*)?;$"
+    r"|(public|protected|private) .*\) throws \w[\w, ]* \{$",
     "csharp": r"using System(\.\w+)*;",
     "cpp": r"#include <\w+>$|using namespace \w|template ?<",
     "c": r"#include <std(io|lib)\.h>",
@@ -25,7 +28,8 @@ _TELLING_LINES = {
     # TypeScript's grammar with JSX reads plain JavaScript too.
     "typescriptreact": r"import .+ from ['\"]|(export )?(async )?function \w+\(.*\{$"
     r"|const \w+ = .*(=>|require\()"
-    r"|export (default|const|interface|type) ",
+    r"|export (default|const|interface|type|class|(async )?function) |\} from ['\"]"
+    r"|const (\w+|\{.*\}|\[.*\]) = await |(describe|it|test)\(['\"].*=> \{$",
 }
 _OUTRANKS = {"cpp": "c", "php": "typescriptreact"}
 
