@@ -12,7 +12,17 @@ import pyte
 import pytest
 
 from tests.editors import driving
-from tests.editors.driving import BROKEN, FINISHED, REPAIRED, SUGGESTED, TYPED, UNFINISHED, wait_for
+from tests.editors.driving import (
+    BROKEN,
+    FINISHED,
+    RENAMED,
+    REPAIRED,
+    SUGGESTED,
+    TO_RENAME,
+    TYPED,
+    UNFINISHED,
+    wait_for,
+)
 
 pytestmark = [pytest.mark.editor, pytest.mark.model]
 ROWS, COLUMNS = 30, 120
@@ -45,7 +55,6 @@ class Helix:
 
 @contextlib.contextmanager
 def helix(file):
-
     manual = (driving.ROOT / "docs/helix.md").read_text()
     languages = file.parent / ".helix/languages.toml"
     languages.parent.mkdir()
@@ -72,9 +81,9 @@ def helix(file):
         os.close(theirs)
 
 
-def test_a_fix_and_a_completion(tmp_path, engine):
+def test_a_fix_a_completion_and_a_rename(tmp_path, engine):
     file = tmp_path / "box.py"
-    file.write_text(BROKEN + UNFINISHED + " " * 8 + "\n")
+    file.write_text(BROKEN + TO_RENAME + UNFINISHED + " " * 8 + "\n")
     with helix(file) as editor:
         editor.wait_to_see("●")  # the mark of a diagnostic
         editor.press("]d a")
@@ -85,5 +94,9 @@ def test_a_fix_and_a_completion(tmp_path, engine):
         editor.wait_to_see(f"de{SUGGESTED}")
         editor.press("\t\r")
         editor.wait_to_see(TYPED + SUGGESTED)
+        editor.press(f"{ESCAPE}gg/items\rcproducts{ESCAPE} a")
+        editor.wait_to_see("at all 2 sites")
+        editor.press("\x10\r")  # Ctrl-p goes round to the menu's last item
+        editor.wait_to_see("sum(products)")
         editor.save()
-    assert file.read_text() == REPAIRED + FINISHED
+    assert file.read_text() == REPAIRED + RENAMED + FINISHED
