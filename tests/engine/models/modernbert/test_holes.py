@@ -1,15 +1,19 @@
 """What is kept from key to key and from line to line. Rows are counted, so the weights can be random."""
 
+import sys
 from dataclasses import replace
 
 import pytest
 import torch
 
+from spanfill.engine.completion.precedents import Precedents
+from spanfill.engine.completion.vote import Vote
 from spanfill.engine.errors import Cancelled
 from spanfill.engine.infill.context import build_canvas
 from spanfill.engine.models.devices.linear import prefers_int8
-from spanfill.engine.models.interface import FillRequest, never
+from spanfill.engine.models.interface import FillRequest, ModelInfo, never
 from spanfill.engine.models.modernbert import contexts
+from spanfill.engine.models.modernbert.denoiser import SpanDenoiser
 from spanfill.engine.models.modernbert.holes import SLOTS, HoleOpener
 from spanfill.engine.models.modernbert.onnx_span import OnnxSpanModel
 from spanfill.engine.syntax.languages import language_for_id
@@ -57,6 +61,23 @@ def test_the_next_key_runs_only_its_new_tokens(typist):
     assert typist.rows == 0
     typist.ask("total = sum(")
     assert typist.rows == 1 + SLOTS
+
+
+def test_a_kept_prediction_follows_a_change_in_the_vote(model, vocabulary):
+    def likeliest(denoiser, precedent):
+        vote = Vote(Precedents(precedent * 5 + "total = ", "\n", None))
+        canvas = build_canvas("total = ", "\n", language_for_id("python"))
+        request = FillRequest(canvas, max_tokens=1, time_limit_ms=10**6, poll=vote.poll)
+        return denoiser.fill([request])[0].likeliest_start
+
+    kept, fresh = (SpanDenoiser(model, vocabulary, ModelInfo("tiny", "cpu", "int8")) for _ in range(2))
+    before, after = (likeliest(kept, f"total = {name}\n") for name in ("first", "second"))
+    assert before != after == likeliest(fresh, "total = second\n")
+
+
+def test_a_pass_leaves_the_callers_arithmetic_as_it_was(typist):
+    typist.ask("x")
+    assert sys.float_info.min / 2 > 0
 
 
 def test_an_asked_request_does_not_depend_on_what_came_before(typist, model, vocabulary):
