@@ -74,6 +74,18 @@ def test_token_probabilities_are_used_as_far_as_the_text_is_kept(stand_in):
     assert (completion.text, completion.confidence) == ("a", pytest.approx(0.25))
 
 
+def test_every_token_that_would_end_the_line_there_counts_for_it(stand_in):
+    rivals = {")\n\n": 0.3, ")\n": 0.25, ")\n    ": 0.15, "),": 0.2, "\n": 0.1}
+    logprobs = {
+        "tokens": ["a", ")\n\n"],
+        "token_logprobs": [0, math.log(0.3)],
+        "top_logprobs": [{"a": 0}, {text: math.log(chance) for text, chance in rivals.items()}],
+    }
+    url, _ = stand_in({"choices": [{"text": "a)", "finish_reason": "stop", "logprobs": logprobs}]})
+    completion = completed(url, Hole("print(", "\n", "python"), time_limit_ms=0)
+    assert (completion.text, completion.confidence, completion.show) == ("a)", pytest.approx(0.7), True)
+
+
 def test_a_server_that_rejects_logprobs_is_asked_without(stand_in):
     reply = {"choices": [{"message": {"content": "a"}, "confidence": 0.5}]}
     url, seen = stand_in(lambda body: (422, {}) if "logprobs" in body else (200, reply))
@@ -96,7 +108,7 @@ def test_a_refused_hole_changes_nothing_about_later_requests(stand_in):
     with pytest.raises(ModelError, match="400 the prompt and suffix are longer"):
         denoiser.fill([request("long")])
     denoiser.fill([request()])
-    assert (seen[-1]["suffix"], seen[-1]["logprobs"]) == ("\n", 1)
+    assert (seen[-1]["suffix"], seen[-1]["logprobs"]) == ("\n", 5)
 
 
 def test_a_silent_server_is_left_on_a_cancel_or_at_the_time_limit(stand_in):

@@ -2,10 +2,25 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from spanfill.engine.models.interface import Candidate, FillRequest
 
-Token = tuple[str, float]  # its text and its log probability
+RIVALS = 5  # asked for at each token; the most that OpenAI's route allows
+
+
+class Token(NamedTuple):
+    text: str
+    log_probability: float
+    rivals: list[tuple[str, float]]  # the likeliest tokens in its place, itself among them
+
+    def up_to(self, length: int) -> float:
+        """Many tokens end a line, each with other whitespace after the break, so their chances add up."""
+        kept = self.text[:length]
+        alike = [
+            math.exp(value) for text, value in self.rivals if kept.endswith("\n") and text.startswith(kept)
+        ]
+        return max(self.log_probability, math.log(sum(alike)) if any(alike) else -math.inf)
 
 
 class Answer:
@@ -18,7 +33,7 @@ class Answer:
         self.confidence: float | None = None  # of the whole text, as our own server gives it
         self._least = math.log(request.min_probability) if request.min_probability else -math.inf
         self._text = self._lead = ""
-        self._tokens: list[tuple[int, float]] = []  # (start, log probability)
+        self._tokens: list[tuple[int, Token]] = []  # each with its start
 
     def forgo_suffix(self) -> None:
         """A model that cannot see the suffix cannot know where the hole ends, so it gets one line."""
@@ -29,14 +44,14 @@ class Answer:
     def add(self, text: str, tokens: Iterable[Token]) -> None:
         start = len(self._text)
         self._text += text
-        for token, log_probability in tokens:
-            self._tokens.append((start, float(log_probability)))
-            start += len(token)
+        for token in tokens:
+            self._tokens.append((start, token))
+            start += len(token.text)
 
     @property
     def is_enough(self) -> bool:
         """Whether to hang up."""
-        return self._has_all_lines or sum(value for _, value in self._tokens) < self._least
+        return self._has_all_lines or sum(one.log_probability for _, one in self._tokens) < self._least
 
     @property
     def is_measured(self) -> bool:
@@ -63,4 +78,6 @@ class Answer:
     def _log_probability(self, characters: int) -> float:
         if not self._tokens and self.confidence is not None:
             return math.log(min(1.0, max(1e-6, self.confidence)))
-        return min(0.0, sum(value for start, value in self._tokens if start < characters))
+        kept = [(start, token) for start, token in self._tokens if start < characters]
+        last = [token.up_to(characters - start) for start, token in kept[-1:]]
+        return min(0.0, sum((token.log_probability for _, token in kept[:-1]), sum(last)))

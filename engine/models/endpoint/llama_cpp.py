@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from spanfill.engine.models.endpoint.answer import Answer
+from spanfill.engine.models.endpoint.answer import RIVALS, Answer
 from spanfill.engine.models.endpoint.link import Json, Refused
 from spanfill.engine.models.endpoint.server import Server, confidence_in, tokens_in
 
@@ -22,7 +22,7 @@ class LlamaCpp(Server):
             answer.confidence = confidence_in(event)
 
         link = self._link
-        body = {**self._named, "n_predict": answer.max_tokens, "temperature": 0, "n_probs": 1}
+        body = {**self._named, "n_predict": answer.max_tokens, "temperature": 0, "n_probs": RIVALS}
         if self._takes_suffix:
             # Not in `prompt`, where code that spells a special token would become one.
             hole = {"input_prefix": answer.above, "input_suffix": answer.below}

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Sequence
 
 from spanfill.engine.errors import ModelError
-from spanfill.engine.models.endpoint.answer import Answer
+from spanfill.engine.models.endpoint.answer import RIVALS, Answer
 from spanfill.engine.models.endpoint.link import Json, Link
 from spanfill.engine.models.endpoint.server import Server, messages_of, tokens_in
 from spanfill.engine.models.interface import ChatRequest, CutOff
@@ -45,7 +45,8 @@ class Ollama(Server):
             options["stop"] = markers.ends
         else:
             hole = {"prompt": self._prefix_alone(answer), "raw": True}
-        body = {**self._named, **hole, "options": options, "logprobs": True, "think": False}
+        body = {**self._named, **hole, "options": options, "think": False}
+        body |= {"logprobs": True, "top_logprobs": RIVALS}
         try:
             await self._stream(f"{self._link.root}/api/generate", body, answer, take)
         except asyncio.CancelledError:

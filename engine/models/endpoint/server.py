@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from spanfill.engine.models.endpoint.answer import Answer, Token
+from spanfill.engine.models.endpoint.answer import RIVALS, Answer, Token
 from spanfill.engine.models.endpoint.link import Json, Link, Refused
 from spanfill.engine.models.interface import ChatRequest, CutOff, Progress
 from spanfill.engine.models.markers import FAMILIES, Markers
@@ -36,15 +37,14 @@ class Server:
 
     async def write(self, answer: Answer) -> None:
         body = {"max_tokens": answer.max_tokens, **self._hole(answer)}
-        reply = await self._accepted({**body, "logprobs": 1}) if self._takes_logprobs else None
+        reply = await self._accepted({**body, "logprobs": RIVALS}) if self._takes_logprobs else None
         if reply is None:
             reply = await self._complete(body)
             self._takes_logprobs = False
         choice = reply["choices"][0]
         text = choice["text"] if "text" in choice else choice["message"]["content"]  # the second is Mistral's
         given = choice.get("logprobs") or {}
-        listed = zip(given.get("tokens") or (), given.get("token_logprobs") or (), strict=False)
-        answer.add(text, tokens_in(given.get("content")) or [pair for pair in listed if pair[1] is not None])
+        answer.add(text, tokens_in(given.get("content")) or _tokens_in_columns(given))
         answer.is_finished = choice.get("finish_reason") != "length"
         answer.confidence = confidence_in(choice)
 
@@ -126,7 +126,27 @@ def _tokens_read(reply: Json) -> int:
 
 
 def tokens_in(items: Any) -> list[Token]:
-    return [(item["token"], item["logprob"]) for item in items or () if item.get("logprob") is not None]
+    def measured(items: Any) -> list[Json]:
+        return [item for item in items or () if item.get("logprob") is not None]
+
+    def pair(item: Json) -> tuple[str, float]:
+        return str(item["token"]), float(item["logprob"])
+
+    return [
+        Token(*pair(item), list(map(pair, measured(item.get("top_logprobs"))))) for item in measured(items)
+    ]
+
+
+def _tokens_in_columns(given: Json) -> list[Token]:
+    """The shape of OpenAI's route for completions."""
+    rows = itertools.zip_longest(
+        *(given.get(name) or () for name in ("tokens", "token_logprobs", "top_logprobs"))
+    )
+    return [
+        Token(text, float(value), [(str(rival), float(its)) for rival, its in dict(rivals or {}).items()])
+        for text, value, rivals in rows
+        if value is not None
+    ]
 
 
 def confidence_in(reply: Json) -> float | None:
