@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MODEL := --model modernbert-base
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test test-servers lint gpu-check
 
 demo: .venv/installed
 	$(BIN)/spanfill fill examples/stack.py --at 11:9 $(MODEL)
@@ -18,6 +18,9 @@ test: .venv/installed-dev
 	$(BIN)/spanfill models pull HuggingFaceTB/SmolLM2-135M-Instruct
 	$(BIN)/pytest $(TESTS)
 
+test-servers: .venv/installed-dev .tools/llama.cpp/.installed .tools/ollama/.installed
+	$(BIN)/pytest tests/real_servers
+
 gpu-check: .venv/installed-dev
 	$(BIN)/python -m benchmarks.gpu_check --report gpu-report.txt
 
@@ -30,6 +33,13 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	editors/install-tools.sh
 	npm --prefix editors/vscode run check
+
+VERSION_llama.cpp := 9222
+VERSION_ollama := 0.24
+.tools/llama.cpp/.installed .tools/ollama/.installed: .tools/%/.installed:
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge '$*=$(VERSION_$*)'
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "spanfill needs Python 3.11 or later: set PYTHON")'

@@ -7,6 +7,8 @@ from hypothesis import settings
 from spanfill.engine.models.supply.catalog import PARTNERS
 from spanfill.engine.models.supply.partner_records import note_check
 
+collect_ignore = ["real_servers"]  # `make test-servers` runs them
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
