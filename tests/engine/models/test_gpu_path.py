@@ -168,24 +168,28 @@ def test_every_cached_qwen2_step_of_ordinary_holes_is_a_warmed_shape(trained, re
     denoiser.fill([FillRequest(toy.canvas_for("a", header="#p\n" * 400), max_tokens=31, context_tokens=1024)])
 
 
+def partner_parts(device):
+    weights = toy.stock_model("dream").state_dict()
+    return network.Qwen2Shape.of(toy.SIZES), weights.__getitem__, device, torch.float32
+
+
+def partner_logits(model):
+    """A prompt that outgrows a bucket, then a few rows that go on from its middle and from its end."""
+    results = []
+    for start, count in ((0, 64), (64, 440), (504, 40), (544, 3), (100, 5), (105, 1)):
+        places = range(start, start + count)
+        visible = torch.ones(count, start + count, dtype=torch.bool).tril(start)
+        results.append(model.logits(model.run([at * 7 % 250 for at in places], places, visible)))
+    return torch.cat(results)
+
+
 def test_the_partners_padded_passes_give_the_logits_of_the_plain_ones(recorded, monkeypatch):
     monkeypatch.setattr(CapturedStep, "fuses", False)
-    weights = toy.stock_model("dream").state_dict()
-    parts = (network.Qwen2Shape.of(toy.SIZES), weights.__getitem__, CPU, torch.float32)
-
-    def logits(model):
-        """A prompt that outgrows a bucket, then a few rows that go on from its middle and from its end."""
-        results = []
-        for start, count in ((0, 64), (64, 440), (504, 40), (544, 3), (100, 5), (105, 1)):
-            places = range(start, start + count)
-            visible = torch.ones(count, start + count, dtype=torch.bool).tril(start)
-            results.append(model.logits(model.run([at * 7 % 250 for at in places], places, visible)))
-        return torch.cat(results)
-
     with torch.inference_mode():
-        captured = CapturedNetwork(network.Qwen2(*parts))
+        captured = CapturedNetwork(network.Qwen2(*partner_parts(CPU)))
         wait_until_warm()
-        torch.testing.assert_close(logits(captured), logits(TorchNetwork(*parts)), atol=1e-4, rtol=1e-4)
+        expected = partner_logits(TorchNetwork(*partner_parts(CPU)))
+        torch.testing.assert_close(partner_logits(captured), expected, atol=1e-4, rtol=1e-4)
         wait_until_warm()
     assert len(recorded) == 5  # all but the 440 rows
 
