@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -16,7 +17,7 @@ from spanfill.engine.resident.process import running_engines, stop_engine
 @contextlib.contextmanager
 def own_engine() -> Iterator[None]:
     """Keeps this process and its children from the user's engine, settings and counts, then stops theirs."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
         os.environ.update(dict.fromkeys(("XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME"), folder))
         try:
             yield
@@ -50,10 +51,11 @@ class Window:
         self.client.hang_up()
         self.child.wait()
 
-    def open(self, prefix: str, suffix: str) -> None:
+    def open(self, prefix: str, suffix: str, uri: str = "", language: str = "python") -> None:
         """Replaces the open document, with the cursor between the two."""
         self.client.notify("textDocument/didClose", {"textDocument": {"uri": self.uri}})
-        self.client.open(self.uri, prefix + suffix)
+        self.uri = uri or self.uri
+        self.client.open(self.uri, prefix + suffix, language)
         self.cursor = at(prefix.count("\n"), _width(prefix.rpartition("\n")[2]))
         self.client.call("spanfill/why", {})  # returns once the server has read the text
 
@@ -79,8 +81,8 @@ class Window:
 
 
 @contextlib.contextmanager
-def window(settings: Json, root: Path | None = None) -> Iterator[Window]:
-    with contextlib.closing(Window(settings, root)) as opened:
+def window(settings: Json, root: Path | None = None, variables: Json | None = None) -> Iterator[Window]:
+    with contextlib.closing(Window(settings, root, variables)) as opened:
         opened.wait_until_ready()
         yield opened
 

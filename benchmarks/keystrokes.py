@@ -1,0 +1,134 @@
+"""How long a typist waits in a real repository, with the usual settings, and how much memory that takes.
+
+Every setup has a server and an engine of its own, and they take each line in turn. Linux only.
+"""
+
+import argparse
+import contextlib
+import itertools
+import re
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from benchmarks.lsp_client import Json
+from benchmarks.timing import median_and_p95, milliseconds, speed_parser
+from benchmarks.window import Window, engine_process, own_engine, window
+from spanfill.engine.models.supply.records import recall
+from spanfill.engine.text.whitespace import indent_of
+from spanfill.training.repositories import RealLine, real_lines
+
+_OURS, _THEIRS = "this tree", "the other tree"
+_KEY_SECONDS = 0.15  # from an answer to the next key
+_QUIET_SECONDS = 0.25
+_COLUMNS = ("new place", "next key", "next line", "asked")
+
+
+class Typist:
+    def __init__(self, editor: Window, engine: psutil.Process) -> None:
+        self._editor, self._engine = editor, engine
+        self.times: dict[str, list[float]] = defaultdict(list)
+
+    def type_line(self, line: RealLine, keys: int) -> None:
+        """A key that follows the suggestion on screen is not timed, since a cache answers it."""
+        editor = self._editor
+        editor.open(line.above, line.below, line.path.as_uri(), line.language.id)
+        self.wait_until_idle()
+        shown = self._timed("new place", editor.ask)
+        for key in line.code[:keys]:
+            time.sleep(_KEY_SECONDS)
+            editor.type(key)
+            is_along = any(text.startswith(key) for text in shown)
+            shown = self._timed("along" if is_along else "next key", editor.ask)
+        editor.type(line.code[keys:])
+        time.sleep(_KEY_SECONDS)
+        editor.type("\n" + indent_of(line.above.rpartition("\n")[2]))
+        self._timed("next line", editor.ask)
+        self.wait_until_idle()
+        editor.type(line.code[0])
+        self._timed("asked", lambda: editor.ask(invoked=True))
+        self.wait_until_idle()
+
+    def wait_until_idle(self) -> None:
+        def seconds() -> float:
+            return sum(sum(process.cpu_times()[:2]) for process in self._processes())
+
+        while True:
+            before = seconds()
+            time.sleep(_QUIET_SECONDS)
+            if seconds() - before < _QUIET_SECONDS / 10:
+                return
+
+    def peak_gigabytes(self) -> float:
+        statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in self._processes())
+        return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) * 1024 / 1e9
+
+    def _processes(self) -> set[psutil.Process]:
+        return {self._engine, self._editor.process, *self._editor.process.children(recursive=True)}
+
+    def _timed(self, column: str, ask: Callable[[], list[str]]) -> list[str]:
+        shown: list[str] = []
+        self.times[column].append(milliseconds(lambda: shown.extend(ask())))
+        return shown
+
+
+def main() -> None:
+    parser = speed_parser(__doc__, sample=12, needs_data=False)
+    parser.add_argument("repository", type=Path)
+    parser.add_argument("--keys", type=int, default=12, help="how many keys of each line are typed")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="also the `spanfill` package in DIR")
+    parser.add_argument("--windows", type=int, nargs="*", default=[], help="also with these `context_tokens`")
+    parser.add_argument("--partner", help="also with this partner")
+    arguments = parser.parse_args()
+    if arguments.against and not (arguments.against / "spanfill").is_dir():
+        parser.error(f"{arguments.against} holds no folder named spanfill")
+    typists, root = {}, arguments.repository.resolve()
+    with contextlib.ExitStack() as stack:
+        for name, (settings, variables) in _setups(arguments).items():
+            stack.enter_context(own_engine())
+            editor = stack.enter_context(window({"model": arguments.model, **settings}, root, variables))
+            typists[name] = Typist(editor, engine_process())
+            typists[name].wait_until_idle()
+            if name == _OURS:
+                print(
+                    arguments.model, *(f"with {size} tokens" for size in recall("window").values()), end=", "
+                )
+        for line in itertools.islice(real_lines([root]), arguments.sample):
+            for typist in typists.values():
+                typist.type_line(line, arguments.keys)
+        print(f"{arguments.sample} lines of {root.name}, {arguments.keys} keys of each")
+        _print_table(typists)
+
+
+def _setups(arguments: argparse.Namespace) -> dict[str, tuple[Json, Json]]:
+    """The settings and the environment variables of each."""
+    setups: dict[str, tuple[Json, Json]] = {_OURS: ({}, {})}
+    setups |= {f"  with {size} tokens": ({"context_tokens": size}, {}) for size in arguments.windows}
+    if arguments.partner:
+        setups[f"  with {arguments.partner}"] = {"partner": arguments.partner}, {}
+    if arguments.against:
+        setups[_THEIRS] = {}, {"PYTHONPATH": str(arguments.against.resolve())}
+    return setups
+
+
+def _print_table(typists: dict[str, Typist]) -> None:
+    print(f"{'ms':22}" + "".join(f"{column:>14}" for column in _COLUMNS) + f"{'peak':>7}")
+    print(f"{'':22}" + f"{'median':>7}{'p95':>7}" * len(_COLUMNS) + f"{'GB':>7}")
+    for name, typist in typists.items():
+        cells = "".join(median_and_p95(typist.times[column]) for column in _COLUMNS)
+        print(f"{name:22}{cells}{typist.peak_gigabytes():7.2f}")
+    if _THEIRS in typists:
+        ours, theirs = (
+            [statistics.median(typists[name].times[column]) for column in _COLUMNS]
+            for name in (_OURS, _THEIRS)
+        )
+        ratios = "".join(f"{one / other:7.2f}{'':7}" for one, other in zip(ours, theirs, strict=True))
+        print(f"{'this / the other':22}{ratios}".rstrip())
+
+
+if __name__ == "__main__":
+    main()
