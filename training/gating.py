@@ -30,16 +30,17 @@ Record = dict[str, Any]
 _TYPED_EVERY = 3  # lines
 _SETTINGS = Settings(model="modernbert-base", partner="smollm2-360m", time_limit_ms=0, context_tokens=1024)
 _MERIT_PRIOR, _GATE_PRIOR = Merits(1, 0.5, 1, 0, 0), Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
-_PULL = 2.0
+_GATE_PULL = 2.0
+_MERIT_PULL = 40.0  # few holes have a right candidate to find, and all are judged by one partner
 _KEY_WEIGHT = 0.25  # the keys of one line are much alike
-_THRESHOLDS = (0.4, 0.5, 0.6, 0.7, 0.8)
+_THRESHOLDS = (0.55, 0.65, 0.75, 0.85)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--saved", type=Path, required=True)
-    parser.add_argument("--lines", type=int, default=350)
+    parser.add_argument("--lines", type=int, default=170)
     arguments = parser.parse_args()
     with arguments.saved.open("a+", encoding="utf-8") as saved:
         saved.seek(0)
@@ -95,7 +96,11 @@ def fit_merit(records: list[Record]) -> tuple[float, ...]:
         for wholes in judged
         if any(one[0] for one in wholes)
     ]
-    return _fit(_MERIT_PRIOR, lambda weights: -sum((rows @ weights).log_softmax(0)[at] for rows, at in holes))
+
+    def loss(weights: torch.Tensor) -> Any:
+        return -sum((rows @ weights).log_softmax(0)[at] for rows, at in holes)
+
+    return _fit(_MERIT_PRIOR, _MERIT_PULL, loss)
 
 
 def fit_gate(lines: list[Record], merit: Sequence[float]) -> tuple[float, ...]:
@@ -111,8 +116,8 @@ def fit_gate(lines: list[Record], merit: Sequence[float]) -> tuple[float, ...]:
                     grounds = Grounds(*grounds)._replace(share_odds=gate.log_odds(float(shares.max())))
                 rows.append((right, grounds, weight))
     rights, features, counts = (torch.tensor(column).float() for column in zip(*rows, strict=True))
-    loss = torch.nn.functional.binary_cross_entropy_with_logits
-    return _fit(_GATE_PRIOR, lambda weights: loss(features @ weights, rights, counts, reduction="sum"))
+    loss = functools.partial(torch.nn.functional.binary_cross_entropy_with_logits, reduction="sum")
+    return _fit(_GATE_PRIOR, _GATE_PULL, lambda weights: loss(features @ weights, rights, counts))
 
 
 def _type(
@@ -127,7 +132,8 @@ def _type(
     code, column, keys, right, wrong, on_screen = line["code"], 0, 0, 0, 0, ""
     while column < len(code):
         key = line["keys"][column]
-        offers = [*sure(key["wholes"][:1], whole_from), *sure(key["starts"], start_from), ""]
+        best, starts = key["wholes"][:1], key["starts"]
+        offers = [*sure(best, whole_from), *sure(starts, start_from), *sure(best, gate.SHOW_FROM), ""]
         text = on_screen or offers[0]
         fits = bool(text) and code.startswith(text, column)
         right, wrong = right + fits, wrong + bool(text and not fits and not on_screen)
@@ -136,14 +142,14 @@ def _type(
     return keys, right, wrong
 
 
-def _fit(prior: Sequence[float], loss_of: Callable[[torch.Tensor], Any]) -> tuple[float, ...]:
+def _fit(prior: Sequence[float], pull: float, loss_of: Callable[[torch.Tensor], Any]) -> tuple[float, ...]:
     centre = torch.tensor(prior).float()
     weights = centre.clone().requires_grad_()
     optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
 
     def step() -> Any:
         optimizer.zero_grad()
-        loss = loss_of(weights) + _PULL * (weights - centre).square().sum()
+        loss = loss_of(weights) + pull * (weights - centre).square().sum()
         loss.backward()
         return loss
 

@@ -9,9 +9,9 @@ from spanfill.engine.models.interface import Candidate
 
 # Of matching the author's text exactly; an equivalent line counts as a miss there.
 SHOW_FROM = 0.4  # chosen, not fitted
-# These were chosen on the repositories that the weights were fitted on.
-START_FROM = 0.65
-WHOLE_BEFORE_START = 0.55  # from here a whole span is shown though its start is surer
+# From the table that `training.gating` prints. Lower ones save no more keys, and are wrong more often.
+START_FROM = 0.85
+WHOLE_BEFORE_START = 0.75  # from here a whole span is shown though its start is surer
 # Chosen, not fitted. The slope and the intercept are fitted, and come with the adapter.
 LEAST_USEFUL_PROBABILITY = 0.05  # no calibration lifts anything less likely over SHOW_FROM
 _LEAST_SLOPE = 0.2  # a fit on very few holes can come out flat
@@ -44,8 +44,8 @@ class Merits(NamedTuple):
 
 
 # From `python -m spanfill.training.gating`.
-GATE = Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
-MERIT = Merits(1, 0.5, 1, 0, 0)
+GATE = Grounds(-0.24, 0.99, 0.14, -0.49, -0.25, -0.04, -0.56, -0.37, 0.38, 0.87)
+MERIT = Merits(1.0, 0.19, 0.57, 0.0, 0.07)
 
 
 def weighed(weights: Sequence[float], values: Sequence[float]) -> float:
