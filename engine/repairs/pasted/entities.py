@@ -15,6 +15,7 @@ _ANY_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}|#[0-9]{1,6}|#[xX][0-9a-fA-F]{1,5});
 _UNESCAPED = re.compile(rf"<|(?!{_ANY_ENTITY.pattern})&")
 _BARE = re.compile("[<>\"']")
 _VARIABLE = re.compile(rf"(?<![&;])\b(?:{_NAMES})\b")
+_IN_CURLY_QUOTES = re.compile("\u201c[^\u201c\u201d\n]*\u201d|\u2018[^\u2018\u2019\n]*\u2019")
 _YAML_ANCHOR = re.compile(rf"(?:(?<=: )|(?<=- )|(?<=\[)){ENTITY.pattern}")
 
 
@@ -60,8 +61,9 @@ def _in_code(specimen: Specimen, is_whole: bool) -> list[re.Match[str]]:
     # `p = &lt;` takes the address of a variable, which is then named elsewhere too.
     names = {name[0] for name in _VARIABLE.finditer(text) if not specimen.in_literal(name.start())}
     names = names if specimen.is_valid or not is_whole else set()
+    bare = text if is_whole else _IN_CURLY_QUOTES.sub(lambda string: " " * len(string[0]), text)
     return [
-        one for one in ENTITY.finditer(text) if one[0][1:-1] not in names and specimen.is_code(one.start())
+        one for one in ENTITY.finditer(bare) if one[0][1:-1] not in names and specimen.is_code(one.start())
     ]
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from spanfill.engine.repairs.data.documents import is_data
+from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
 from spanfill.engine.repairs.pasted.layer import Evidence, Layer, Specimen
 from spanfill.engine.repairs.result import Doubt
 from spanfill.engine.syntax.languages import Language
@@ -18,7 +19,15 @@ _BREAK = re.compile(r"\\(?:r\\n|[nt])")
 _CONTINUATION = re.compile(r"(?<=[^\\]\\)\\n(?=  |\t)")  # a string goes on below, after a backslash
 _INDENTED = re.compile(r"\\n(?=  )")
 _IN_QUOTES = re.compile(r"""(["'])(?:(?!\1)[^\\]|\\.)*+\1""")
-_LONG_QUOTE = re.compile(r"""\w*(?:`|"{3}|'{3})|r#""")
+_LONG_QUOTE = re.compile(r"""\w*(?:`|"{3}|'{3})""")
+_LONG_IN_RUST = re.compile(r'b?r[#"]|.*\\n {2,}"\Z')  # raw, or closed on a line of its own
+_ONE_LINE_TEMPLATE = re.compile(r"`(?:(?:\\n)++(?!  )(?:(?!\\n).)*+|(?:(?!\\n).)++(?:\\n)++)`")
+_OUTSIDE_CHARACTERS = re.compile(rf"(?<!'){_BREAK.pattern}|{_BREAK.pattern}(?!')")
+# A short string within a long one, such as `printf '%s\n'` in a script.
+_INNER_STRING = re.compile(r"""(?<![\w"'])(["'])(?:(?!\1)[^\\]){0,200}+(?P<breaks>(?:\\n)*+)\1(?!\w)""")
+_MANY_BREAKS = (
+    4  # from which one comment is taken for a file, even if that has only words; chosen, not fitted
+)
 
 
 def escaped_file(specimen: Specimen) -> Iterator[Layer]:
@@ -37,7 +46,7 @@ def escaped_file(specimen: Specimen) -> Iterator[Layer]:
         inside = apply_edits(line, edits)
         is_shell = language.id == "shellscript"  # whose commands need no punctuation
         marks = (token for token in lex(inside, language) if is_shell or token.text in "=({:")
-        if specimen.is_valid and not any(marks):
+        if specimen.is_valid and not any(marks) and (is_quoted or inside.count("\n") < _MANY_BREAKS):
             continue
         # A string that has lost a quote shows its own escapes.
         is_whole = '\\"' in line and not re.search(r'(?<!\\)"', line)
@@ -90,21 +99,31 @@ def _readings(line: str, language: Language, is_quoted: bool) -> list[list[Edit]
 def _breaks_outside_strings(line: str, language: Language) -> Iterator[Edit]:
     """In a string that is not made to span lines, `\\n` is the author's own."""
     pattern, at = delimiter_pattern(language), 0
-    broken = _BREAK.sub(lambda found: (" " if found[0] == "\\t" else "\n").ljust(len(found[0])), line)
+    broken = _OUTSIDE_CHARACTERS.sub(lambda one: (" " if one[0] == "\\t" else "\n").ljust(len(one[0])), line)
     while at < len(line):
         found = pattern.search(broken, at)
         start, stop = found.span() if found else (len(line), len(line))
         own = pattern.match(line, start) if found and found.lastgroup != "comment" else None
-        is_own = own and own.lastgroup == "string" and not _LONG_QUOTE.match(own[0])
+        is_own = own and own.lastgroup == "string" and not _spans_lines(own[0], language)
         escapes = list(_BREAK.finditer(line, at, start))
         if own and is_own:
             stop = own.end()
             has_no_escapes = language.id == "yaml" and own[0][0] == "'"
             escapes += (_INDENTED if has_no_escapes else _CONTINUATION).finditer(line, start, stop)
         else:
-            escapes += (one for one in _BREAK.finditer(line, start, stop) if one[0] != "\\t")
+            inner = _INNER_STRING.finditer(line, start + 1, stop - 1)
+            kept = {place for one in inner for place in range(*one.span("breaks"))}
+            breaks = _BREAK.finditer(line, start, stop)
+            escapes += (one for one in breaks if one[0] != "\\t" and one.start() not in kept)
         yield from (Edit(*escape.span(), _unescaped(escape[0])) for escape in escapes)
         at = stop
+
+
+def _spans_lines(string: str, language: Language) -> bool:
+    if language.id == "rust":
+        return _LONG_IN_RUST.match(string) is not None
+    is_one_line = language.id in SCRIPTS and _ONE_LINE_TEMPLATE.fullmatch(string)
+    return _LONG_QUOTE.match(string) is not None and not is_one_line
 
 
 def _has_lone_quote(text: str, language: Language) -> bool:

@@ -25,6 +25,7 @@ _COMMENT_LINE = re.compile(r"[ \t]*(?://|/?\*+ |# |-- )")
 _NAME_NODE = re.compile(r"identifier|^(?:name|constant)$")
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])(?<!\b[bfruBFRUL])(?<!\b[bfr][bfr])\u2019(?=[^\W\d])")
 _YAML_ITEM = re.compile(f"^[ \u00a0]*([{_DASHES}]) ", re.MULTILINE)
+_YAML_LIST = re.compile(r"^[ -]*+[\w.-]++:\n ++(?=\u2013 )", re.MULTILINE)  # it parses as one string
 _YAML_QUOTES = re.compile(
     f"(?:(?<=[-:,{_DASHES}] )|(?<=\\[)|(?<=  )|^)"
     "([\u201c\u2018])[^\u201c\u2018]*?([\u201d\u2019])(?= *(?:$|[#,:\\]}]))",
@@ -102,7 +103,8 @@ def _in_yaml(specimen: Specimen) -> Iterator[Layer]:
     """Any of them may stand in a bare string, so only those in the place of YAML's own marks count."""
     text = specimen.text
     is_indented = "\n\u00a0" in text and specimen.is_code(text.index("\n\u00a0") + 1)
-    if not is_indented and not (_YAML_QUOTES.search(text) and specimen.is_broken):
+    is_listed = any(specimen.is_code(found.end()) for found in _YAML_LIST.finditer(text))
+    if not (is_indented or is_listed) and not (_YAML_QUOTES.search(text) and specimen.is_broken):
         return
     places = [found.start(1) for found in _YAML_ITEM.finditer(text)]
     places += (found.start(side) for found in _YAML_QUOTES.finditer(text) for side in (1, 2))
