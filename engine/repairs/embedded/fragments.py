@@ -51,6 +51,7 @@ _TRANSCRIPT = re.compile(r"^[ \t]*(?:>>>|In \[\d*\]:|\$ |> |❯ |\w+@[\w.-]+[: ]
 _DIFF = re.compile(r"^\+(?!\+)|^-(?!-)", re.MULTILINE)
 # An ellipsis that is no spread, and `<a name>` in place of a value.
 _LEFT_OUT = re.compile(r"(?<![\w\])])\.{3,}(?![\w\[({$])|…|(?<![\w>:.])(?<!include )<[A-Za-z][\w .|/:-]*>")
+_COMMENT_FOR_A_VALUE = re.compile(r"(?:[=:]|=>) */\*[^*\n]*\*/ *(?:[,;)]|$)", re.MULTILINE)
 _REMOVED_LINE = "[!code --"  # in a diff that Shiki highlights
 _HIDDEN = re.compile(r"^[ \t]*#(?: |$)", re.MULTILINE)  # a line that rustdoc compiles and does not show
 _WORD = re.compile(r"\w+")
@@ -66,6 +67,8 @@ def is_fragment(code: str, language: Language) -> bool:
     code = to_plain(code)
     bare = delimiter_pattern(language).sub(lambda found: found["mark"] or "0" * bool(found["string"]), code)
     if _TRANSCRIPT.search(bare) or _is_elided(bare, language) or _REMOVED_LINE in code:
+        return True
+    if _COMMENT_FOR_A_VALUE.search(code):
         return True
     if (_DIFF.search(bare) and language.id != "yaml") or (language.id == "rust" and _HIDDEN.search(bare)):
         return True

@@ -31,6 +31,8 @@ _AUTOMATIC = re.compile(
     r"|matplotlib|mkdir|more|mv|pdb|pinfo|pip|precision|prun|pwd|pylab|reload_ext|reset|rm|rmdir|run|store"
     r"|time|timeit|uv|who|whos)[ \t]+(?![ \t=(,]|[-+*/]=)\S|[/,;][^\W\d]"
 )
+# IPython compiles statement by statement, so this may stand anywhere.
+_FUTURE = re.compile(r"from __future__ import \w+(?:, *\w+)* *(?:#.*)?$")
 
 
 def ipython_regions(cell: str) -> list[Region]:
@@ -80,7 +82,7 @@ def _magics(body: str, margins: tuple[Edit, ...]) -> Iterator[Edit]:
         if depth:  # the bracket may be one that lost its partner; if not, `%name` is a remainder
             is_magic = indent <= statement_indent and bool(_ESCAPED.match(text)) and not _opened(text)
         else:
-            is_magic = bool(_ESCAPED.match(text) or _AUTOMATIC.match(text))
+            is_magic = bool(_ESCAPED.match(text) or _AUTOMATIC.match(text) or _FUTURE.match(text))
         if is_magic and (whole := _CONTINUED.match(body, line.end() - len(text))):
             done = whole.end() if depth else _end_of_magic(body, whole)
             yield Edit(whole.start(), done, "pass")

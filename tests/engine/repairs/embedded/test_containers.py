@@ -69,6 +69,7 @@ def test_what_ipython_runs_is_clean():
         "%sql\nselect * from t",
         ">>> for n in a:\n...     print(n)",
         '%pwd\ns = """\n%s ok?"""\nt = ("%s"\n%name)',
+        "import os\nfrom __future__ import division, print_function",
         "L1 = (1, 2)\nL2 = (3, 4)",
     ]
     check_clean(notebook(*cells), "jupyter")
@@ -158,6 +159,7 @@ def test_a_block_of_docs_is_mended_only_unsafely(text):
         ("js", "data() {\n  return 1\n},\nname: 'a'"),
         ("js", "-f(1\n+f(2"),
         ("js", "f({\n  a: 1 // [!code --]\n  a: 2 // [!code ++]\n})"),
+        ("ts", "a.b = /* computed */\nconst c = 1"),
         ("bash", "$ run <file>"),
         ("rust", "# fn f() {\nlet a = 1;\n# }"),
         ("rust,ignore", "f("),
