@@ -55,6 +55,10 @@ class Judge:
         """The cost of the faults `left` after the edits; infinite unless those got past the site's fault."""
         if not left:
             return math.inf if left is None else FINISHED
+        changed = "".join(site.text[edit.start : edit.stop] + edit.text for edit in edits)
+        is_hidden = site.fault.kind in _OF_INDENTATION and left[0].kind is FaultKind.LEXICAL
+        if is_hidden and changed.strip() not in ("", "pass"):  # a lone bracket hides what the edit broke
+            return math.inf
         edited = apply_edits(site.text, edits)
         stuck, was_stuck = self.checker.stuck_at(edited, left[0]), OffsetMap(edits).forward(site.stuck)
         touched = line_bounds(edited, min(edits[0].start, was_stuck))[0]

@@ -87,6 +87,7 @@ def test_safe_repairs(language, marked):
         ("python", "def f(items):\n    for ⟦item⟧ in items:\n        print(item)\n"),
         ("python", 'print("hello⟦"⟧)\n'),
         ("python", "if a ⟪&&⟫⟦and⟧ b:\n    c()\n"),
+        ("python", "for item in items:\n⟦    ⟧print(item⟦)⟧\n"),
         ("python", "def f():⟦\n    pass⟧\n"),
         ("python", "try:\n    f()\nexcept OSError⟪,⟫⟦ as⟧ e:\n    print(e)\n"),
         ("c", '#include <stdio.h>\n\nint main(void) {\n    printf("%d", LIMIT⟦)⟧;\n    return 0;\n}\n'),
