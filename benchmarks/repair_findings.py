@@ -25,6 +25,7 @@ from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.repairs.check.search import repair_until_passing
 from spanfill.engine.repairs.check.source import editable_files
+from spanfill.engine.repairs.diagnosis.python_parsers import meaning
 from spanfill.engine.repairs.findings.standing import read_complaints
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.syntax.languages import language_for_id
@@ -85,7 +86,9 @@ class Project:
             path.relative_to(root) for path in (root / folder).rglob("*.ts" if tool == "tsc" else "*.py")
         )
         self._texts = {path: (root / path).read_text("utf-8") for path in editable_files(sorted(paths), "")}
-        self._clean = sorted(self._texts.keys() - self._flagged())
+        # Python's syntax may be newer than this interpreter, which has to compare the texts.
+        usable = {path for path, text in self._texts.items() if tool == "tsc" or meaning(text) is not None}
+        self._clean = sorted(usable - self._flagged())
 
     def run(
         self, count: int, repairer: Repairer, seconds: float, shows_misses: bool
