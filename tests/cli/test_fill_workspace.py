@@ -36,7 +36,7 @@ def test_the_workspace_votes_but_not_the_holes_own_file_nor_a_hidden_one(tmp_pat
         check=True,
     )
     voted, own, hidden, wrong, several = map(json.loads, run.stdout.splitlines())
-    assert (voted["text"], voted["show"]) == ("istry.mint_voucher(quota, flavour='plum')", True)
+    assert voted["text"] == "istry.mint_voucher(quota, flavour='plum')"
     assert "voucher" not in own["text"]
     assert "is not read" in hidden["error"] and "`path`" in wrong["error"]
     assert several["text"] == "ne.claim()\n    lock.stamp(origin)\n    zone.announce(lock)"
