@@ -1,5 +1,6 @@
 """Reads from a git history the lines that its commits rewrote, for next edits."""
 
+import functools
 import random
 import re
 import subprocess
@@ -8,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from spanfill.engine.edits.next_edit.history import Change
+from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import Language, language_for_path
 
 _PATTERNS = ("*.py", "*.js", "*.ts", "*.tsx", "*.go", "*.rs", "*.java")
 _FILES_A_COMMIT = 4  # so that one sweeping commit does not fill a sample
 _HUNK = re.compile(r"^@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
 _PATH = re.compile(r"^\+\+\+ b/(.*?)\t?$", re.MULTILINE)
+_VERSION = re.compile(r":\d+ \d+ \w+ (\w+) \w\0(.*?)\0")
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,8 @@ class FileChange:
         """The files of its folder and language, as if the commit had left them alone."""
         folder = PurePosixPath(self.path).parent
         paths = _git(self.clone, "ls-tree", "-z", "--name-only", self.commit, f"{folder}/").split("\0")
-        return [
-            FileChange(self.clone, self.commit, p) for p in paths if language_for_path(p) == self.language
-        ]
+        kin = (path for path in paths if language_for_path(path) == self.language)
+        return [FileChange(self.clone, self.commit, path) for path in kin if path not in _absent(self.clone)]
 
 
 def sample(
@@ -64,10 +66,22 @@ def is_measured(file: FileChange) -> bool:
 def commits(clone: Path) -> Iterator[list[FileChange]]:
     options = ("--no-merges", "--no-renames", "--diff-filter=M", "--format=%x00%H", "-U0")
     plain = ("--no-color", "--no-ext-diff", "--dst-prefix=b/", "--diff-algorithm=myers")
-    for entry in re.split("(?m)^\0", _git(clone, "log", *options, *plain, "--", *_PATTERNS))[1:]:
+    paths = (*_PATTERNS, *(f":(exclude,literal){path}" for path in _absent(clone)))
+    for entry in re.split("(?m)^\0", _git(clone, "log", *options, *plain, "--", *paths))[1:]:
         commit, *patches = re.split(r"(?m)^diff --git ", entry)
         named = ((name[1], patch) for patch in patches if (name := _PATH.search(patch)))
         yield [FileChange(clone, commit.strip(), path, *_changes(patch)) for path, patch in named]
+
+
+@functools.cache
+def _absent(clone: Path) -> frozenset[str]:
+    """The paths of which a partial clone lacks some version."""
+    objects = _git(clone, "rev-list", "--objects", "--no-object-names", "--missing=print", "HEAD").split()
+    missing = {name[1:] for name in objects if name.startswith("?")}
+    log = _git(
+        clone, "log", "-m", "--raw", "-z", "--no-abbrev", "--no-renames", "--format=", "--", *_PATTERNS
+    )
+    return frozenset(path for blob, path in _VERSION.findall(log) if blob in missing)
 
 
 def _changes(patch: str) -> tuple[tuple[Change, ...], tuple[Change, ...]]:
@@ -84,5 +98,7 @@ def _changes(patch: str) -> tuple[tuple[Change, ...], tuple[Change, ...]]:
 
 
 def _git(clone: Path, *arguments: str) -> str:
-    output = subprocess.run(["git", "-C", clone, *arguments], capture_output=True, check=True).stdout
-    return output.decode(errors="replace").replace("\r\n", "\n")
+    run = subprocess.run(["git", "-C", clone, *arguments], capture_output=True, check=False)
+    if run.returncode:
+        raise InputError(f"git cannot read {clone}: {run.stderr.decode(errors='replace').strip()}")
+    return run.stdout.decode(errors="replace").replace("\r\n", "\n")

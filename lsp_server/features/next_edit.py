@@ -23,7 +23,7 @@ from spanfill.engine.text.edits import Edit
 from spanfill.engine.text.lines import LINE_BREAK, line_ending
 from spanfill.lsp_server.documents import Document, Key
 from spanfill.lsp_server.session import Job, Session, Stale, in_thread
-from spanfill.lsp_server.text import Text
+from spanfill.lsp_server.text import UNDECODABLE, Text
 
 INLINE_EDIT = "textDocument/copilotInlineEdit"
 DID_SHOW = "textDocument/didShowInlineEdit"
@@ -35,6 +35,7 @@ _RELATIVES = {"typescriptreact": "typescript", "javascript": "typescript", "cpp"
 _REACH = 100_000  # characters either side of the last change that are searched
 _MAX_OTHER_FILES = 8
 _REST_SECONDS = 0.4  # without a key, before the model is given work that a completion would wait for
+_MENU_SECONDS = 1  # that a menu of code actions waits for the model
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ class _Snapshot:
         first += first > 0  # it may be a very long line
         start, stop = (text.offset(types.Position(at, 0)) for at in (first, last + 1))
         stretch = text.between(start, min(stop, middle + _REACH + MAX_LINE + 1))
-        return Page(LINE_BREAK.sub("\n", stretch), self.document.language, self.changes, self.refusals, first)
+        # A page edits no line with a NUL. An edit would write our stand-in in the place of the byte.
+        stretch = LINE_BREAK.sub("\n", stretch).replace(UNDECODABLE, "\0")
+        changes = tuple(change for change in self.changes if UNDECODABLE not in change.new)
+        return Page(stretch, self.document.language, changes, self.refusals, first)
 
 
 class NextEdits:
@@ -133,23 +137,23 @@ class NextEdits:
         return None
 
     async def sites(self, document: Document, row: int) -> tuple[Change, list[Change]] | None:
-        """The next edit that needs no model, and its change at all its sites."""
-
-        async def find() -> tuple[Change, list[Change]] | None:
-            snapshots = await self._snapshots(document)
-
-            def work(cancelled: IsCancelled) -> tuple[Change, list[Change]] | None:
-                page, others = snapshots[0].page(row), [each.page() for each in snapshots[1:] if each.changes]
-                first = predict(page, others, cancelled)
-                if first is None or first.is_masked:
-                    return None
-                return first.change, at_all_sites(first, page, others, cancelled)
-
-            return await in_thread(self._session.edit_thread, work) if snapshots else None
-
-        with contextlib.suppress(Stale, SpanfillError):
-            return await self._session.jobs.run(Job(document, _LIST), find())
+        """The next edit, and its change at all its sites."""
+        with contextlib.suppress(Stale, SpanfillError, TimeoutError):
+            return await self._session.jobs.run(Job(document, _LIST), self._sites(document, row))
         return None
+
+    async def _sites(self, document: Document, row: int) -> tuple[Change, list[Change]] | None:
+        if not (snapshots := await self._snapshots(document)):
+            return None
+        page, others = snapshots[0].page(row), [each.page() for each in snapshots[1:] if each.changes]
+        thread = self._session.edit_thread
+        first = await in_thread(thread, functools.partial(predict, page, others))
+        if first and first.is_masked:
+            first = await asyncio.wait_for(self._filled(first, page, document), _MENU_SECONDS)
+            return first and (first.change, [first.change])
+        if first is None:
+            return None
+        return first.change, await in_thread(thread, functools.partial(at_all_sites, first, page, others))
 
     async def _next(self, document: Document, row: int, other_files: bool) -> tuple[Document, Change] | None:
         snapshots = await self._snapshots(document)

@@ -2,6 +2,7 @@ import pytest
 
 from benchmarks.lsp_client import at
 from spanfill.lsp_server.features import next_edit
+from spanfill.lsp_server.text import UNDECODABLE
 from tests.lsp_server.editor import URI, HeldDenoiser, happens, position_of
 from tests.scripted import ScriptedDenoiser
 
@@ -81,7 +82,9 @@ def test_keys_and_whole_documents_give_the_same_offer(start):
             typist.notify("textDocument/didShowInlineEdit", {"item": edit})
     sender.show(CODE)
     whole = [{"text": CODE.replace("total", "amount", 1)}]
-    sender.notify("textDocument/didChange", {"textDocument": {"uri": URI, "version": 2}, "contentChanges": whole})
+    sender.notify(
+        "textDocument/didChange", {"textDocument": {"uri": URI, "version": 2}, "contentChanges": whole}
+    )
     for editor in (typist, sender):
         assert [(e["range"], e["text"]) for e in offers(editor)] == [(pasted["range"], pasted["text"])]
 
@@ -172,7 +175,9 @@ def test_the_setting_turns_it_off(start):
 def test_a_document_that_is_not_open_gets_an_empty_list_and_bad_parameters_an_error(start):
     editor = renamed(start())
     assert offers(editor, textDocument={"uri": OTHER}) == []
-    assert "malformed" in editor.reply(editor.request("textDocument/copilotInlineEdit", {}))["error"]["message"]
+    assert (
+        "malformed" in editor.reply(editor.request("textDocument/copilotInlineEdit", {}))["error"]["message"]
+    )
 
 
 def test_the_model_is_asked_in_the_background_and_keeps_no_context(start):
@@ -181,6 +186,31 @@ def test_the_model_is_asked_in_the_background_and_keeps_no_context(start):
     accept(editor, *offers(editor))
     assert editor.text.endswith("print(scale(3, ratio))\n")
     assert (keys.requests, [request.transient for request in rest.requests]) == ([], [True])
+
+
+def test_a_code_action_has_the_models_text(start):
+    editor = with_a_new_parameter(start(ScriptedDenoiser("ratio")))
+    (action,) = editor.actions()
+    assert action["title"] == "Next edit, on line 6: add `, ratio` (spanfill)"
+    assert editor.resolved(action).endswith("print(scale(3, ratio))\n")
+
+
+def test_a_menu_does_not_wait_long_for_the_model(start, monkeypatch):
+    monkeypatch.setattr(next_edit, "_MENU_SECONDS", 0.05)
+    assert with_a_new_parameter(start(HeldDenoiser("ratio"))).actions() == []
+
+
+def test_a_line_with_bytes_that_are_not_text_is_left_alone(start):
+    editor = renamed(start(), CODE.replace("'é😀', total", f"total, '{UNDECODABLE}', total"))
+    assert rows(editor) == [3]
+
+
+@pytest.mark.parametrize("row", [2, 3])
+def test_an_offer_is_never_the_way_back(start, row):
+    editor = renamed(start())
+    change(editor, "total", "amount", after="', " if row == 2 else "return ")
+    change(editor, "amount", "total", after="    ")
+    assert all(edit["range"]["start"]["line"] != 1 for edit in offers(editor))
 
 
 def test_a_key_stops_the_model(start):

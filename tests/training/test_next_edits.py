@@ -20,14 +20,18 @@ def repository(folder, *versions):
 
 
 def test_a_commit_is_read_as_rewritten_and_added_lines(tmp_path):
-    clone = repository(tmp_path / "one", "a = 1\nb = 2\nc = 3\nd = 4\n", "a = 1\nz = 0\nb = 2\nc = 30\nd = 4\n")
+    clone = repository(
+        tmp_path / "one", "a = 1\nb = 2\nc = 3\nd = 4\n", "a = 1\nz = 0\nb = 2\nc = 30\nd = 4\n"
+    )
     ((file,),) = filter(None, commits(clone))
     assert (file.rewrites, file.additions) == ((Change(3, "c = 3", "c = 30"),), (Change(1, "", "z = 0"),))
     assert file.lines_after()[3] == "c = 30"
 
 
 def test_the_command_fits_a_gate_that_tells_right_from_wrong(tmp_path, monkeypatch):
-    versions = [f"{name} = 1\nprint({name})\nlog({name})\n# aaa was first\n" for name in ("aaa", "bbb", "ccc")]
+    versions = [
+        f"{name} = 1\nprint({name})\nlog({name})\n# aaa was first\n" for name in ("aaa", "bbb", "ccc")
+    ]
     clones = [str(repository(tmp_path / name, *versions)) for name in ("one", "two")]
     monkeypatch.setattr(next_edits, "_EPOCHS", 60)
     monkeypatch.setattr(sys, "argv", ["fit", *clones, "--output", str(tmp_path / "gate.json")])

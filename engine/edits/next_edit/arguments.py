@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,6 +35,11 @@ _NOT_CALLED = (
     "pub",
 )
 _TYPE_COMES_FIRST = ("java", "c", "cpp", "csharp", "objective-c")
+_TYPED = {
+    "go": "{0} {1}",
+    **dict.fromkeys(_TYPE_COMES_FIRST, "{1} {0}"),
+}  # a parameter, from its name and type
+_NAMED = re.compile(r"(?P<key>\w+)=.+|[&*]?(?:\w+\.)*(?P<last>(?!(?:true|false|null|nil)$)[a-z_]\w*)")
 
 
 class _Call(NamedTuple):
@@ -120,7 +126,8 @@ def _order(was: _Call, now: _Call) -> tuple[int | str, ...]:
     for text in now.arguments:
         match = next((pair for pair in left if pair[1] == text), None)
         left = [pair for pair in left if pair is not match]
-        order.append(match[0] if match else text)
+        if match or text not in ("*", "/"):  # Python's markers are no parameters
+            order.append(match[0] if match else text)
     return tuple(order)
 
 
@@ -206,6 +213,10 @@ def _values(added: list[str], is_definition: bool, call: _Call, language: Langua
         yield added
     by_name = language.id == "python" and any("=" in text for text in (*added, *call.arguments))
     names = [_parameter(text, language) for text in added]
+    if call.is_definition and not is_definition and len(added) == 1 and (named := _NAMED.fullmatch(added[0])):
+        name = named["key"] or named["last"]
+        is_typed = language.id not in ("python", "javascript") or any(":" in a for a in call.arguments)
+        yield [_TYPED.get(language.id, "{0}: {1}").format(name, MASK) if is_typed else name]
     if is_definition and not call.is_definition and added:
         yield [f"{name}={name}" if by_name else name for name in names]
     if len(added) == 1 and not call.is_definition:

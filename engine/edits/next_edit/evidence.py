@@ -4,13 +4,30 @@ The gate's weights go by these names, so a change here needs a new fit.
 """
 
 import bisect
+import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from spanfill.engine.edits.next_edit.differences import differences, likeness, swaps
+from spanfill.engine.edits.next_edit.differences import (
+    differences,
+    is_word,
+    likeness,
+    shared_start,
+    swaps,
+    tokens_of,
+)
 from spanfill.engine.edits.next_edit.history import Change
 from spanfill.engine.edits.next_edit.page import Page, words_of
-from spanfill.engine.edits.next_edit.roles import binding_rows, binds, is_header, is_import, scope_start, zone
+from spanfill.engine.edits.next_edit.roles import (
+    binding_rows,
+    binds,
+    callee,
+    is_header,
+    is_import,
+    scope_start,
+    zone,
+)
 from spanfill.engine.edits.next_edit.rule import MASK, Evidence, Lesson, Rule, Site
 from spanfill.engine.syntax.brackets import CLOSER_OF
 from spanfill.engine.syntax.lexer import keywords
@@ -18,7 +35,8 @@ from spanfill.engine.text.whitespace import indent_of
 
 # The limits are chosen, not fitted.
 _SCOPE_LINES = 100  # that are read between a change and a site
-_NEAR = 10  # lines
+_NEAR, _BESIDE = 10, 4  # lines
+_MAX_USES = 60  # of a word, that are read
 _SHORT_NAME = 3
 # These say whether a site comes next, rather than whether it needs the change.
 OF_THE_ORDER = (
@@ -27,6 +45,9 @@ OF_THE_ORDER = (
     "next line",
     "peers",
     "peers above",
+    "peers between",
+    "many sites",
+    "takes pairs passed over",
     "proposals between",
     "sites",
     "sites above",
@@ -58,8 +79,13 @@ def about_rule(rule: Rule, page: Page) -> Evidence:
         "rewritten": 1 - likeness(change.old, change.new),
         "sites": few(len({site.row for site in rule.sites})),
     }
+    evidence |= _about_example(rule, page)
     if name := rule.name:
+        first = min((each.row for each in page.changes), default=0)
         evidence |= {
+            "name above": few(sum(at < first for at in page.rows_with(name))),
+            "name is long": min(len(name), 24) / 24,
+            "name is imported": any(is_import(page.line(at)) for at in binding_rows(page, name)),
             "was its binding": any(binds(each.old, name, language) for each in examples),
             "name is bound": bool(binding_rows(page, name)),
             "name is kept": name in words_of(change.new),
@@ -97,7 +123,8 @@ def about_site(rule: Rule, site: Site, change: Change, page: Page, here: int) ->
         "line exists": change.new.strip() in page.text,
         "unbalances": any(_depth(change.old, opener) != _depth(change.new, opener) for opener in CLOSER_OF),
     }
-    return evidence | _about_place(rule, site, page, here) | _about_names(rule, change, page) | site.evidence
+    evidence |= _about_place(rule, site, page, here) | _about_names(rule, change, page)
+    return evidence | _about_habits(change, page) | _about_likeness(rule, change, start, page) | site.evidence
 
 
 def about_rivals(changes: Sequence[Change], lessons: Sequence[Lesson]) -> Iterator[Evidence]:
@@ -130,6 +157,79 @@ def about_rivals(changes: Sequence[Change], lessons: Sequence[Lesson]) -> Iterat
         }
 
 
+def _about_example(rule: Rule, page: Page) -> Evidence:
+    """A line that was copied and then changed, or one of a block that was rewritten, teaches little."""
+    change, source, _ = rule.lessons[0]
+    taught, old, new = [lesson.change for lesson in rule.lessons], change.old.strip(), change.new.strip()
+    changed = {each.row for each in source.changes}
+    twins = [row for row in page.rows_reading(old) if source is not page or row not in changed]
+    return {
+        "many sites": math.log1p(len({site.row for site in rule.sites})) / 3,
+        "share explained": min(len(taught) / len(source.changes), 1),
+        "copied": source is page and any(abs(row - change.row) <= _BESIDE for row in twins),
+        "twins": few(len(twins)),
+        "twins above": source is page and few(sum(row < change.row for row in twins)),
+        "made before": few(sum(row not in changed for row in source.rows_reading(new))),
+        "in a rewritten block": few(
+            sum(abs(each.row - change.row) <= _BESIDE for each in source.changes if each not in taught)
+        ),
+        "moves a line": any(each.old.strip() == new or each.new.strip() == old for each in source.changes),
+    }
+
+
+def _about_likeness(rule: Rule, change: Change, column: int, page: Page) -> Evidence:
+    """Between the site and the first example. A rare word that they share says more than a common one."""
+    model, source, _ = rule.lessons[0]
+    ours, theirs = words_of(change.old), words_of(model.old)
+    weights = {word: 1 / math.log(2 + len(page.rows_with(word))) for word in ours | theirs}
+    call, its = callee(change.old, column), callee(model.old, rule.column)
+    line, example = tokens_of(change.old).texts, tokens_of(model.old).texts
+    beside = ((source.line(model.row + side), page.line(change.row + side)) for side in (-3, -2, 2, 3))
+    return {
+        "rare words shared": math.fsum(weights[w] for w in ours & theirs)
+        / (math.fsum(weights.values()) or 1),
+        "same call": bool(call) and call == its,
+        "another call": call != its,
+        "same start": few(shared_start(line, example)),
+        "same end": few(shared_start(line[::-1], example[::-1])),
+        "like further off": sum(likeness(*pair) for pair in beside) / 4,
+        "same function": source is page and scope_start(page, model.row) == scope_start(page, change.row),
+    }
+
+
+def _about_habits(change: Change, page: Page) -> Evidence:
+    """Whether the rest of the file reads more like the old line or like the new one."""
+    changed = {each.row for each in page.changes}
+    old, new = (set(itertools.pairwise(tokens_of(line).texts)) for line in (change.old, change.new))
+
+    def rows(pair: tuple[str, str]) -> list[int]:
+        word = min(filter(is_word, pair), key=lambda word: len(page.rows_with(word)))
+        return [at for at in page.rows_with(word)[:_MAX_USES] if pair in _pairs(page.lines[at])]
+
+    taken, put = (
+        [rows(pair) for pair in pairs if any(map(is_word, pair))] for pairs in (old - new, new - old)
+    )
+    elsewhere = [[at for at in each if at not in changed] for each in put]
+    first, rarest = min(changed, default=0), min(taken, key=lambda each: (len(each), each), default=[])
+    return {
+        "too long": len(change.new) > max(len(change.old), page.width),
+        "duplicates": any(abs(at - change.row) <= _NEAR for at in page.rows_reading(change.new.strip())),
+        "puts unseen pairs": few(sum(not each for each in put)),
+        "puts known pairs": few(min(map(len, elsewhere), default=0)),
+        "puts some known pair": few(max(map(len, elsewhere), default=0) / 2),
+        "puts pairs from nearby": any(abs(at - change.row) <= _NEAR for each in elsewhere for at in each),
+        "takes common pairs": few(len(rarest) / 3),
+        "takes pairs left above": few(sum(at < first for at in rarest)),
+        "takes pairs passed over": few(sum(first <= at < change.row for at in rarest)),
+        "puts an unseen name": any(w not in page.words for w in words_of(change.new)),
+    }
+
+
+@functools.lru_cache(maxsize=4096)
+def _pairs(line: str) -> frozenset[tuple[str, str]]:
+    return frozenset(itertools.pairwise(tokens_of(line).texts))
+
+
 def _about_place(rule: Rule, site: Site, page: Page, here: int) -> Evidence:
     """A peer is another site that fits as well. One that the user went past speaks against the rule."""
     row, taught = site.row, [each.change.row for each in rule.lessons if each.page is page]
@@ -145,6 +245,7 @@ def _about_place(rule: Rule, site: Site, page: Page, here: int) -> Evidence:
         "peers above": few(sum(other < low for other in peers)),
         "sites above": few(sum(other < low for other in others)),
         "sites between": few(sum(min(here, row) < other < max(here, row) for other in others)),
+        "peers between": few(sum(min(here, row) < other < max(here, row) for other in peers)),
         "on a changed line": any(each.row == row for each in page.changes),
         "on the last line": row == here,
         "passed over": low < row < high,

@@ -44,6 +44,17 @@ class Page:
                 rows.setdefault(word, []).append(row)
         return rows
 
+    @functools.cached_property
+    def width(self) -> int:
+        """The length that all but one line in a hundred keep within."""
+        lengths = sorted(map(len, self.lines.values()))
+        return lengths[len(lengths) * 99 // 100] if lengths else 0
+
+    def rows_reading(self, text: str) -> list[int]:
+        """Those that have this text and no more, apart from their indentation."""
+        rows = min(map(self.rows_with, words_of(text)), key=len, default=[])
+        return [row for row in rows if self.lines[row].strip() == text]
+
     def nearest(self, rows: Iterable[int], here: int) -> list[int]:
         """As many as one rule looks at. Work goes down a file, so a row above counts as twice as far."""
         return sorted(rows, key=lambda row: max(row - here, 2 * (here - row)))[: self.max_sites]

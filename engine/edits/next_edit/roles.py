@@ -6,18 +6,22 @@ from typing import Literal
 
 from spanfill.engine.edits.next_edit.differences import is_word, tokens_of
 from spanfill.engine.edits.next_edit.page import Page
+from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
 from spanfill.engine.syntax.languages import Language
 
 # The limits are chosen, not fitted.
 _MAX_USES = 100  # of a name, among which its bindings are sought
 _FUNCTION_LINES = 100
-_DECLARERS = "def class let const var val func fn fun function type interface struct enum trait mod mut as for"
+_DECLARERS = (
+    "def class let const var val func fn fun function type interface struct enum trait mod mut as for"
+)
 _LEADERS_OF_A_USE = (
     "return new throw throws raise await yield if elif else while in of not and or is case match assert with "
     "extends implements instanceof typeof go defer range del from impl"
 )
 _DECLARES, _LEADS_A_USE = frozenset(_DECLARERS.split()), frozenset(_LEADERS_OF_A_USE.split())
 _IMPORT = re.compile(r"\s*(?:import\b|from \S+ import\b|(?:pub )?use |export .* from |#include|using )")
+_GO_IMPORT = re.compile(r'(?:import |\t)(?:(?!return)(\w+) )?"(?:[\w.-]+/)*?(\w+)(?:/v\d+)?"')
 _HEADER = re.compile(
     r"\s*(?:[\w()]+ )*(?:def|fn|func|fun|function)\b"
     r"|\s*(?!(?:if|for|while|switch|catch|return|else|new|try|match|await)\b)"
@@ -31,7 +35,7 @@ _INTERPOLATED = re.compile(r"\{[^{}]*$")
 
 
 def is_import(line: str) -> bool:
-    return bool(_IMPORT.match(line))
+    return bool(_IMPORT.match(line) or _GO_IMPORT.fullmatch(line))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -51,9 +55,22 @@ def zone(line: str, offset: int, language: Language) -> Literal["comment", "stri
     return "code"
 
 
+def callee(line: str, offset: int) -> str:
+    """The token before the innermost bracket that is open there, if that is on the line."""
+    tokens, names = tokens_of(line[:offset]), []
+    for at, text in enumerate(tokens.texts):
+        if text in CLOSER_OF:
+            names.append(tokens.at(at - 1))
+        elif text in OPENER_OF:
+            del names[-1:]
+    return names[-1] if names else ""
+
+
 @functools.lru_cache(maxsize=4096)
 def binds(line: str, name: str, language: Language) -> bool:
     """Whether the line gives the name its meaning."""
+    if language.id == "go" and (package := _GO_IMPORT.fullmatch(line)):
+        return name == (package[1] or package[2])
     tokens = tokens_of(line)
     for at in (at for at, text in enumerate(tokens.texts) if text == name):
         before, after = tokens.at(at - 1), tokens.at(at + 1)

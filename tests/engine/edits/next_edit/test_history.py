@@ -31,7 +31,10 @@ def keys(text, start, stop, typed):
         (
             "xs):\n    total = sum(xs",
             "ys):\n    total = sum(ys",
-            [Change(0, "def mean(xs):", "def mean(ys):"), Change(1, "    total = sum(xs)", "    total = sum(ys)")],
+            [
+                Change(0, "def mean(xs):", "def mean(ys):"),
+                Change(1, "    total = sum(xs)", "    total = sum(ys)"),
+            ],
         ),
         ("total", "total", []),
     ],
@@ -76,7 +79,9 @@ def test_every_change_names_the_row_that_has_it():
     for _ in range(300):
         start = rng.randrange(len(CODE))
         stop = min(start + rng.randrange(25), len(CODE))
-        texts = keys(CODE, start, stop, "".join(rng.choices(["x", "total", " ", "\n", "("], k=rng.randrange(6))))
+        texts = keys(
+            CODE, start, stop, "".join(rng.choices(["x", "total", " ", "\n", "("], k=rng.randrange(6)))
+        )
         lines = texts[-1].split("\n")
         for change in changes_after(*texts):
             assert not change.new or lines[change.row] == change.new, texts

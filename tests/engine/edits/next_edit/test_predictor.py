@@ -15,7 +15,9 @@ from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.syntax.languages import language_for_id
 from tests.scripted import ScriptedDenoiser
 
-NEW_PARAMETER = "def scale(value⟦→, factor⟧):\n    return value * 2\n\n\ndef main(ratio):\n    print(scale(3))\n"
+NEW_PARAMETER = (
+    "def scale(value⟦→, factor⟧):\n    return value * 2\n\n\ndef main(ratio):\n    print(scale(3))\n"
+)
 
 
 def page_of(marked, language="python"):
@@ -36,15 +38,35 @@ def offered(marked, language="python", denoiser=None):
 @pytest.mark.parametrize(
     ("marked", "language", "line"),
     [
-        ("def area(⟦w→width⟧, h):\n    if w < 0:\n        return 0\n    return w * h\n", "python", "if width < 0:"),
+        (
+            "def area(⟦w→width⟧, h):\n    if w < 0:\n        return 0\n    return w * h\n",
+            "python",
+            "if width < 0:",
+        ),
         ("def f(⟦x→y⟧):\n    return x + x\n", "python", "return y + y"),
         ("def f(xs):\n    total = sum(xs)\n    return ⟦total→amount⟧\n", "python", "amount = sum(xs)"),
         ("print(load('a'))\n\n\ndef ⟦load→read⟧(path):\n    pass\n", "python", "print(read('a'))"),
-        ("def f(o):\n    ⟦price = o.price→cost = find(o)⟧\n    return price * 2\n", "python", "return cost * 2"),
-        ("class A {\n  int ⟦size→length⟧;\n  int f() {\n    return this.size;\n  }\n}\n", "java", "return this.length;"),
-        ("const [⟦count→total⟧, setCount] = useState(0)\n", "typescript", "const [total, setTotal] = useState(0)"),
+        (
+            "def f(o):\n    ⟦price = o.price→cost = find(o)⟧\n    return price * 2\n",
+            "python",
+            "return cost * 2",
+        ),
+        (
+            "class A {\n  int ⟦size→length⟧;\n  int f() {\n    return this.size;\n  }\n}\n",
+            "java",
+            "return this.length;",
+        ),
+        (
+            "const [⟦count→total⟧, setCount] = useState(0)\n",
+            "typescript",
+            "const [total, setTotal] = useState(0)",
+        ),
         ("⟦page_size→batch_size⟧ = 1\nPAGE_SIZE = 2\n", "python", "BATCH_SIZE = 2"),
-        ("send(ann, 'hi'⟦→, retries=3⟧)\nsend(bob, greet('x'))\n", "python", "send(bob, greet('x'), retries=3)"),
+        (
+            "send(ann, 'hi'⟦→, retries=3⟧)\nsend(bob, greet('x'))\n",
+            "python",
+            "send(bob, greet('x'), retries=3)",
+        ),
         ("connect(\n    a,\n⟦→    timeout=5,\n⟧)\nconnect(\n    b,\n)\n", "python", "timeout=5,"),
         ("def f(value⟦, unused→⟧):\n    return value\n\n\nprint(f(3, None))\n", "python", "print(f(3))"),
         ("def move(⟦x, y→y, x⟧):\n    pass\n\n\nmove(left, top)\n", "python", "move(top, left)"),
@@ -100,7 +122,11 @@ def test_a_rule_proposes_it(marked, line):
         (NEW_PARAMETER, "ratio", "print(scale(3, ratio))"),
         (NEW_PARAMETER, ("ratio", 0.05), None),
         (NEW_PARAMETER, "1 +* 2", None),
-        ("⟦from json import loads→import json⟧\n\n\ndef f(s):\n    return loads(s)\n", "json.loads", "return json.loads(s)"),
+        (
+            "⟦from json import loads→import json⟧\n\n\ndef f(s):\n    return loads(s)\n",
+            "json.loads",
+            "return json.loads(s)",
+        ),
         ("def name() -> ⟦int→str⟧:\n    return 0\n", '""', 'return ""'),
         ("def name() -> ⟦int→float⟧:\n    return 0\n", "0", None),
     ],
