@@ -153,7 +153,7 @@ def _fit(prior: Sequence[float], pull: float, loss_of: Callable[[torch.Tensor], 
         loss.backward()
         return loss
 
-    optimizer.step(step)  # type: ignore[no-untyped-call]
+    optimizer.step(step)
     return tuple(round(weight, 2) for weight in weights.tolist())
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from spanfill.engine.completion.precedents import FEATURES, Precedents
@@ -38,7 +39,9 @@ _STEPS, _BATCH, _RATE, _DECAY = 1200, 256, 0.01, 0.03
 class Predicted(NamedTuple):
     rewritten: bytes
     tokens: tuple[int, ...]
-    rows: list[tuple[Floats, Floats]]  # before each token: those that are above the floor, and their values
+    rows: list[
+        tuple[NDArray[numpy.intp], Floats]
+    ]  # before each token: those that are above the floor, and their values
 
 
 class Choice(NamedTuple):

@@ -99,7 +99,8 @@ class Ranking:
 
     def evidence(self) -> list[tuple[str, Grounds, Merits | None]]:
         """For fitting; the best first."""
-        return [(text, self._grounds(one), one.opinion and one.merits) for text, one in self._ranked()]
+        ranked = self._ranked()
+        return [(text, self._grounds(one), one.merits if one.opinion else None) for text, one in ranked]
 
     def _ranked(self) -> list[tuple[str, _Verified]]:
         return sorted(self._verified.items(), key=lambda item: -item[1].rank)

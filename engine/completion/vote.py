@@ -36,7 +36,7 @@ class Vote:
         found, evidence = self._precedents.after(self._precedents.written(""))
         support: Counter[bytes] = Counter()
         for precedent, weight in zip(found, weights_of(evidence).sum(1).tolist(), strict=True):
-            support[self._rest(precedent)] += weight  # type: ignore[assignment]  # a Counter adds floats too
+            support[self._rest(precedent)] += weight
         for rest, weight in support.most_common(1):
             if weight >= _LEAST_DRAFT_SHARE * support.total():
                 return rest.rstrip(b"\n").decode(errors="ignore")

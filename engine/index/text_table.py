@@ -55,7 +55,7 @@ class TextTable:
         wanted = numpy.frombuffer(text, numpy.uint8)
         anchor = next((at for at in range(len(text), 3, -1) if _is_anchor(text[at - 3 : at])), len(text))
         key, past = text[:anchor][::-1][:_DEPTH], len(text) - anchor
-        order, whole = memoryview(self._order), self.text
+        order, whole = self._order.data, self.text
         place = bisect.bisect(order, key, key=lambda at: whole[at - 1 : at - 1 - _DEPTH : -1])
         reach = _SIFTED if past else _NEIGHBOURS
         rows = numpy.arange(max(0, place - reach), min(len(order), place + reach))

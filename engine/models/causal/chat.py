@@ -36,7 +36,7 @@ def write_draft(
         ):
             written += (piece := vocabulary.bytes_of[token])
             if not piece or closing in written:  # a control token ends the turn
-                return (opening + written).decode(errors="replace")
+                return str(opening + written, errors="replace")
             tokens.append(token)
             if token != guessed:
                 break

@@ -32,8 +32,8 @@ class TorchNetwork:
         columns = visible.shape[1] - len(tokens)
         cache, places = self._cache[:, :, :, :columns], [*self._positions[:columns], *positions]
         kept: list[Tensor] = []
-        inputs = (torch.tensor([numbers], device=self._device) for numbers in (tokens, places))
-        hidden = self._network.transform(*inputs, cache=cache, kept=kept, mask=visible.to(self._device))
+        ids, at = (torch.tensor([numbers], device=self._device) for numbers in (tokens, places))
+        hidden = self._network.transform(ids, at, cache=cache, kept=kept, mask=visible.to(self._device))
         self._cache, self._positions = torch.cat((cache, torch.stack(kept, dim=1)), dim=3), places
         return hidden[0]
 
