@@ -39,9 +39,8 @@ _STEPS, _BATCH, _RATE, _DECAY = 1200, 256, 0.01, 0.03
 class Predicted(NamedTuple):
     rewritten: bytes
     tokens: tuple[int, ...]
-    rows: list[
-        tuple[NDArray[numpy.intp], Floats]
-    ]  # before each token: those that are above the floor, and their values
+    # Before each token: those that are above the floor, and their values.
+    rows: list[tuple[NDArray[numpy.intp], Floats]]
 
 
 class Choice(NamedTuple):
