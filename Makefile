@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 MODEL := --model modernbert-base
 
-.PHONY: demo test test-servers lint gpu-check
+.PHONY: demo test test-servers test-first-contact lint gpu-check
 
 demo: .venv/installed
 	$(BIN)/spanfill fill examples/stack.py --at 11:9 $(MODEL)
@@ -20,6 +20,12 @@ test: .venv/installed-dev
 
 test-servers: .venv/installed-dev .tools/llama.cpp/.installed .tools/ollama/.installed
 	$(BIN)/pytest tests/real_servers
+
+test-first-contact: .venv/installed-dev
+	editors/install-tools.sh
+	$(BIN)/spanfill models pull modernbert-base
+	$(BIN)/pip download --quiet --constraint constraints.txt --dest .tools/wheels .
+	$(BIN)/pytest tests/editors/test_first_contact.py
 
 gpu-check: .venv/installed-dev
 	$(BIN)/python -m benchmarks.gpu_check --report gpu-report.txt

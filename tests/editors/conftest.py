@@ -5,6 +5,8 @@ import pytest
 from tests.editors.driving import SPANFILL
 from tests.editors.vscode import build_vsix
 
+collect_ignore = ["test_first_contact.py"]  # it installs 1.5 GB: `make test-first-contact` runs it
+
 
 @pytest.fixture(scope="module")
 def engine():

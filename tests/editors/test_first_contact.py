@@ -1,7 +1,7 @@
 """A new user's first minutes: a fresh home folder, Install Server, and a download over a bad line.
 
-Nothing leaves the machine. The hub is on loopback, and pip has one folder of wheels. To install the real
-libraries, fill a folder with `pip download` and name it in SPANFILL_TEST_WHEELS.
+Nothing leaves the machine. The hub is on loopback, and pip has the wheels that `make test-first-contact`
+has fetched.
 """
 
 import json
@@ -9,9 +9,6 @@ import os
 import shlex
 import subprocess
 import sys
-import sysconfig
-import zipfile
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -25,21 +22,7 @@ from tests.engine.models.hub import Hub
 
 pytestmark = [pytest.mark.editor, pytest.mark.model]
 MODEL, WEIGHTS = driving.SETTINGS["model"], "model.safetensors"
-INSTALL_SECONDS = 900  # the real libraries on a busy machine
-
-
-def wheels(folder):
-    """One that is called torch, and lends all of this environment's libraries. That saves 1.5 GB."""
-    if real := os.environ.get("SPANFILL_TEST_WHEELS"):
-        return real
-    version = metadata.version("torch")
-    about = f"torch-{version}.dist-info"
-    with zipfile.ZipFile(folder / f"torch-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("lent.pth", sysconfig.get_path("purelib"))
-        wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
-        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{about}/RECORD", "")
-    return str(folder)
+INSTALL_SECONDS = 900  # on a busy machine
 
 
 @pytest.fixture
@@ -62,14 +45,14 @@ def window(home, hub, vsix, tmp_path, engine):
     python = tmp_path / "python3.12"  # the name that the installer tries first
     python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
     python.chmod(0o755)
-    path = [tmp_path, driving.tool("code-server").parent, *os.get_exec_path()]
+    path = [tmp_path, *os.get_exec_path()]
     ours = ("HF_", "PIP_", "PYTHON", "XDG_CACHE", "XDG_CONFIG", "XDG_STATE")
     variables = {name: None for name in os.environ if name.startswith(ours)} | {
         "HOME": str(home),
         "PATH": os.pathsep.join(str(folder) for folder in path if not Path(folder, "spanfill").exists()),
         "HF_ENDPOINT": hub.url,
         "PIP_NO_INDEX": "1",
-        "PIP_FIND_LINKS": wheels(tmp_path),
+        "PIP_FIND_LINKS": str(driving.ROOT / ".tools/wheels"),
     }
     workspace = home / "project.code-workspace"
     workspace.write_text(json.dumps({"folders": [{"path": "project"}]}))

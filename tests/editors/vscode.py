@@ -136,15 +136,16 @@ def vscode(folder, vsix, workspace, settings, path, variables=None):
 
 @contextlib.contextmanager
 def _code_server(folder, vsix, path, variables):
-    program = tool("code-server")
+    node = tool("code-server", "node")
+    program = node.parents[1] / "share/code-server/out/node/entry.js"  # its launcher splits paths at spaces
     environment = os.environ | {
-        "PATH": path_with(*path, program.parent),  # its launcher needs the Node that came with it
+        "PATH": path_with(*path),
         "VSCODE_CLI": "1",  # or extensions get a login shell's PATH
         "EXTENSIONS_GALLERY": "{}",
         "XDG_DATA_HOME": str(folder),
     }
     environment = {name: value for name, value in (environment | variables).items() if value is not None}
-    command = [program, f"--config={folder}/config.yaml", f"--user-data-dir={folder}/data"]
+    command = [node, program, f"--config={folder}/config.yaml", f"--user-data-dir={folder}/data"]
     command += [f"--extensions-dir={folder}/extensions"]
     subprocess.run([*command, "--install-extension", vsix, "--force"], env=environment, check=True)
     command += ["--bind-addr=127.0.0.1:0", "--auth=none", "--disable-proxy"]
