@@ -41,7 +41,7 @@ def main() -> None:
     denoiser = load_modernbert(checkpoint, "", _CPU, not arguments.no_int8)
     completer = Completer(denoiser, Settings())
     print(f"{checkpoint.name}, {denoiser.info.dtype}, {torch.get_num_threads()} threads, {len(cases)} holes")
-    _throughput(denoiser, completer, cases)
+    _throughput(denoiser, cases)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"peak memory: {peak / 1e9:.2f} GB")
     _against_limits(checkpoint, denoiser, cases)
@@ -50,13 +50,18 @@ def main() -> None:
     }
     print(f"distinct outputs in {_REPEATS} repeats of 3 holes: {len(outputs)}")
     if not arguments.no_int8:
-        _outside_the_model(arguments.model, completer, cases)
+        _outside_the_model(arguments.model, denoiser, cases)
 
 
-def _throughput(denoiser: SpanDenoiser, completer: Completer, cases: list[Case]) -> None:
-    completer.complete(cases[-1].hole)
+def _fresh(denoiser: SpanDenoiser, settings: Settings) -> Completer:
+    """On the same weights, with no context kept."""
+    return Completer(SpanDenoiser(denoiser._model, denoiser._vocabulary, denoiser.info), settings)
+
+
+def _throughput(denoiser: SpanDenoiser, cases: list[Case]) -> None:
+    _fresh(denoiser, Settings()).complete(cases[-1].hole)
     for size in (1, _AT_ONCE):
-        started = time.perf_counter()
+        completer, started = _fresh(denoiser, Settings()), time.perf_counter()
         groups = [[case.hole for case in cases[at : at + size]] for at in range(0, len(cases), size)]
         texts = [done.text for group in groups for done in completer.complete_many(group)]
         rate = sum(denoiser.count_tokens(texts)) / (time.perf_counter() - started)
@@ -89,14 +94,16 @@ def _against_limits(checkpoint: Checkpoint, denoiser: SpanDenoiser, cases: list[
     print(f"span pass, against its limit: {statistics.median(ratios):.1f} times")
 
 
-def _outside_the_model(model: str, completer: Completer, cases: list[Case]) -> None:
+def _outside_the_model(model: str, denoiser: SpanDenoiser, cases: list[Case]) -> None:
     """The same unasked request, whole through the server, and its passes alone in this process."""
     shares, passes = [], [0.0]
 
     def add(ms: float, *_: object) -> None:
         passes[0] += ms
 
-    settings = {"model": model, "threads": torch.get_num_threads(), "time_limit_ms": 0}
+    shared: dict[str, Any] = {"time_limit_ms": 0, "context_tokens": denoiser.info.context_tokens}
+    completer = _fresh(denoiser, Settings(**shared))
+    settings = {"model": model, "threads": torch.get_num_threads(), **shared}
     with own_engine(), window(settings) as editor, _watching(SpanDenoiser, "fill", add):
         for case in cases:
             passes[0] = 0.0

@@ -65,8 +65,10 @@ def _write_tokenizer(folder: Path, size: int, controls: list[str]) -> Path:
     """Learnt from our own code, and filled up to `size` with words that never occur."""
     tokenizer, alphabet = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel.alphabet()
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    options = {"special_tokens": controls, "initial_alphabet": alphabet, "show_progress": False}
-    tokenizer.train_from_iterator([_code()], trainers.BpeTrainer(vocab_size=size - 1, **options))
+    trainer = trainers.BpeTrainer(
+        vocab_size=size - 1, special_tokens=controls, initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator([_code()], trainer)
     description = json.loads(tokenizer.to_str())
     vocabulary = description["model"]["vocab"]
     vocabulary |= {f"word{token}": token for token in range(len(vocabulary), size - 1)}

@@ -155,14 +155,20 @@ def _print_table(times: dict[str, list[Times]]) -> None:
     print(f"{'':34}" + f"{'median':>7}{'p95':>7}" * 2)
     for name in times:
         print(f"{name:34}{median_and_p95(new_holes[name])}{median_and_p95(next_keys[name])}")
+    figures: list[tuple[dict[str, list[float]], str, Callable[[list[float]], float]]] = [
+        (new_holes, _ASKED, statistics.median),
+        (next_keys, _TYPED, statistics.median),
+        (next_keys, _TYPED, statistics.mean),  # the median may be a key that needs no pass
+        (next_keys, _ASKED, statistics.median),
+    ]
     for layout in _LAYOUTS:
         if peers := [name for name in times if name.startswith(_PEER) and name.endswith(layout)]:
-            new, asked, typed = (
-                min(statistics.median(column[peer]) for peer in peers) / statistics.median(column[ours])
-                for column, ours in ((new_holes, _ASKED), (next_keys, _ASKED), (next_keys, _TYPED))
+            new, typed, mean, asked = (
+                min(average(column[peer]) for peer in peers) / average(column[ours])
+                for column, ours, average in figures
             )
-            print(f"times as fast as llama.cpp's best, {layout}:", end=" ")
-            print(f"new hole {new:.1f}, next key {typed:.1f} ({asked:.1f} if asked)")
+            print(f"times as fast as llama.cpp's best, {layout}: new hole {new:.1f},", end=" ")
+            print(f"next key {typed:.1f} ({mean:.1f} by the mean, {asked:.1f} if asked)")
 
 
 if __name__ == "__main__":

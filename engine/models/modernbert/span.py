@@ -35,7 +35,7 @@ class PassPlan:
     def narrowed(self) -> tuple["PassPlan", list[int]]:
         """Without the kept rows that no row sees. Also says which are left."""
         count = len(self.kept_positions)
-        seen = self.visible.any(0)
+        seen = numpy.asarray(self.visible.any(0))
         columns = numpy.flatnonzero(seen[:count]).tolist()
         positions = [self.kept_positions[column] for column in columns]
         return replace(self, kept_positions=positions, moves=None, visible=self.visible[:, seen]), columns
