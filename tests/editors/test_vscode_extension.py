@@ -79,6 +79,8 @@ def test_tab_keeps_its_jobs_and_the_second_key_does_not(code, project):
     wait_for(code.ghost, "ly")
     press_with_an_edit_showing("Tab", "Alt+L", text)  # takes the ghost text
     text = text.replace("ghost", "ghostly")
+    press_with_an_edit_showing("Shift+Alt+ArrowDown", "Tab", text)  # adds a cursor
+    press_with_an_edit_showing("Escape", "Alt+L", text)  # drops only that
     press_with_an_edit_showing("Home", "Tab", text)
     press_with_an_edit_showing("Tab", "Alt+L", text)  # indents
     press_with_an_edit_showing("Control+l", "Alt+L", " " * 4 + text)  # selects the line

@@ -24,7 +24,7 @@ export class GhostText implements vscode.Disposable {
     return vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
   });
 
-  readonly middleware: lsp.InlineCompletionMiddleware = {
+  readonly middleware: Pick<lsp.Middleware, "provideInlineCompletionItems"> = {
     provideInlineCompletionItems: async (document, position, context, token, next) => {
       const [editor, version] = [vscode.window.activeTextEditor, document.version];
       const place = editor && placeOf(editor);

@@ -30,8 +30,8 @@ export class NextEdit implements vscode.Disposable {
   private isApplying = false;
   private readonly context = new Map<string, boolean>();
   private readonly marks = new NextEditMarks();
-  private readonly registrations: vscode.Disposable[] = [
-    this.marks,
+  private readonly registrations = [
+    vscode.Disposable.from(this.marks),
     vscode.commands.registerCommand("spanfill.acceptNextEdit", () => this.accept()),
     vscode.commands.registerCommand("spanfill.tabToNextEdit", () =>
       // VS Code hears of a cursor's move a moment late, so this Tab may be for indenting after all.

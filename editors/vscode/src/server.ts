@@ -79,7 +79,7 @@ export class Server {
 
   watch(): vscode.Disposable[] {
     return [
-      this.ghostText,
+      vscode.Disposable.from(this.ghostText),
       vscode.workspace.onDidChangeConfiguration((change) => {
         const wasSwitchedOn = change.affectsConfiguration(`${SECTION}.enabled`) && !this.client;
         if (wasSwitchedOn || change.affectsConfiguration(`${SECTION}.serverPath`)) {
