@@ -2,7 +2,8 @@
 
 A file's changes that rewrite two to eight lines in place are made from the top, with the commit's other
 hunks already applied. The server is asked after each, also after the last. An offer is right if it turns a
-line into exactly what the commit has there. No offer is accepted or dismissed.
+line into exactly what the commit has there. No offer is accepted or dismissed. A key's completion is also
+timed with and without a request for a next edit just before the key.
 """
 
 import argparse
@@ -18,6 +19,8 @@ from pathlib import Path
 from benchmarks.lsp_client import CAPABILITIES, Json, LspClient, at, start_server
 from spanfill.engine.edits.next_edit.history import Change
 from spanfill.training.commits import FileChange, commits, is_measured, sample
+
+_HEAD_START_SECONDS = 0.005  # so that the key finds the search for a next edit under way
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def main() -> None:
 def measure(client: LspClient, arguments: argparse.Namespace, folder: Path) -> None:
     answers: list[Answer] = []
     completions: list[float] = []
+    keys: dict[bool, list[float]] = {True: [], False: []}  # by whether a next edit was asked for
     print(f"{'':24} {'changes':>7} {'steps':>6} {'found':>7} {'offers':>7} {'right':>7}")
     count = 0
     for clone in arguments.clones:
@@ -60,7 +64,10 @@ def measure(client: LspClient, arguments: argparse.Namespace, folder: Path) -> N
             uri = (folder / f"changed{Path(file.path).suffix}").as_uri()
             own += replay(client, uri, file)
             if index < arguments.completions:
-                completions.append(new_completion(client, uri, file))
+                seconds, cursor = new_completion(client, uri, file)
+                completions.append(seconds)
+                for turn, asks in enumerate((True, False) if index % 2 else (False, True)):
+                    keys[asks].append(next_key(client, uri, cursor, turn, asks))
             client.notify("textDocument/didClose", {"textDocument": {"uri": uri}})
             client.received.clear()
         print(row(os.path.relpath(clone, os.path.commonpath(arguments.clones)), len(files), own), flush=True)
@@ -72,6 +79,10 @@ def measure(client: LspClient, arguments: argparse.Namespace, folder: Path) -> N
     if completions:
         usual = 1000 * statistics.median(completions)
         print(f"a new completion: median {usual:.0f} ms; the ratio of the medians is {median / usual:.2f}")
+        after, alone = (1000 * statistics.median(keys[asks]) for asks in (True, False))
+        print(
+            f"a key's completion: median {after:.0f} ms after asking for a next edit, {alone:.0f} ms without"
+        )
 
 
 def replay(client: LspClient, uri: str, file: FileChange) -> Iterator[Answer]:
@@ -92,13 +103,24 @@ def replay(client: LspClient, uri: str, file: FileChange) -> Iterator[Answer]:
         yield Answer(bool(left), bool(edits), any(_change_of(edit, lines) in left for edit in edits), seconds)
 
 
-def new_completion(client: LspClient, uri: str, file: FileChange) -> float:
-    """The seconds for an unasked one, with the second half of a changed line taken away."""
+def new_completion(client: LspClient, uri: str, file: FileChange) -> tuple[float, Json]:
+    """The seconds for an unasked one, with the second half of a changed line taken away, and the cursor."""
     change = max(file.rewrites, key=lambda change: len(change.new.strip()))
     middle = at(change.row, len(change.new) - len(change.new.lstrip()) // 2)
     client.edit(uri, len(file.rewrites) + 2, middle, at(change.row, len(change.new)), "")
     started = time.perf_counter()
     client.result(client.ask_inline(uri, middle))
+    return time.perf_counter() - started, middle
+
+
+def next_key(client: LspClient, uri: str, cursor: Json, turn: int, asks: bool) -> float:
+    """The seconds for the completion of a letter at the cursor. Each turn has its own, so no cache answers."""
+    if asks:
+        client.request("textDocument/copilotInlineEdit", {"textDocument": {"uri": uri}, "position": cursor})
+    time.sleep(_HEAD_START_SECONDS)
+    started, after = time.perf_counter(), at(cursor["line"], cursor["character"] + 1)
+    client.edit(uri, 100 + turn, cursor, after, "st"[turn])
+    client.result(client.ask_inline(uri, after))
     return time.perf_counter() - started
 
 

@@ -24,9 +24,11 @@ from spanfill.training.commits import FileChange, commits, is_measured, sample
 Array = NDArray[numpy.float32]
 PRECISION = 0.75  # the share of offers that are to be right
 _FIRST_STEPS = 3  # of a change that is not of the measured kind
-# Compared on held-out repositories. A logistic fit finds three points fewer of the steps.
-_UNITS, _EPOCHS, _BATCH = 48, 10, 256
-_RATE, _DECAY, _INPUT_DROPOUT, _UNIT_DROPOUT = 0.01, 2e-4, 0.1, 0.2
+# Compared on held-out repositories. More units, or several networks, find under one point more of the steps.
+_UNITS, _EPOCHS, _BATCH = 64, 10, 256
+_RATE, _DECAY, _INPUT_DROPOUT, _UNIT_DROPOUT = 0.004, 0.3, 0.05, 0.3
+_OTHER_WEIGHT = 1 / 3  # in the loss, of a step that is not of the measured kind
+_TINY = 1e-12  # keeps the averages out of the subnormal range, where arithmetic is very slow
 
 
 @dataclass(frozen=True)
@@ -123,9 +125,10 @@ def calibrated(outcomes: Sequence[Outcome]) -> Gate:
         values[[columns[name] for name in row[2]]] = list(row[2].values())
     right = numpy.array([row[3] for row in rows], numpy.float32)
     clones, chances = numpy.array([row[1].clone for row in rows]), numpy.zeros(len(rows))
+    shares = numpy.array([1 if row[1].is_measured else _OTHER_WEIGHT for row in rows], numpy.float32)
     for clone in set(clones):
         held = clones == clone
-        chances[held] = _forward(_fitted(inputs[~held], right[~held]), inputs[held])[1]
+        chances[held] = _forward(_fitted(inputs[~held], right[~held], shares[~held]), inputs[held])[1]
     plain = [at for at in numpy.argsort(chances) if rows[at][1].is_measured and not rows[at][2]["masked"]]
     own = {at: own_threshold(rows[at][2]) for at in plain}
     for threshold in (percent / 100 for percent in range(40, 100)):
@@ -140,7 +143,8 @@ def calibrated(outcomes: Sequence[Outcome]) -> Gate:
     print(f"{len(outcomes)} steps, {len(rows)} proposals; of the {steps} measured steps with a change left:")
     print(f"some rule is right at {reach / steps:.1%}")
     print(f"held out, from {threshold:.2f}: found {offers.sum() / steps:.1%}, right {offers.mean():.1%}")
-    first, biases, outputs, intercept = (w.astype(float).round(3).tolist() for w in _fitted(inputs, right))
+    weights = _fitted(inputs, right, shares)
+    first, biases, outputs, intercept = (each.astype(float).round(3).tolist() for each in weights)
     return Gate(threshold, dict(zip(names, first, strict=True)), biases, outputs, intercept[0])
 
 
@@ -191,8 +195,8 @@ def _forward(weights: list[Array], inputs: Array, kept: Array | float = 1.0) -> 
     return hidden, (1 + numpy.tanh((hidden @ outputs + intercept) / 2)) / 2
 
 
-def _fitted(inputs: Array, right: Array) -> list[Array]:
-    """By Adam, on the log loss."""
+def _fitted(inputs: Array, right: Array, shares: Array) -> list[Array]:
+    """By AdamW, on the log loss. A decay inside the gradient would leave most units dead."""
     rng, width = numpy.random.default_rng(0), inputs.shape[1]
 
     def dropout(size: int, rate: float) -> Array:
@@ -206,14 +210,16 @@ def _fitted(inputs: Array, right: Array) -> list[Array]:
         batch, kept = rng.integers(len(inputs), size=_BATCH), dropout(_UNITS, _UNIT_DROPOUT)
         seen = inputs[batch] * dropout(width, _INPUT_DROPOUT)
         hidden, chances = _forward(weights, seen, kept)
-        errors = (chances - right[batch]) / _BATCH
+        errors = (chances - right[batch]) * shares[batch] / _BATCH
         back = numpy.outer(errors, weights[2]) * (hidden > 0) * kept
-        first, outputs = seen.T @ back + _DECAY * weights[0], hidden.T @ errors + _DECAY * weights[2]
-        gradients = (first, back.sum(0), outputs, errors.sum(keepdims=True))
+        gradients = (seen.T @ back, back.sum(0), hidden.T @ errors, errors.sum(keepdims=True))
+        rate = _RATE * (1 - update / updates)
         for weight, mean, square, gradient in zip(weights, means, squares, gradients, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            weight -= _RATE * (1 - update / updates) * mean / (numpy.sqrt(square) + 1e-6)
+            mean += 0.1 * (gradient + _TINY - mean)
+            square += 0.01 * (gradient**2 + _TINY**2 - square)
+            weight -= rate * mean / (numpy.sqrt(square) + 1e-6)
+        for weight in weights[::2]:
+            weight *= 1 - rate * _DECAY
     return weights
 
 

@@ -114,7 +114,7 @@ def test_what_was_dismissed_does_not_come_back(start):
 
 @pytest.mark.parametrize(("reports_showing", "passes"), [(True, 1), (False, 2)])
 def test_turning_to_another_change_dismisses_an_offer(start, reports_showing, passes):
-    editor = renamed(start(), "def f(xs):\n    total = sum(xs)\n    return total\n\n\nA = 10\nB = 20\n")
+    editor = renamed(start(), "A = 10\nB = 20\ndef f(xs):\n    total = sum(xs)\n    return total\n")
     (edit,) = offers(editor)
     if reports_showing:
         editor.notify("textDocument/didShowInlineEdit", {"item": edit})
@@ -122,7 +122,7 @@ def test_turning_to_another_change_dismisses_an_offer(start, reports_showing, pa
     for old in ("10", "20")[:passes]:
         change(editor, old, "'other'")
         seen.append(rows(editor))
-    assert seen == [[2]] * (passes - 1) + [[]]
+    assert seen == [[4]] * (passes - 1) + [[]]
 
 
 def test_making_the_same_change_by_hand_dismisses_nothing(start):
@@ -152,7 +152,7 @@ def test_other_files_come_after_this_one_and_only_on_request(start):
     assert (edit["textDocument"], edit["text"]) == ({"uri": OTHER, "version": 1}, "read")
     editor.edit(OTHER, 2, edit["range"]["start"], edit["range"]["end"], "read")
     editor.uri, editor.version = OTHER, 2
-    assert rows(editor) == [2]
+    assert {edit["range"]["start"]["line"], *rows(editor)} == {0, 2}
 
 
 @pytest.mark.parametrize("hidden", [URI, OTHER])

@@ -133,7 +133,11 @@ def _joined(first: Hunk, then: Hunk) -> Hunk:
 def _settled(finished: list[Change], runs: Sequence[_Run]) -> list[Change]:
     changes = finished
     for run in runs:
+        lines = dict(enumerate(run.hunk.new, run.hunk.row))
         for change in run.hunk.changes:
+            # Keys that join lines and part them again leave an earlier change on the wrong one.
+            strays = [c for c in changes if c.new and c.new == change.old != lines.get(c.row, c.new)]
+            changes = [replace(c, row=change.row) if c in strays else c for c in changes]
             if change.old != change.new:
                 changes = _followed_by(changes, replace(change, time=run.time))
     return changes[-_MAX_CHANGES:]

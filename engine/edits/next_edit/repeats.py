@@ -226,6 +226,8 @@ def _is_of_another(line: Tokens, at: int, swap: Difference) -> bool:
     was_a_member = swap.old.at(swap.first - 1) == "."
     if line.at(at - 1) != ".":
         return was_a_member
+    if was_a_member and line.at(at - 2) != swap.old.at(swap.first - 2):
+        return (line.at(at + 1) == "(") != (swap.old.at(swap.stop) == "(")
     is_a_method = line.at(at + 1) == swap.old.at(swap.stop) == "("
     is_a_field = line.at(at - 2) in ("self", "this") and not is_header(swap.old.line)
     return not (was_a_member or is_a_method or is_a_field)

@@ -91,6 +91,8 @@ def test_the_next_site_is_offered(marked, language, line):
     [
         "def f(xs):\n    ⟦n→count⟧ = len(xs)\n\n\ndef g(ys):\n    n = len(ys) + 2\n    return n\n",
         "def f(value⟦→, verbose=False⟧):\n    return 1\n\n\nf(3)\n",
+        "def f(self, prices):\n    self.⟦items→lines⟧ = []\n    return prices.items()\n",
+        "def f(x):\n    y = x + ⟦1→2⟧\n    z = y * 1\n    return z - 1\n",
         "⟦x→self.x⟧ = 1\nprint(self.x)\n",
         "⟦total→if⟧ = 1\nprint(total)\n",
         "def f(⟦total→⟧):\n    return 1\n",
@@ -135,6 +137,16 @@ def test_the_model_writes_what_the_history_does_not_give(marked, filling, line):
     denoiser = ScriptedDenoiser(filling)
     assert offered(marked, denoiser=denoiser) == line
     assert [request.transient for request in denoiser.requests] == [True]
+
+
+def test_a_name_is_not_carried_out_of_its_scope():
+    marked = "def f(a⟦→, b⟧):\n    pass\n\ndef g(b):\n    f(1⟦→, b⟧)\n\ndef h():\n    f(2)\n"
+    assert offered(marked, denoiser=ScriptedDenoiser("None")) == "f(2, None)"
+
+
+def test_an_argument_that_was_added_twice_goes_on_to_the_next_call():
+    marked = "a = get(x⟦→, timeout=5⟧)\nprint(a)\nb = get(y⟦→, timeout=5⟧)\nprint(b)\nc = get(base + z)\n"
+    assert offered(marked) == "c = get(base + z, timeout=5)"
 
 
 def test_all_the_sites_are_those_of_the_same_variable():
