@@ -114,7 +114,7 @@ def new_completion(client: LspClient, uri: str, file: FileChange) -> tuple[float
 
 
 def next_key(client: LspClient, uri: str, cursor: Json, turn: int, asks: bool) -> float:
-    """The seconds for the completion of a letter at the cursor. Each turn has its own, so no cache answers."""
+    """The seconds to complete after a letter at the cursor. Each turn has its own, so no cache answers."""
     if asks:
         client.request("textDocument/copilotInlineEdit", {"textDocument": {"uri": uri}, "position": cursor})
     time.sleep(_HEAD_START_SECONDS)

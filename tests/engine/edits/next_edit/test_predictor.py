@@ -76,7 +76,7 @@ def offered(marked, language="python", denoiser=None):
             "get(ctx, 7)",
         ),
         (
-            "class A:\n    def f(self⟦→, strict⟧):\n        pass\n\n    def g(self, strict):\n        self.f()\n",
+            "class A:\n    def f(self⟦→, strict⟧): ...\n\n    def g(self, strict):\n        self.f()\n",
             "python",
             "self.f(strict)",
         ),
@@ -110,6 +110,8 @@ def test_nothing_is_offered(marked):
         ("a = n⟦+→ + ⟧1\nb = n+1\n", "b = n + 1"),
         ("if a:\n⟦→    ⟧one()\ntwo()\n", "    two()"),
         ("f(⟦self.→⟧name)\ng(a, self.name)\n", "g(a, name)"),
+        ("def f(a):\n    pass\n\nf(1⟦→, limit⟧)\n", "def f(a, limit):"),
+        ("⟦page_size→batch_size⟧ = 1\ngetPageSize()\n", "getBatchSize()"),
         ("⟦item→entry⟧ = 1\nallItems = []\n", "allEntries = []"),
         ("open_db()\n⟦→log()\n⟧x = 1\ny = 2\nz = 3\nopen_db()\nw = 4\n", "log()"),
     ],
