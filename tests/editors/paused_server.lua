@@ -1,5 +1,6 @@
 -- A language server inside Neovim that answers only when a test calls `answer`, so races can be staged.
 requests, notifications, edit_requests = {}, {}, {}
+holds_next_edits = false -- they are asked for on a timer, which other tests must not race with
 
 function answer(...)
   local request = requests[#requests]
@@ -22,7 +23,7 @@ function offer_edit(row, start, stop, text, name)
 end
 
 local function start(dispatchers)
-  local closed = false
+  local closed, last_id = false, 0
   notify_client = dispatchers.notification
   local function close()
     closed = true
@@ -30,6 +31,8 @@ local function start(dispatchers)
   end
   return {
     request = function(method, params, reply)
+      last_id = last_id + 1
+      local id = last_id
       if method == "initialize" then
         initialization = params
         reply(nil, {
@@ -40,15 +43,17 @@ local function start(dispatchers)
             executeCommandProvider = { commands = { "spanfill.accepted", "spanfill.acceptedEdit" } },
           },
         })
+      elseif method == "textDocument/copilotInlineEdit" and not holds_next_edits then
+        reply(nil, { edits = {} })
       elseif method == "textDocument/copilotInlineEdit" or method == "spanfill/rewrite" then
         table.insert(edit_requests, { params = params, reply = reply })
       elseif method == "textDocument/inlineCompletion" then
-        table.insert(requests, { params = params, reply = reply })
+        table.insert(requests, { id = id, params = params, reply = reply })
       else
         table.insert(notifications, { method = method, params = params })
         reply(nil, nil)
       end
-      return true, #edit_requests * 1000000 + #requests * 1000 + #notifications
+      return true, id
     end,
     notify = function(method, params)
       table.insert(notifications, { method = method, params = vim.deepcopy(params) })

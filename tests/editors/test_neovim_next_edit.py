@@ -12,6 +12,7 @@ CHANGED = "new = 1\n    🐍(old)\nold\n"
 @pytest.fixture
 def nvim(tmp_path):
     with paused_neovim(tmp_path) as nvim:
+        nvim.lua("holds_next_edits = true")
         nvim.open(tmp_path / "b.txt", CHANGED.replace("new", "old"))
         yield nvim
 

@@ -205,15 +205,16 @@ def test_a_better_suggestion_is_not_fetched_once_the_user_has_moved_on(nvim, key
     suggest(nvim, "ix = ", "one")
     nvim.press(keys)
     wait_for(nvim.ghost, ghost)
-    nvim.lua("asks = 0; vim.api.nvim_exec_autocmds = function() asks = asks + 1 end")
+    nvim.lua("asks = 0; vim.api.nvim_create_autocmd('CursorMovedI', { command = 'lua asks = asks + 1' })")
     say_ready(nvim, character)
     assert nvim.lua("return asks") == 0
 
 
 def test_a_late_answer_is_dropped_and_its_request_cancelled(nvim):
     press_until_asked(nvim, "itot")
+    first = nvim.lua("return requests[#requests].id")
     press_until_asked(nvim, "x")
-    assert len(nvim.sent("$/cancelRequest")) == 1
+    assert {"id": first} in nvim.sent("$/cancelRequest")
     nvim.lua("table.remove(requests); answer('al')")
     assert nvim.ghost() == ""
 
