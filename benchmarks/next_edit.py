@@ -59,7 +59,8 @@ def measure(client: LspClient, arguments: argparse.Namespace, folder: Path) -> N
     print(f"{'':24} {'changes':>7} {'steps':>6} {'found':>7} {'offers':>7} {'right':>7}")
     count = 0
     for clone in arguments.clones:
-        files, own = sample(commits(clone), arguments.changes, is_measured), []
+        files = sample(commits(clone), arguments.changes, is_measured)
+        own: list[Answer] = []
         for index, file in enumerate(files):
             uri = (folder / f"changed{Path(file.path).suffix}").as_uri()
             own += replay(client, uri, file)

@@ -191,7 +191,7 @@ def _is_right(proposed: Change, made: Change) -> bool:
 def _forward(weights: list[Array], inputs: Array, kept: Array | float = 1.0) -> tuple[Array, Array]:
     """The hidden units, [proposals, units], and the confidences."""
     first, biases, outputs, intercept = weights
-    hidden = numpy.maximum(inputs @ first + biases, 0) * kept
+    hidden = (numpy.maximum(inputs @ first + biases, 0) * kept).astype(numpy.float32, copy=False)
     return hidden, (1 + numpy.tanh((hidden @ outputs + intercept) / 2)) / 2
 
 

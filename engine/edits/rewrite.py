@@ -136,8 +136,8 @@ class Rewrite:
         spelled = to_file_whitespace("\n".join(draft), text[:start], text[start:], self.language.indent)
         lines = [(line, ending) for line in LINE_BREAK.split(spelled)]
         # Spaces at a line's end have a meaning in Markdown, and models drop them.
-        keys = ([line.rstrip() for line in side] for side in (self._lines[0], draft))
-        for old_row, new_row, size in difflib.SequenceMatcher(None, *keys, False).get_matching_blocks():
+        was, now = ([line.rstrip() for line in side] for side in (self._lines[0], draft))
+        for old_row, new_row, size in difflib.SequenceMatcher(None, was, now, False).get_matching_blocks():
             lines[new_row : new_row + size] = [
                 (own[row], breaks[row]) for row in range(old_row, old_row + size)
             ]

@@ -137,7 +137,8 @@ def _calls(lines: list[str], language: Language) -> list[_Call]:
     if "(" not in first:
         return []
     source = first if first.count("(") <= first.count(")") else "\n".join(lines)
-    tokens, calls = lex(source, language), []
+    tokens = lex(source, language)
+    calls: list[_Call] = []
     for at, (name, opener) in enumerate(itertools.pairwise(tokens)):
         is_call = opener.text == "(" and name.kind == "word" and opener.start < len(first)
         if is_call and name.text not in _NOT_CALLED:
@@ -224,7 +225,7 @@ def _values(added: list[str], is_definition: bool, call: _Call, language: Langua
 
 
 def _parameter(text: str, language: Language) -> str:
-    words = [word for word in WORD.findall(text.split("=")[0]) if word != "mut"] or [""]
+    words: list[str] = [word for word in WORD.findall(text.split("=")[0]) if word != "mut"] or [""]
     return words[-1 if language.id in _TYPE_COMES_FIRST else 0]
 
 

@@ -53,7 +53,7 @@ def form_rules(lessons: Sequence[Lesson], page: Page) -> Iterator[Rule]:
                     if token == name
                 )
                 by_row.setdefault(row, []).extend(
-                    Site(row, (Edit(*span, text),), fit, evidence) for span in spans
+                    Site(row, (Edit(start, stop, text),), fit, evidence) for start, stop in spans
                 )
         ordered = (sorted(sites, key=lambda site: site.edits[0].start) for sites in by_row.values())
         taught = list(dict.fromkeys(example[0] for example in examples))
@@ -132,7 +132,8 @@ def _spliced(name: str, first: int, stop: int, parts: Parts, joins_by_case: bool
         new = [part.upper() if is_upper else part for part in parts]
         joined = "_".join([*own[:first], *new, *own[stop:]])
     else:
-        start, *rest = [*own[:first], *parts, *own[stop:]]
+        words: list[str] = [*own[:first], *parts, *own[stop:]]
+        start, *rest = words
         start = start[0].upper() + start[1:] if core[0].isupper() else start.lower()
         joined = start + "".join(part[0].upper() + part[1:] for part in rest)
     return lead + joined + trail
