@@ -11,7 +11,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import huggingface_hub
 from huggingface_hub import constants as hub_constants
@@ -22,9 +22,6 @@ from spanfill.engine.errors import ModelError
 from spanfill.engine.models.interface import Progress, no_progress
 from spanfill.engine.models.supply.catalog import MODELS, KnownModel, in_gigabytes, known_model
 from spanfill.engine.models.supply.families import family_of
-
-if TYPE_CHECKING:  # slow to import, and a model that is on disk has no need of it
-    from huggingface_hub import RepoFile
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +36,13 @@ _DESCRIPTIONS = (
     "chat_template.jinja",
 )
 _CONNECT_SECONDS = 15
+_SHA256_DIGITS, _GIT_DIGITS = 64, 40
+
+
+class _File(NamedTuple):
+    name: str
+    size: int
+    tag: str  # the hub gives a large file's SHA-256 and a small one's git id. A mirror may give neither
 
 
 def is_downloaded(model: KnownModel) -> bool:
@@ -49,9 +53,7 @@ def cached_folder(model: str) -> Path | None:
     """Where the model is on disk, if it is. Uses no network."""
     if not known_model(model) and Path(model).expanduser().is_dir():
         return Path(model).expanduser()
-    # The cache's documented layout. The hub's `try_to_load_from_cache` would add 0.3 s of imports to a start.
-    owner, _, name = _hub_id(model).partition("/")
-    repository = Path(hub_constants.HF_HUB_CACHE, f"models--{owner}--{name}")
+    repository = _repository(model)
     try:
         folder = repository / "snapshots" / (repository / "refs/main").read_text(encoding="ascii")
         return None if missing_part(folder) else folder
@@ -86,17 +88,19 @@ def download(
         raise unknown
     try:
         with _quiet_hub():
-            api = huggingface_hub.HfApi()
-            revision = api.model_info(hub_id, timeout=_CONNECT_SECONDS).sha
-            listed = api.list_repo_tree(hub_id, revision=revision)
-            files = [file for file in listed if isinstance(file, huggingface_hub.RepoFile)]
-            weights = [file for file in files if fnmatch.fnmatch(file.path, WEIGHTS)]
-            if not weights:
+            info = huggingface_hub.HfApi().model_info(hub_id, timeout=_CONNECT_SECONDS)
+            revision, listed = str(info.sha), [file.rfilename for file in info.siblings or ()]
+            if not (weights := _files(hub_id, revision, listed, WEIGHTS)):
                 raise ModelError(f"{hub_id} is not supported: it has no weights in safetensors files")
-            small = [file for file in files if any(fnmatch.fnmatch(file.path, p) for p in _DESCRIPTIONS)]
-            folder = _fetch(model, small, None, no_progress)
+            folder = _repository(model) / "snapshots" / revision
+            folder.mkdir(parents=True, exist_ok=True)
+            _fetch(model, _files(hub_id, revision, listed, *_DESCRIPTIONS), folder, no_progress)
             vet(folder, model)
-            return _fetch(model, weights, folder, progress)
+            _fetch(model, weights, folder, progress)
+            # Last, so that an older revision serves until this one is whole.
+            (main := _repository(model) / "refs/main").parent.mkdir(exist_ok=True)
+            main.write_text(revision, encoding="ascii")
+            return folder
     except ModelError:
         raise
     except hub_errors.GatedRepoError as error:
@@ -109,51 +113,64 @@ def download(
         raise ModelError(f"cannot download {hub_id}: {_advice(error, model)}") from error
 
 
-def _fetch(model: str, files: "list[RepoFile]", folder: Path | None, progress: Progress) -> Path:
-    """`folder` is where the files will be, if that is known yet."""
+def _files(hub_id: str, revision: str, listed: list[str], *patterns: str) -> list[_File]:
+    """Asked for by name, since not every mirror can list a revision's tree."""
+    files = []
+    for name in listed:
+        if "/" not in name and any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
+            url = huggingface_hub.hf_hub_url(hub_id, name, revision=revision)
+            found = huggingface_hub.get_hf_file_metadata(url, timeout=_CONNECT_SECONDS)
+            files.append(_File(name, found.size or 0, found.etag or ""))
+    return files
+
+
+def _fetch(model: str, files: list[_File], folder: Path, progress: Progress) -> None:
+    """`folder` is the snapshot, which is named after its revision."""
     hub_id = _hub_id(model)
     for _ in range(2):  # a damaged file is deleted and fetched once more
-        needed = sum(file.size for file in files if not (folder and (folder / file.path).exists()))
-        if folder and needed > shutil.disk_usage(folder).free:
+        missing = [file for file in files if not (folder / file.name).exists()]
+        needed, done = sum(file.size for file in missing), 0
+        if needed > shutil.disk_usage(folder).free:
             raise OSError(errno.ENOSPC, f"{in_gigabytes(needed)} more is needed")
-        bar = _bar(f"downloading {hub_id} ({in_gigabytes(needed)})", needed, progress)
-        wanted = [file.path for file in files]
-        folder = Path(huggingface_hub.snapshot_download(hub_id, allow_patterns=wanted, tqdm_class=bar))
+        for file in missing:
+            bar = _bar(f"downloading {hub_id} ({in_gigabytes(needed)})", done, needed, progress)
+            huggingface_hub.hf_hub_download(hub_id, file.name, revision=folder.name, tqdm_class=bar)
+            done += file.size
         progress("loading", f"checking {hub_id}", None)
-        damaged = [file.path for file in files if not _is_intact(folder / file.path, file)]
+        damaged = [file.name for file in files if not _is_intact(folder / file.name, file)]
         for name in damaged:
             (folder / name).resolve().unlink(missing_ok=True)
             (folder / name).unlink(missing_ok=True)
         if not damaged:
             _delete_leftovers(folder, files)
-            return folder
+            return
     raise ModelError(
         f"cannot download {hub_id}: {damaged[0]} arrived damaged twice, and was deleted. Check any "
         f"proxy or mirror, then run `spanfill models pull {model}`"
     )
 
 
-def _delete_leftovers(folder: Path, files: "list[RepoFile]") -> None:
+def _delete_leftovers(folder: Path, files: list[_File]) -> None:
     """A transfer that was killed leaves its part behind, which the hub's client never reads or deletes."""
-    for blob in (file.lfs.sha256 if file.lfs else file.blob_id for file in files):
-        for part in (folder.parents[1] / "blobs").glob(f"{glob.escape(blob)}.*incomplete"):
+    for file in files:
+        for part in (folder.parents[1] / "blobs").glob(f"{glob.escape(file.tag)}.*incomplete"):
             with contextlib.suppress(OSError):
                 part.unlink()
 
 
-def _is_intact(path: Path, listed: "RepoFile") -> bool:
+def _is_intact(path: Path, listed: _File) -> bool:
     """The hub's client compares sizes only."""
     if not path.exists() or path.stat().st_size != listed.size:
         return False
-    digest = (
-        hashlib.sha256() if listed.lfs else hashlib.sha1(b"blob %d\0" % listed.size, usedforsecurity=False)
-    )
+    git_id = hashlib.sha1(b"blob %d\0" % listed.size, usedforsecurity=False)
+    if (digest := {_SHA256_DIGITS: hashlib.sha256(), _GIT_DIGITS: git_id}.get(len(listed.tag))) is None:
+        return True
     with path.open("rb") as file:
         hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest() == (listed.lfs.sha256 if listed.lfs else listed.blob_id)
+    return digest.hexdigest() == listed.tag
 
 
-def _bar(message: str, total_bytes: int, progress: Progress) -> Any:
+def _bar(message: str, done_bytes: int, total_bytes: int, progress: Progress) -> Any:
     """A tqdm class that draws nothing and tells `progress`."""
     furthest = 0.0  # the hub's client keeps two bars: bytes received and bytes written
 
@@ -165,7 +182,7 @@ def _bar(message: str, total_bytes: int, progress: Progress) -> Any:
         def display(self, *_: object, **__: object) -> None:
             nonlocal furthest
             if self.unit == "B" and total_bytes:
-                furthest = max(furthest, min(1.0, self.n / total_bytes))
+                furthest = max(furthest, min(1.0, (done_bytes + self.n) / total_bytes))
                 progress("downloading", message, furthest)
 
     return Bar
@@ -200,6 +217,12 @@ def _advice(error: BaseException, model: str) -> str:
     if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
         return f"{hub_constants.ENDPOINT} cannot be reached ({said}). When online, {again}"
     return f"the transfer failed ({said}). Finished files are kept: {again}"
+
+
+def _repository(model: str) -> Path:
+    """The cache's documented layout. The hub's own lookup would add 0.3 s of imports to a start."""
+    owner, _, name = _hub_id(model).partition("/")
+    return Path(hub_constants.HF_HUB_CACHE, f"models--{owner}--{name}")
 
 
 def _hub_id(model: str) -> str:

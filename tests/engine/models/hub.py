@@ -24,17 +24,9 @@ class Hub(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def entry(self, name):
-        content = self.files[name]
-        git_id, sha256 = _hashes(content)
-        entry = {"type": "file", "path": name, "size": len(content), "oid": git_id}
-        if name.endswith(".safetensors"):
-            entry["lfs"] = {
-                "oid": sha256,
-                "size": len(content),
-                "pointerSize": 1,
-            }
-        return entry
+    def tag(self, name):
+        git_id, sha256 = _hashes(self.files[name])
+        return sha256 if name.endswith(".safetensors") else git_id
 
 
 @functools.lru_cache(maxsize=8)
@@ -51,18 +43,19 @@ class _Handler(BaseHTTPRequestHandler):
         hub.user_agents.add(self.headers["User-Agent"])
         if hub.hub_id not in path:
             self._send(b"", 404, {"X-Error-Code": "RepoNotFound"})
-        elif "/tree/" in path:
-            self._send(json.dumps([hub.entry(name) for name in hub.files]).encode())
+        elif "/tree/" in path:  # as on some mirrors
+            self._send(b"", 404)
         elif path.startswith("/api/"):
-            self._send(json.dumps({"id": hub.hub_id, "sha": _COMMIT}).encode())
+            siblings = [{"rfilename": name} for name in hub.files]
+            self._send(json.dumps({"id": hub.hub_id, "sha": _COMMIT, "siblings": siblings}).encode())
         else:
-            entry, content, fault = hub.entry(name), hub.files[name], None
+            content, fault = hub.files[name], None
             if self.command == "GET":
                 hub.fetched.append(name)
                 fault = hub.faults[name].pop() if hub.faults.get(name) else None
             if fault == "corrupt":
                 content = content[:-1] + bytes([content[-1] ^ 1])
-            headers = {"ETag": entry.get("lfs", entry)["oid"], "X-Repo-Commit": _COMMIT}
+            headers = {"ETag": hub.tag(name), "X-Repo-Commit": _COMMIT}
             if start := int(self.headers.get("Range", "0").removeprefix("bytes=").partition("-")[0]):
                 hub.offsets.append(start)
                 headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"

@@ -87,7 +87,7 @@ def test_an_interrupted_download_goes_on_from_the_finished_files(hub, capfd, cap
 
 
 def test_the_part_that_a_killed_transfer_left_is_deleted(hub, tmp_path):
-    part = tmp_path / f"cache/models--toy--dream/blobs/{hub.entry(SHARD)['lfs']['oid']}.1a2b3c4d.incomplete"
+    part = tmp_path / f"cache/models--toy--dream/blobs/{hub.tag(SHARD)}.1a2b3c4d.incomplete"
     part.parent.mkdir(parents=True)
     part.write_bytes(b"half")
     download(HUB_ID)
@@ -99,6 +99,12 @@ def test_a_corrupt_file_is_fetched_again_and_never_kept(hub, capfd, caplog, name
     hub.faults[name] = ["corrupt"] * 3
     assert f"{name} arrived damaged twice, and was deleted" in failure(capfd, caplog)
     assert (download(HUB_ID) / name).read_bytes() == hub.files[name]
+
+
+def test_a_mirror_whose_tags_are_no_hashes_serves_too(hub):
+    hub.tag = lambda name: name.encode().hex().ljust(48, "0")[:48]
+    assert (download(HUB_ID) / SHARD).read_bytes() == hub.files[SHARD]
+    assert hub.fetched.count(SHARD) == 1
 
 
 def test_a_file_damaged_on_disk_is_mended_as_the_message_says(hub):
