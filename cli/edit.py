@@ -41,9 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments, path.parent)
     source, real = read_source(path), path.resolve()
     language = language_for_id(arguments.language or (language_for_path(path) or PLAIN_TEXT).id)
-    rewrite = Rewrite(
-        source.text, *_offsets(source.text, *arguments.lines, path), arguments.instruction, language
-    )
+    start, stop = _offsets(source.text, arguments.lines, path)
+    rewrite = Rewrite(source.text, start, stop, arguments.instruction, language)
     require_chat_model(settings)
     if settings.partner == "auto":  # none of its choices can chat
         settings = replace(settings, partner="none")
@@ -74,8 +73,8 @@ def _rows(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2] or found[1])
 
 
-def _offsets(text: str, first: int, last: int, path: Path) -> tuple[int, int]:
-    lines = LineIndex(text)
+def _offsets(text: str, rows: tuple[int, int], path: Path) -> tuple[int, int]:
+    lines, (first, last) = LineIndex(text), rows
     count = len(lines) - text.endswith(("\n", "\r"))
     if last > count:
         raise InputError(f"line {last} is past the end of {path}, whose last line is {count}")

@@ -150,7 +150,7 @@ class NextEdits:
         first = await in_thread(thread, functools.partial(predict, page, others))
         if first and first.is_masked:
             first = await asyncio.wait_for(self._filled(first, page, document), _MENU_SECONDS)
-            return first and (first.change, [first.change])
+            return (first.change, [first.change]) if first else None
         if first is None:
             return None
         return first.change, await in_thread(thread, functools.partial(at_all_sites, first, page, others))
