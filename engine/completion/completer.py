@@ -99,7 +99,8 @@ class Completer:
             for job, result in zip(pending, results, strict=True):
                 job.steps += result.steps
                 job.truncated, job.likeliest_start = _was_cut_off(result), result.likeliest_start
-                job.ranking.add(result.candidates, is_voted=bool(job.vote and result.likeliest_start))
+                is_voted = bool(job.vote and not job.vote.is_thin and result.likeliest_start)
+                job.ranking.add(result.candidates, is_voted)
                 job.ranking.add(call_candidates(job.call, result.candidates, calibration))
                 left_ms = job.request.time_limit_ms and self._settings.time_limit_ms - elapsed_ms
                 job.out_of_time = left_ms is not None and left_ms <= 0

@@ -18,6 +18,9 @@ from spanfill.engine.text.whitespace import to_plain
 _ABOVE, _BELOW = 36_000, 24_000  # of the cursor's own file
 _SHORTEST_MATCH = 2
 _COMPARED = 16  # at the start of two lines
+# In lone functions of the tuning repositories, shorter matches than these cost more lines than they won.
+_THIN = 2_000  # characters of a file that has no other beside it
+_THIN_MATCH, _THIN_LINE = 24, 8  # any match; and one that takes in all of the line so far
 _LINE = re.compile(rb"[^\n\0]*")
 FEATURES = 12
 
@@ -34,6 +37,8 @@ class Precedents:
         start, end = line_start(prefix), line_end(suffix)
         table = _own_table(lines_before(prefix, start, _ABOVE), lines_after(suffix, end, _BELOW))
         self._shelves = [Shelf(table, numpy.ones(3, bool)), *(elsewhere or ())]
+        has_others = any(shelf.counts[: len(shelf.table.starts) - 1].any() for shelf in elsewhere or ())
+        self.is_thin = not has_others and bool(table.starts[2] - table.starts[0] < _THIN)
         self._cursor = int(table.starts[1])
         self._above = bytes(table.passage(0)[-3 * LONGEST_MATCH :])
         self.below = bytes(table.passage(1)[1 : 3 * LONGEST_MATCH]).split(b"\n")[:-1]
@@ -51,9 +56,12 @@ class Precedents:
         previous_start, next_start = _number(previous), _number(b"".join(self.below[:1]))
         found, evidence = [], []
         shared = (math.log1p(len(line)) / 3, line[-1:].isalnum(), bool(self.tail))
+        shortest = _SHORTEST_MATCH
+        if self.is_thin:
+            shortest = min(_THIN_MATCH, len(line) + 1) if len(line) >= _THIN_LINE else _THIN_MATCH
         for scope, (table, counts) in enumerate(self._shelves):
             ends, lengths = table.find(written)
-            kept = (lengths >= _SHORTEST_MATCH) & counts[table.passages_at(ends)]
+            kept = (lengths >= shortest) & counts[table.passages_at(ends)]
             text = table.text
             for end, length in zip(ends[kept].tolist(), lengths[kept].tolist(), strict=True):
                 stop = _LINE.match(text, end).end()  # type: ignore[union-attr]  # it matches anywhere

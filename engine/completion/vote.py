@@ -26,7 +26,7 @@ class Vote:
     """Its methods take a start of the filling, in the canvas's whitespace."""
 
     def __init__(self, precedents: Precedents) -> None:
-        self._precedents = precedents
+        self._precedents, self.is_thin = precedents, precedents.is_thin
 
     def poll(self, starts: Sequence[str]) -> list[Ballot]:
         return [self._ballot(start) for start in starts]

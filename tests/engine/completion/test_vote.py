@@ -6,8 +6,14 @@ from spanfill.engine.completion.vote import Vote
 BLOCK = "    rows = fetch(cursor)\n    check(rows)\n    audit(rows)\n    return finish(rows)\n"
 
 
-def vote(marked):
-    return Vote(Precedents(*marked.split("‸"), None))
+def vote(marked, above="# padding\n" * 200):
+    return Vote(Precedents(*(above + marked).split("‸"), None))
+
+
+def test_in_a_small_lone_file_only_long_matches_vote():
+    short, long = "total = cart.price()\nweight = cart.‸\n", "total = cart.price()\npass\ntotal = cart.‸\n"
+    assert vote(short).draft() == vote(long, above="").draft() == "price()"
+    assert vote(short, above="").poll([""])[0].words == ()
 
 
 def test_the_longer_match_wins_and_the_vote_goes_on_from_each_start():
