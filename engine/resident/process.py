@@ -124,6 +124,8 @@ def _spawn(address: Address, command: Sequence[str], lock: int) -> None:
 def _environment() -> dict[str, str]:
     """Ours, with nothing in it that depends on the working directory."""
     environment = {name: value for name, value in os.environ.items() if name not in _THREAD_VARIABLES}
+    # glibc would give each thread a heap of its own, and what a load has freed would never be used again.
+    environment.setdefault("MALLOC_ARENA_MAX", "1")
     environment["HF_HUB_CACHE"] = str(hub_cache())
     if home := environment.get("HF_HOME"):
         environment["HF_HOME"] = os.path.abspath(os.path.expandvars(os.path.expanduser(home)))
