@@ -103,7 +103,10 @@ def _in_yaml(specimen: Specimen) -> Iterator[Layer]:
     """Any of them may stand in a bare string, so only those in the place of YAML's own marks count."""
     text = specimen.text
     is_indented = "\n\u00a0" in text and specimen.is_code(text.index("\n\u00a0") + 1)
-    is_listed = any(specimen.is_code(found.end()) for found in _YAML_LIST.finditer(text))
+    # Such a list parses as one string. Where it does not parse, YAML's own search can be sure of the dashes.
+    is_listed = not specimen.is_broken and any(
+        specimen.is_code(one.end()) for one in _YAML_LIST.finditer(text)
+    )
     if not (is_indented or is_listed) and not (_YAML_QUOTES.search(text) and specimen.is_broken):
         return
     places = [found.start(1) for found in _YAML_ITEM.finditer(text)]
