@@ -16,7 +16,7 @@ class SlowLoad:
     def __init__(self, stage):
         self.stage, self.finish = stage, threading.Event()
 
-    def __call__(self, settings, progress, confirm):
+    def __call__(self, settings, progress, **_):
         progress(self.stage, f"{self.stage} the weights", 0.25)
         self.finish.wait(60)
         return ScriptedDenoiser("1")
