@@ -23,7 +23,8 @@ def main() -> None:
     index.start()
     index.wait()
     seconds, growth = time.process_time() - started, process.memory_info().rss - before
-    assert (store := index._store)
+    store = index._store
+    assert store
     vocabulary = Vocabulary(Checkpoint(BASE.name).folder / "tokenizer.json")
     tokens = sum(len(vocabulary.encode(read_source(path).text)) for path in store.files)
     print(f"{len(store.files)} files, {tokens / 1e6:.1f}M tokens, in {seconds:.1f} s of processor time")

@@ -4,7 +4,6 @@ import torch
 from transformers import AutoModelForMaskedLM
 
 from benchmarks.infilling_sets import Case
-from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.context import build_canvas
 from spanfill.engine.models.devices.hardware import choose_dtype
 from spanfill.engine.models.modernbert.layout import GAP_MASKS, fit

@@ -13,7 +13,8 @@ _RANDOM_CHANGES = 4  # `sha256_of_utf8Text` has three
 _KEY_START = re.compile(r"(?:[sprw]k[-_]|gh[pousr]_|github_pat_|glpat-|xox\w-|hf_|npm_|A[KS]IA|AIza|eyJ)")
 _NAMED_SECRET = re.compile(
     r"""(?:passw(?:or)?d|passphrase|pwd|secret|token|credential|(?:api|access|private|auth|signing)[-_]?key)
-    \w{0,20}["'\]]{0,2}(?:[ ]?:[ ]?[\w&'\[\]| ]{1,20}?)?[ ]?(?::?=|:|=>|(?<=["']),|\()[ ]?[bfru]?["'`]([^"'`\n]{6,})
+    \w{0,20}["'\]]{0,2}(?:[ ]?:[ ]?[\w&'\[\]| ]{1,20}?)?[ ]?(?::?=|:|=>|(?<=["']),|\()
+    [ ]?[bfru]?["'`]([^"'`\n]{6,})
     |(?:bearer|basic)[ ]([\w.+/=-]{12,})
     |://[^\s/:@]*:([^\s/@]+)@""",
     re.VERBOSE,
