@@ -169,8 +169,8 @@ def _report(outcomes: list[Json]) -> None:
             row += f"{tally['typed']:8}{1 - tally['keys'] / tally['characters']:12.1%}"
             row += f"{shown:13}{tally['right'] / max(1, shown):8.1%}"
         print(row)
-    base = tallies["base"]
-    print(f"suggestions at the ends of finished lines: {base['at ends']} of {base['ends']}")
+    if (base := tallies["base"])["ends"]:
+        print(f"suggestions at the ends of finished lines: {base['at ends']} of {base['ends']}")
 
 
 if __name__ == "__main__":
