@@ -16,7 +16,7 @@ import torch
 
 from spanfill.engine.completion import gate
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.completion.gate import Grounds, Merits
+from spanfill.engine.completion.gate import Grounds
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.completion.start import starts_of, verified
 from spanfill.engine.denoisers import open_denoiser
@@ -29,7 +29,7 @@ Record = dict[str, Any]
 # Chosen, not fitted. The priors are the recipe that the weights are pulled towards.
 _TYPED_EVERY = 3  # lines
 _SETTINGS = Settings(model="modernbert-base", partner="smollm2-360m", time_limit_ms=0, context_tokens=1024)
-_MERIT_PRIOR, _GATE_PRIOR = Merits(1, 0.5, 1, 0, 0), Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
+_MERIT_PRIOR, _GATE_PRIOR = gate.UNVOTED_MERIT, Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
 _GATE_PULL = 2.0
 _MERIT_PULL = 40.0  # few holes have a right candidate to find, and all are judged by one partner
 _KEY_WEIGHT = 0.25  # the keys of one line are much alike

@@ -46,6 +46,8 @@ class Merits(NamedTuple):
 # From `python -m spanfill.training.gating`.
 GATE = Grounds(-0.24, 0.99, 0.14, -0.49, -0.25, -0.04, -0.56, -0.37, 0.38, 0.87)
 MERIT = Merits(1.0, 0.19, 0.57, 0.0, 0.07)
+# Without the vote the denoiser is weaker, and the partner counts for more. That fit starts from these.
+UNVOTED_MERIT = Merits(1, 0.5, 1, 0, 0)
 
 
 def weighed(weights: Sequence[float], values: Sequence[float]) -> float:

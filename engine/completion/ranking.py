@@ -28,6 +28,7 @@ class _Verified:
     whole: bool  # whether the code then parses as it stands
     is_voted: bool
     opinion: Opinion | None = None
+    weights: Merits = gate.MERIT
 
     @property
     def merits(self) -> Merits:
@@ -38,7 +39,7 @@ class _Verified:
 
     @property
     def rank(self) -> float:
-        merit = gate.weighed(gate.MERIT, self.merits) if self.opinion else self.log_probability
+        merit = gate.weighed(self.weights, self.merits) if self.opinion else self.log_probability
         return merit + (0.0 if self.whole else _LEAVES_AN_ERROR)
 
 
@@ -66,12 +67,13 @@ class Ranking:
     def hear(self, opinions: Sequence[Opinion]) -> None:
         """What the partner has not judged is dropped, since its rank would be on another scale."""
         heard = {}
+        weights = gate.MERIT if any(one.is_voted for one in self._verified.values()) else gate.UNVOTED_MERIT
         for opinion in opinions:
             if opinion.is_own and opinion.text.count("\n") < (self._hole.max_lines or math.inf):
                 self._passes(opinion.text, -math.inf, False)
             for text, one in self._verified.items():
                 if opinion.text in (one.filling, one.candidate) and text not in heard:
-                    one.opinion, heard[text] = opinion, one
+                    one.opinion, one.weights, heard[text] = opinion, weights, one
         self._verified = heard or self._verified
 
     @property
