@@ -9,7 +9,7 @@ from spanfill.engine.models.interface import Candidate
 
 # Of matching the author's text exactly; an equivalent line counts as a miss there.
 SHOW_FROM = 0.4  # chosen, not fitted
-# From the table that `training.gating` prints. Lower ones save no more keys, and are wrong more often.
+# From the table that `training.gating` prints. Lower ones save few more keys, and are wrong more often.
 START_FROM = 0.85
 WHOLE_BEFORE_START = 0.75  # from here a whole span is shown though its start is surer
 # Chosen, not fitted. The slope and the intercept are fitted, and come with the adapter.
