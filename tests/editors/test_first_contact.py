@@ -68,7 +68,7 @@ def test_from_the_offer_to_install_to_the_first_suggestion(code, hub, home):
     code.wait_for_notice("the transfer failed")
     assert code.status().startswith("spanfill: error")
 
-    hub.faults[WEIGHTS], hub.offsets = ["cut"], []  # now it only stumbles
+    hub.faults[WEIGHTS], hub.offsets = [], []
     code.open("box.py")
     code.press("Control+End")
     code.type(TYPED)

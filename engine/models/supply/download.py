@@ -5,23 +5,20 @@ import errno
 import fnmatch
 import glob
 import hashlib
-import io
 import logging
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import huggingface_hub
 from huggingface_hub import constants as hub_constants
 from huggingface_hub import errors as hub_errors
-from tqdm import tqdm  # type: ignore[import-untyped]
 
 from spanfill.engine.errors import ModelError
 from spanfill.engine.models.interface import Progress, no_progress
 from spanfill.engine.models.supply.catalog import MODELS, KnownModel, in_gigabytes, known_model
 from spanfill.engine.models.supply.families import family_of
+from spanfill.engine.models.supply.transfer import HubFile, Transfer, progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +34,6 @@ _DESCRIPTIONS = (
 )
 _CONNECT_SECONDS = 15
 _SHA256_DIGITS, _GIT_DIGITS = 64, 40
-
-
-class _File(NamedTuple):
-    name: str
-    size: int
-    tag: str  # the hub gives a large file's SHA-256 and a small one's git id. A mirror may give neither
 
 
 def is_downloaded(model: KnownModel) -> bool:
@@ -113,28 +104,30 @@ def download(
         raise ModelError(f"cannot download {hub_id}: {_advice(error, model)}") from error
 
 
-def _files(hub_id: str, revision: str, listed: list[str], *patterns: str) -> list[_File]:
+def _files(hub_id: str, revision: str, listed: list[str], *patterns: str) -> list[HubFile]:
     """Asked for by name, since not every mirror can list a revision's tree."""
     files = []
     for name in listed:
         if "/" not in name and any(fnmatch.fnmatch(name, pattern) for pattern in patterns):
             url = huggingface_hub.hf_hub_url(hub_id, name, revision=revision)
             found = huggingface_hub.get_hf_file_metadata(url, timeout=_CONNECT_SECONDS)
-            files.append(_File(name, found.size or 0, found.etag or ""))
+            files.append(HubFile(name, found.size or 0, found.etag or ""))
     return files
 
 
-def _fetch(model: str, files: list[_File], folder: Path, progress: Progress) -> None:
+def _fetch(model: str, files: list[HubFile], folder: Path, progress: Progress) -> None:
     """`folder` is the snapshot, which is named after its revision."""
     hub_id = _hub_id(model)
     for _ in range(2):  # a damaged file is deleted and fetched once more
-        missing = [file for file in files if not (folder / file.name).exists()]
-        needed, done = sum(file.size for file in missing), 0
+        missing = {
+            file: Transfer(hub_id, file, folder) for file in files if not (folder / file.name).exists()
+        }
+        total, done = sum(file.size for file in missing), 0
+        needed = total - sum(transfer.bytes_kept() for transfer in missing.values())
         if needed > shutil.disk_usage(folder).free:
             raise OSError(errno.ENOSPC, f"{in_gigabytes(needed)} more is needed")
-        for file in missing:
-            bar = _bar(f"downloading {hub_id} ({in_gigabytes(needed)})", done, needed, progress)
-            huggingface_hub.hf_hub_download(hub_id, file.name, revision=folder.name, tqdm_class=bar)
+        for file, transfer in missing.items():
+            transfer.run(progress_bar(f"downloading {hub_id} ({in_gigabytes(total)})", done, total, progress))
             done += file.size
         progress("loading", f"checking {hub_id}", None)
         damaged = [file.name for file in files if not _is_intact(folder / file.name, file)]
@@ -150,15 +143,15 @@ def _fetch(model: str, files: list[_File], folder: Path, progress: Progress) -> 
     )
 
 
-def _delete_leftovers(folder: Path, files: list[_File]) -> None:
-    """A transfer that was killed leaves its part behind, which the hub's client never reads or deletes."""
+def _delete_leftovers(folder: Path, files: list[HubFile]) -> None:
+    """If the hub's own client is killed, it leaves a part that it never reads or deletes."""
     for file in files:
         for part in (folder.parents[1] / "blobs").glob(f"{glob.escape(file.tag)}.*incomplete"):
             with contextlib.suppress(OSError):
                 part.unlink()
 
 
-def _is_intact(path: Path, listed: _File) -> bool:
+def _is_intact(path: Path, listed: HubFile) -> bool:
     """The hub's client compares sizes only."""
     if not path.exists() or path.stat().st_size != listed.size:
         return False
@@ -170,29 +163,10 @@ def _is_intact(path: Path, listed: _File) -> bool:
     return digest.hexdigest() == listed.tag
 
 
-def _bar(message: str, done_bytes: int, total_bytes: int, progress: Progress) -> Any:
-    """A tqdm class that draws nothing and tells `progress`."""
-    furthest = 0.0  # the hub's client keeps two bars: bytes received and bytes written
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def __init__(self, *args: Any, **options: Any) -> None:
-            options.pop("name", None)
-            super().__init__(*args, **{**options, "file": io.StringIO(), "disable": False})
-
-        def display(self, *_: object, **__: object) -> None:
-            nonlocal furthest
-            if self.unit == "B" and total_bytes:
-                furthest = max(furthest, min(1.0, (done_bytes + self.n) / total_bytes))
-                progress("downloading", message, furthest)
-
-    return Bar
-
-
 @contextlib.contextmanager
 def _quiet_hub() -> Iterator[None]:
     """The hub's client logs every retry. Without --verbose, the user gets our one message instead."""
     hub_constants.HF_HUB_DISABLE_TELEMETRY = True  # or it tells the hub what is installed here
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # for the Xet transfer
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
     hub_log.setLevel(level if log.isEnabledFor(logging.DEBUG) else logging.ERROR)
@@ -206,17 +180,16 @@ def _advice(error: BaseException, model: str) -> str:
     cache = hub_constants.HF_HUB_CACHE
     code = error.errno if isinstance(error, OSError) else None
     said = str(error).strip().split("\n")[0][:160].rstrip(".") or type(error).__name__
-    # The Xet transfer is written in Rust, and reports the disk's errors as text.
-    if code in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
+    if code in (errno.ENOSPC, errno.EDQUOT):
         return f"the disk that holds {cache} is full. Free some space, or set HF_HOME to a folder on another"
-    if code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR) or "(os error 13)" in str(error):
+    if code in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR):
         return f"{cache} cannot be written. Set HF_HOME to a folder that can"
     again = f"run `spanfill models pull {model}`, or give a folder as the model"
     if isinstance(error, hub_errors.OfflineModeIsEnabled):
         return f"HF_HUB_OFFLINE is set. Unset it and {again}"
     if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
         return f"{hub_constants.ENDPOINT} cannot be reached ({said}). When online, {again}"
-    return f"the transfer failed ({said}). Finished files are kept: {again}"
+    return f"the transfer failed ({said}). What has arrived is kept: {again}"
 
 
 def _repository(model: str) -> Path:

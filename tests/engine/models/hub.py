@@ -15,7 +15,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.hub_id, self.offsets = hub_id, []  # of the transfers that began in mid-file
         self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
-        self.fetched, self.user_agents = [], set()
+        self.fetched, self.user_agents, self.sends_ranges = [], set(), True
         self.faults = {}  # file name -> "cut", "drop" or "corrupt", for each of its next transfers
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -48,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif path.startswith("/api/"):
             siblings = [{"rfilename": name} for name in hub.files]
             self._send(json.dumps({"id": hub.hub_id, "sha": _COMMIT, "siblings": siblings}).encode())
+        elif self.command == "GET" and name.endswith(".safetensors") and not path.startswith("/store/"):
+            self._send(b"", 302, {"Location": f"/store{path}"})  # as the hub sends weights from elsewhere
         else:
             content, fault = hub.files[name], None
             if self.command == "GET":
@@ -56,7 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
             if fault == "corrupt":
                 content = content[:-1] + bytes([content[-1] ^ 1])
             headers = {"ETag": hub.tag(name), "X-Repo-Commit": _COMMIT}
-            if start := int(self.headers.get("Range", "0").removeprefix("bytes=").partition("-")[0]):
+            start = int(self.headers.get("Range", "0").removeprefix("bytes=").partition("-")[0])
+            if start := start * hub.sends_ranges:
                 hub.offsets.append(start)
                 headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
             rest = memoryview(content)[start:]

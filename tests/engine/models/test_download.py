@@ -77,13 +77,31 @@ def test_offline_mode(hub, capfd, caplog, monkeypatch):
     assert "HF_HUB_OFFLINE is set" in failure(capfd, caplog)
 
 
-def test_an_interrupted_download_goes_on_from_the_finished_files(hub, capfd, caplog):
-    hub.faults[SHARD] = ["cut"] * 20
-    assert f"Finished files are kept: run `spanfill models pull {HUB_ID}`" in failure(capfd, caplog)
-    hub.faults.clear()
-    hub.fetched.clear()
+@pytest.mark.parametrize("sends_ranges", [True, False])
+def test_an_interrupted_download_goes_on_where_it_stopped(hub, capfd, caplog, monkeypatch, sends_ranges):
+    monkeypatch.setattr(huggingface_hub.constants, "DOWNLOAD_CHUNK_SIZE", 1024)
+    hub.faults[SHARD] = ["drop"] * 6 + ["cut"]  # taken from the end: the line dies at the half
+    assert f"What has arrived is kept: run `spanfill models pull {HUB_ID}`" in failure(capfd, caplog)
+    hub.faults, hub.fetched, hub.offsets, hub.sends_ranges = {}, [], [], sends_ranges
     assert main(["models", "pull", HUB_ID]) == 0
     assert hub.fetched == [SHARD]
+    assert hub.offsets == [len(hub.files[SHARD]) // 2 // 1024 * 1024] * sends_ranges
+    assert (cached_folder(HUB_ID) / SHARD).read_bytes() == hub.files[SHARD]
+
+
+@pytest.mark.parametrize("share", [0.5, 1, 2])
+def test_a_kept_part_that_is_wrong_is_not_used(hub, tmp_path, share):
+    part = tmp_path / f"cache/models--toy--dream/blobs/{hub.tag(SHARD)}.incomplete"
+    part.parent.mkdir(parents=True)
+    part.write_bytes(b"x" * int(share * len(hub.files[SHARD])))
+    assert (download(HUB_ID) / SHARD).read_bytes() == hub.files[SHARD]
+    assert not part.exists()
+
+
+def test_without_links_a_file_is_stored_once(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.file_download, "are_symlinks_supported", lambda *_, **__: False)
+    assert (download(HUB_ID) / SHARD).read_bytes() == hub.files[SHARD]
+    assert not list(tmp_path.glob("cache/*/blobs/*"))
 
 
 def test_the_part_that_a_killed_transfer_left_is_deleted(hub, tmp_path):
