@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
+from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
+from spanfill.engine.repairs.pasted.layer import Parsed
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.repairs.run_ons import run_ons
 from spanfill.engine.syntax.brackets import OPENER_OF, pair_brackets
@@ -22,6 +24,13 @@ _WORD_START, _WORD_END = re.compile(r"\\?\w*\Z"), re.compile(r"\w*")
 _STATEMENT_WORDS = frozenset(keyword.kwlist) - {"True", "False", "None", "not", "lambda", "await"}
 _LONGEST_WORD = 200
 _QUOTES = frozenset("\"'`“”„‘’´«»")
+# Marks after which code is mere text, and the one without which it is. The lexer knows none of them.
+_STARTS_TEXT = {
+    "php": re.compile(r"\?>|<<<"),
+    "ruby": re.compile(r"<<[-~]?['\"`]?[A-Za-z_]|^=begin|^__END__", re.MULTILINE),
+    "shellscript": re.compile(r"<<-?[ \t]*['\"\\]?[A-Za-z_]"),
+}
+_STARTS_CODE = {"php": re.compile(r"<\?(?:php\s|=)", re.IGNORECASE)}
 
 
 def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, ...]:
@@ -106,6 +115,8 @@ class Alteration:
         return len(lost), is_reworded
 
     def _hides_code(self) -> bool:
+        if self._gain_in(_STARTS_TEXT) > 0 or self._gain_in(_STARTS_CODE) < 0 or self._opens_no_field():
+            return True
         for token, now in self._altered:
             if self._map.overlaps(token.start, token.stop):
                 continue
@@ -121,6 +132,22 @@ class Alteration:
             and re.search(r"[^\\]\n", token.text)
             for token in self._after
         )
+
+    def _opens_no_field(self) -> bool:
+        """Without its `{`, an expression in JSX is text."""
+        if self._language.id not in SCRIPTS or "</" not in self._old:
+            return False
+        for edit in self._edits:
+            if self._old[edit.start : edit.stop].strip() == "{" and "{" not in edit.text:
+                blanked = self._old[: edit.start].ljust(edit.stop) + self._old[edit.stop :]
+                leaf = Parsed(blanked, self._language).leaf(edit.stop)
+                if leaf and leaf.type == "jsx_text":
+                    return True
+        return False
+
+    def _gain_in(self, marks: dict[str, re.Pattern[str]]) -> int:
+        mark = marks.get(self._language.id)
+        return len(mark.findall(self._new)) - len(mark.findall(self._old)) if mark else 0
 
     def _is_meant_as_text(self, string: Token) -> bool:
         """The user wrote both quotes, or one if no statement is taken in. Bare words in data are text."""

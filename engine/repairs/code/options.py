@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from spanfill.engine.errors import Cancelled, Unchecked
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.costs import Option, rank, with_guesses
-from spanfill.engine.repairs.code.proposals.delimiters import delimiter_edits
+from spanfill.engine.repairs.code.proposals.delimiters import delimiter_edits, statement_ends
 from spanfill.engine.repairs.code.proposals.indentation import indentation_edits
 from spanfill.engine.repairs.code.proposals.python2 import python2_edits
 from spanfill.engine.repairs.code.proposals.python_habits import python_edits
@@ -64,12 +64,19 @@ class Judge:
         touched = line_bounds(edited, min(edits[0].start, was_stuck))[0]
         reached = max(was_stuck, edits[0].start + len(edits[0].text))
         is_same = left[0].message == site.fault.message
+        was, now = site.fault.kind, left[0].kind
+        if was in _OF_INDENTATION and now not in _OF_INDENTATION:
+            # Any other edit above the fault's line is what the parser now stops at.
+            fault_line = touched if not changed.strip() else line_bounds(edited, was_stuck)[0]
+            if stuck < fault_line and now is not FaultKind.LEXICAL:
+                return math.inf
+            if not changed.strip():
+                return ELSEWHERE
         if stuck > line_bounds(edited, reached)[1]:
             return ELSEWHERE
         if stuck > reached and not (is_same and stuck - was_stuck < 2):
             return SAME_LINE
         # CPython reports a fault of brackets or quotes in preference to any other, even to an earlier one.
-        was, now = site.fault.kind, left[0].kind
         if was is FaultKind.LEXICAL and not is_same and (now is not FaultKind.LEXICAL or stuck < touched):
             return ELSEWHERE if stuck < touched else SAME_LINE
         if now is FaultKind.EMPTY_BLOCK and was not in _OF_INDENTATION:
@@ -89,7 +96,8 @@ def gather(site: Site, judge: Judge) -> list[Option]:
             places += option.proposal.guess is not None
             if option.proposal.guess is None or places <= _MAX_GUESS_PLACES:
                 options += with_guesses(site, option)
-    return rank(site, options)
+    mending = {option.proposal.edits for option in options if option.unfinished < SAME_LINE}
+    return rank(site, [*options, *verified(site, judge, statement_ends(site, mending))])
 
 
 def _verified_token_edits(site: Site, judge: Judge, seen: set[tuple[Edit, ...]]) -> list[Option]:

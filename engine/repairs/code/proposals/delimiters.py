@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from spanfill.engine.repairs.code.proposals.site import Site, replacement
+from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
 from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, pair_brackets, suspect
 from spanfill.engine.syntax.lexer import grammar_tokens, keywords
@@ -22,6 +23,8 @@ _LOST_END, _SECOND_END, _LOST_BLOCK_CLOSER, _CLOSER_ON_OWN_LINE, _LOST_BLOCK_OPE
 )
 _CLOSERS, _EACH_CLOSER, _SWAP = -4.0, 2.5, 6.0
 _WRONG_QUOTE, _STRAY_QUOTE, _QUOTED_BRACKET, _LONE_BACKSLASH = 4.0, 5.0, 1.2, 2.0
+_OPEN_FIELD, _LOST_FIELD_END = re.compile(r"\{[^{}<\n]+?(?=</| ?/>)"), -12.0  # chosen, not fitted
+_OPENS_A_WORD = re.compile(r"(?<= ).[\w$/~]")
 _CLOSER_REACH, _CLOSER_LINES, _QUOTE_REACH, _SWAP_REACH = 200, 4, 40, 3  # tokens, but for the lines
 _LONGEST_STRING = 200  # characters
 
@@ -30,6 +33,7 @@ def delimiter_edits(site: Site) -> Iterator[Proposal]:
     yield from _block_ends(site)
     yield from _block_starts(site)
     yield from _closers(site)
+    yield from _field_ends(site)
     yield from _quotes(site)
     yield from _swaps(site)
 
@@ -114,6 +118,32 @@ def _closers(site: Site) -> Iterator[Proposal]:
             )
 
 
+def statement_ends(site: Site, enough: Container[tuple[Edit, ...]]) -> Iterator[Proposal]:
+    """A line that stops before its closers and its semicolon. More may be missing, so it is a guess.
+
+    Where the closers alone are `enough`, the language needs no semicolon there.
+    """
+    tokens, lone = site.tokens, suspect(site.tokens, site.pairing)
+    if lone is None or lone[0].text not in "([" or site.language.id == "python":
+        return
+    first = site.index_at(lone[0].start)
+    ends = (index for index in range(first, min(len(tokens), first + _CLOSER_REACH)) if site.ends_line(index))
+    for end in itertools.islice(ends, _CLOSER_LINES):
+        still_open = [tokens[index].text for index, _ in pair_brackets(tokens[: end + 1]).still_open]
+        inner = itertools.takewhile(lambda opener: opener != "{", reversed(still_open))
+        needed = "".join(CLOSER_OF[opener] for opener in inner)
+        if needed and (insertion(tokens[end].stop, needed),) not in enough:
+            edit = insertion(tokens[end].stop, f"{needed};")
+            yield Proposal(f"Insert `{edit.text}`", (edit,), _CLOSERS + _EACH_CLOSER * len(edit.text))
+
+
+def _field_ends(site: Site) -> Iterator[Proposal]:
+    """An expression in JSX that runs into its tag's end. The counts have seen too little JSX to find this."""
+    for token in suspect(site.tokens, site.pairing) or () if site.language.id in SCRIPTS else ():
+        if found := _OPEN_FIELD.match(site.text, token.start):
+            yield Proposal("Insert `}`", (insertion(found.end(), "}"),), _LOST_FIELD_END)
+
+
 def _quotes(site: Site) -> Iterator[Proposal]:
     """A string that lacks a quote. Where its text ends is a guess, so none of these is conservative."""
     at, text = site.index_at(site.stuck), site.text
@@ -124,6 +154,8 @@ def _quotes(site: Site) -> Iterator[Proposal]:
     ]
     for quote in lone[:1]:
         mark, (start, stop) = quote.text, line_bounds(text, quote.start)
+        is_opener = _OPENS_A_WORD.match(text, quote.start)  # so it is neither a closer nor stray
+        start = quote.stop if is_opener else start
         start, stop = max(start, quote.start - _LONGEST_STRING), min(stop, quote.start + _LONGEST_STRING)
         for found in re.compile(r"(?<=\S)(?=\s*(?:[,)\]};:+%]|$)|\.\w+\()|(?<=[(\[{,=:+ ])(?=\S)").finditer(
             text, start, stop
@@ -133,7 +165,8 @@ def _quotes(site: Site) -> Iterator[Proposal]:
                 re.findall(r"[()\[\]{};]", text[slice(*sorted((found.start(), quote.start)))])
             )
             yield Proposal(f"Insert `{mark}`", (insertion(found.start(), mark),), cost)
-        yield Proposal(f"Remove `{mark}`", (replacement(quote, ""),), _STRAY_QUOTE)
+        if not is_opener:
+            yield Proposal(f"Remove `{mark}`", (replacement(quote, ""),), _STRAY_QUOTE)
         for found in re.compile("[\"'`]").finditer(text, start, stop):
             other = mark if found[0] != mark else "'" if mark == '"' else '"'
             yield Proposal(

@@ -36,6 +36,7 @@ _STRING_PREFIXES = ("f", "r", "b", "rb", "br", "rf", "fr")
 _BLOCK_WORDS = ("end", "then", "do", "fi", "done", "esac", "in", "of")
 _DISTANCE_WEIGHT, _MAKES_A_CALL, _OPENS_A_BLOCK = 0.8, 2.5, 5.0
 _BESIDE_A_GAP, _LONG_MARK, _BESIDE_A_STRING = 2.5, 3.0, 6.0  # against deleting a token
+_HEADS_A_LINE = 10.0  # against losing the keyword that says what a statement is; chosen, not fitted
 _FUSED, _STRANGE_HALF, _FAMILIAR_SPELLING, _STRANGE_SPELLING = 3.0, 4.0, 1.5, 6.0
 _LONGEST_FUSED, _LONGEST_FAMILIAR_VALUE, _LONGEST_IN_TITLE = 40, 3, 24  # characters
 
@@ -150,6 +151,7 @@ class _Editor:
         for text, symbol in self._fitting(at, at + 1, vocabulary):
             if symbol != self._symbols[at] and not {symbol, self._symbols[at]} <= {NAME, NEW_NAME}:
                 cost = prior.mistaken(token, text, is_familiar)
+                cost += _HEADS_A_LINE * (cost > prior.SLIP and self._heads_a_line(index))
                 make = partial(self._replace, index, text, cost)
                 yield _Sketch(cost + self._imbalance(token.text, text) - spelling, at, at + 1, symbol, make)
 
@@ -163,6 +165,7 @@ class _Editor:
         text = self._site.text
         if token.indent < 0 and not ends_line:  # a wide gap beside it is more likely a lost token's
             cost += _BESIDE_A_GAP * (text.endswith("  ", 0, token.start) or text.startswith("  ", token.stop))
+        cost += _HEADS_A_LINE * self._heads_a_line(index)
         cost += _LONG_MARK * (token.text in ("..", "->", "//"))
         if token.kind != "mark" and any(
             near.kind == "string" for near in tokens[max(0, index - 1) : index + 1]
@@ -234,6 +237,12 @@ class _Editor:
         title = f"Replace `{_short(token.text)}` with `{text}`"
         dropped = int(token.kind != "mark" and not is_typo)
         return Proposal(title, (edit,), cost, is_harmless, _guess(edit, text), dropped)
+
+    def _heads_a_line(self, index: int) -> bool:
+        """Before another keyword it may well be the stray one."""
+        token, *following = self._site.tokens[index : index + 2]
+        known = keywords(self._site.language)
+        return token.indent >= 0 and token.text in known and not any(one.text in known for one in following)
 
     def _only_delimits(self, removed: str, added: str) -> bool:
         """Where only a grammar judges, a colon or a comma may be a dialect's. A lone bracket never is."""

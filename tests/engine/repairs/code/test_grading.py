@@ -161,6 +161,11 @@ def graded(language, marked):
         ("java", "a = b⟦.⟧\nc();\n"),
         ("python", "a = f(b,\nc = 2⟦)⟧\nd\n"),
         ("yaml", "a: b⟪\n⟫⟦ ⟧c\nd: 1\n"),
+        ("php", "⟪<⟫?php\nf($a;\n"),
+        ("php", "<?php\nf($a) ⟦?⟧> g(;\n"),
+        ("ruby", "a = b <⟦<⟧C\nd(\n"),
+        ("shellscript", "cat <⟦<⟧list\nrm a\n"),
+        ("typescriptreact", "const a = <p>⟪{⟫user.name</p>;\n"),
     ],
 )
 def test_the_guard_refuses(language, marked):

@@ -47,6 +47,7 @@ def with_and_without(marked):
         ("python", "print('a')⟪)⟫  # note\n"),
         ("python", "print⟪ ⟫⟦(⟧'a', b⟦)⟧  # note\n"),
         ("python", "def go():\n⟦    ⟧return 1\n"),
+        ("python", "for item in items:\n⟦    ⟧print(item⟦)⟧\n"),
         ("python", "x = 1\n⟪    ⟫y = 2\n"),
         ("python", "def f(v):\n\tif v:\n\t⟦\t⟧return 1\n"),
         ("python", "if a:\n    b()\n⟪else if⟫⟦elif⟧ c:\n    d()\n"),
@@ -87,7 +88,6 @@ def test_safe_repairs(language, marked):
         ("python", "def f(items):\n    for ⟦item⟧ in items:\n        print(item)\n"),
         ("python", 'print("hello⟦"⟧)\n'),
         ("python", "if a ⟪&&⟫⟦and⟧ b:\n    c()\n"),
-        ("python", "for item in items:\n⟦    ⟧print(item⟦)⟧\n"),
         ("python", "def f():⟦\n    pass⟧\n"),
         ("python", "try:\n    f()\nexcept OSError⟪,⟫⟦ as⟧ e:\n    print(e)\n"),
         ("c", '#include <stdio.h>\n\nint main(void) {\n    printf("%d", LIMIT⟦)⟧;\n    return 0;\n}\n'),
@@ -198,3 +198,22 @@ def test_cancelling():
 def test_a_value_beside_a_string_is_joined_to_it_and_not_dropped():
     repair = REPAIRER.repair("words = re.sub(r'[.!]', ' ' sentence).split()\n", PYTHON, unsafe=True)
     assert "' '" in repair.text and "sentence" in repair.text and not repair.remaining
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("python", "if ready⟦:⟧\n⟦    ⟧start(engine)\n"),
+        ("python", "if ready:\n⟦    ⟧start(engine⟦)⟧"),
+        ("python", "def f(a):\n    if g(a):\n    ⟦    ⟧h(os.path.join(a, 'b'⟦))⟧\n"),
+        ("typescript", "let rows: Map<string, Array<number>⟦>⟧ = new Map();\n"),
+        ("typescriptreact", "const a = () => <p>{user.name⟦}⟧</p>;\n"),
+        ("typescriptreact", "const a = () => <Row size={count + 1⟦}⟧ />;\n"),
+        ("java", "class A {\n  int f(int a) {\n    log.info(a⟦);⟧\n    return 1;\n  }\n}\n"),
+        ("rust", "fn f(a: i32) -> i32 {\n    let b = g(h(a⟦));⟧\n    b + 1\n}\n"),
+        ("php", "<?php\nfunction f($a) {\n  unlink($a⟦);⟧\n  return 1;\n}\n"),
+        ("shellscript", 'echo hi\nrm -r "$OUT/build⟦"⟧\n'),
+    ],
+)
+def test_the_lost_marks_are_put_back_though_one_odd_edit_would_parse_too(language, marked):
+    check(language, *with_and_without(marked), safe=False)
