@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
 from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
+from spanfill.engine.repairs.docstrings import lost_triple_quotes
 from spanfill.engine.repairs.pasted.layer import Parsed
+from spanfill.engine.repairs.plain import PlainText
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.repairs.run_ons import run_ons
 from spanfill.engine.syntax.brackets import OPENER_OF, pair_brackets
@@ -30,6 +32,7 @@ _STARTS_TEXT = {
     "ruby": re.compile(r"<<[-~]?['\"`]?[A-Za-z_]|^=begin|^__END__", re.MULTILINE),
     "shellscript": re.compile(r"<<-?[ \t]*['\"\\]?[A-Za-z_]"),
 }
+_TAG = re.compile(r"(?<![\w)\]]) ?</?[A-Za-z]")
 _STARTS_CODE = {"php": re.compile(r"<\?(?:php\s|=)", re.IGNORECASE)}
 
 
@@ -41,7 +44,13 @@ def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, .
     judged = [fix for fix in fixes if not fix.subjects]
     if not judged:
         return tuple(fixes)
-    change = Alteration(text, language, [edit for fix in judged for edit in fix.edits])
+    edits = [edit for fix in judged for edit in fix.edits]
+    plain = PlainText(text, language)
+    if language.id == "python" and (ends := lost_triple_quotes(plain.text)):
+        # Any other way to make such a text parse leaves the code below that docstring inside a string.
+        closes_it = any(edits == [plain.original_edit(end)] for end in ends)
+        return tuple(fix.doubted(Doubt.CHANGES_STRING) for fix in fixes) if closes_it else ()
+    change = Alteration(text, language, edits)
     if change.is_harmful():
         return ()
     doubt = change.doubt()
@@ -115,7 +124,7 @@ class Alteration:
         return len(lost), is_reworded
 
     def _hides_code(self) -> bool:
-        if self._gain_in(_STARTS_TEXT) > 0 or self._gain_in(_STARTS_CODE) < 0 or self._opens_no_field():
+        if self._gain_in(_STARTS_TEXT) > 0 or self._gain_in(_STARTS_CODE) < 0 or self._undoes_jsx():
             return True
         for token, now in self._altered:
             if self._map.overlaps(token.start, token.stop):
@@ -133,11 +142,13 @@ class Alteration:
             for token in self._after
         )
 
-    def _opens_no_field(self) -> bool:
-        """Without its `{`, an expression in JSX is text."""
+    def _undoes_jsx(self) -> bool:
+        """Without its `{` an expression is text there, and so is a tag without its `<`."""
         if self._language.id not in SCRIPTS or "</" not in self._old:
             return False
         for edit in self._edits:
+            if edit.stop > edit.start and "<" not in edit.text and _TAG.match(self._old, edit.start):
+                return True
             if self._old[edit.start : edit.stop].strip() == "{" and "{" not in edit.text:
                 blanked = self._old[: edit.start].ljust(edit.stop) + self._old[edit.stop :]
                 leaf = Parsed(blanked, self._language).leaf(edit.stop)

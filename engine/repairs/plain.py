@@ -37,9 +37,9 @@ class PlainText:
         )
 
     def original_fix(self, fix: Fix) -> Fix:
-        return replace(fix, edits=tuple(map(self._original_edit, fix.edits)))
+        return replace(fix, edits=tuple(map(self.original_edit, fix.edits)))
 
-    def _original_edit(self, edit: Edit) -> Edit:
+    def original_edit(self, edit: Edit) -> Edit:
         start = self.original_offset(edit.start)
         ending = "\n"
         if "\n" in edit.text and "\r" not in edit.text:

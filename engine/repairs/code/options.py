@@ -10,7 +10,8 @@ from spanfill.engine.repairs.code.costs import Option, rank, with_guesses
 from spanfill.engine.repairs.code.proposals.delimiters import delimiter_edits, statement_ends
 from spanfill.engine.repairs.code.proposals.indentation import indentation_edits
 from spanfill.engine.repairs.code.proposals.python2 import python2_edits
-from spanfill.engine.repairs.code.proposals.python_habits import python_edits
+from spanfill.engine.repairs.code.proposals.python_habits import lost_colon, python_edits
+from spanfill.engine.repairs.code.proposals.quotes import quote_edits
 from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.proposals.token_edits import token_edits
 from spanfill.engine.repairs.diagnosis.checker import Checker
@@ -21,6 +22,7 @@ from spanfill.engine.text.lines import line_bounds
 # Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 # What the faults left after an edit cost: none, others elsewhere, another further along the same line.
 FINISHED, ELSEWHERE, SAME_LINE = 0.0, 9.0, 14.0
+_BODY_NEXT = 3.0  # a header that lacks its colon often lacks its body's indentation too; chosen, not fitted
 _MAX_TRIED, _BATCH = 600, 40
 _MAX_KEPT = 24
 _MAX_TRACED = 40
@@ -72,6 +74,12 @@ class Judge:
                 return math.inf
             if not changed.strip():
                 return ELSEWHERE
+        if (
+            changed == ":"
+            and now is FaultKind.EMPTY_BLOCK
+            and edited[:stuck].rstrip().endswith(edited[touched:reached])
+        ):
+            return _BODY_NEXT
         if stuck > line_bounds(edited, reached)[1]:
             return ELSEWHERE
         if stuck > reached and not (is_same and stuck - was_stuck < 2):
@@ -97,7 +105,8 @@ def gather(site: Site, judge: Judge) -> list[Option]:
             if option.proposal.guess is None or places <= _MAX_GUESS_PLACES:
                 options += with_guesses(site, option)
     mending = {option.proposal.edits for option in options if option.unfinished < SAME_LINE}
-    return rank(site, [*options, *verified(site, judge, statement_ends(site, mending))])
+    others = (one for one in (*statement_ends(site, mending), *lost_colon(site)) if one.edits not in mending)
+    return rank(site, [*options, *verified(site, judge, others)])
 
 
 def _verified_token_edits(site: Site, judge: Judge, seen: set[tuple[Edit, ...]]) -> list[Option]:
@@ -144,6 +153,7 @@ def verified(site: Site, judge: Judge, proposals: Iterable[Proposal]) -> Iterato
 
 def _rule_edits(site: Site) -> Iterator[Proposal]:
     yield from delimiter_edits(site)
+    yield from quote_edits(site)
     if site.language.id == "python":
         yield from indentation_edits(site)
         yield from python2_edits(site)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from spanfill.engine.errors import SkipCause
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
+from spanfill.engine.repairs.docstrings import lost_triple_quotes
 from spanfill.engine.repairs.part import GUESSED, SURE, Mending, problem_at
 from spanfill.engine.repairs.pasted.diffs import diff_markers, loose_diff
 from spanfill.engine.repairs.pasted.entities import ENTITY, entities, escaped_page
@@ -108,7 +109,7 @@ def may_parse_with_a_form(text: str, language: Language) -> bool:
 
 def find_paste(specimen: Specimen) -> Paste | None:
     """Of the readings, the first whose inside is valid; or else the first that stands without that."""
-    if specimen.language.grammar is None:
+    if specimen.language.grammar is None or _has_only_an_open_docstring(specimen):
         return None
     fallback = None
     for peeled in _readings(specimen, iter(range(_MAX_READINGS))):
@@ -118,6 +119,13 @@ def find_paste(specimen: Specimen) -> Paste | None:
         if fallback is None and all(_stands(outer, layer, inside) for outer, layer in layers):
             fallback = peeled
     return _paste(fallback) if fallback else None
+
+
+def _has_only_an_open_docstring(specimen: Specimen) -> bool:
+    """The prompts and fences of the later docstrings would seem to be outside them."""
+    ends = lost_triple_quotes(specimen.text) if specimen.language.id == "python" else ()
+    closed = (apply_edits(specimen.text, [end]) for end in ends)
+    return any(Specimen(text, specimen.language, specimen.diagnose).is_valid for text in closed)
 
 
 def _readings(outer: Specimen, budget: Iterator[int]) -> Iterator[_Peeled]:

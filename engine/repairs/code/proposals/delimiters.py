@@ -1,4 +1,4 @@
-"""Repairs of brackets and quotes that take more than one token, in any language."""
+"""Repairs of brackets and block words that take more than one token, in any language."""
 
 import itertools
 import re
@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from spanfill.engine.repairs.code.proposals.site import Site, replacement
 from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
 from spanfill.engine.repairs.result import Proposal
-from spanfill.engine.syntax.brackets import CLOSER_OF, pair_brackets, suspect
+from spanfill.engine.syntax.brackets import CLOSER_OF, nesting_of, pair_brackets, suspect
 from spanfill.engine.syntax.lexer import grammar_tokens, keywords
 from spanfill.engine.text.edits import Edit, insertion
 from spanfill.engine.text.lines import line_bounds
@@ -22,19 +22,19 @@ _LOST_END, _SECOND_END, _LOST_BLOCK_CLOSER, _CLOSER_ON_OWN_LINE, _LOST_BLOCK_OPE
     1.0,
 )
 _CLOSERS, _EACH_CLOSER, _SWAP = -4.0, 2.5, 6.0
-_WRONG_QUOTE, _STRAY_QUOTE, _QUOTED_BRACKET, _LONE_BACKSLASH = 4.0, 5.0, 1.2, 2.0
-_OPEN_FIELD, _LOST_FIELD_END = re.compile(r"\{[^{}<\n]+?(?=</| ?/>)"), -12.0  # chosen, not fitted
-_OPENS_A_WORD = re.compile(r"(?<= ).[\w$/~]")
-_CLOSER_REACH, _CLOSER_LINES, _QUOTE_REACH, _SWAP_REACH = 200, 4, 40, 3  # tokens, but for the lines
-_LONGEST_STRING = 200  # characters
+_CLOSER_REACH, _CLOSER_LINES, _SWAP_REACH = 200, 4, 3  # tokens, but for the lines
+_LOST_FIELD_END, _LOST_BODY_WORD = -12.0, -8.0  # chosen, not fitted: the counts know neither
+_BEFORE_A_TAG = re.compile(r"(?<=\S)(?=</| ?/>|\n\s*<)")
+_BODY_WORDS = {"if": "then", "elif": "then", "elseif": "then", "for": "do", "while": "do", "until": "do"}
+_BEFORE_BODY_WORD = {"shellscript": "; ", "lua": " "}
 
 
 def delimiter_edits(site: Site) -> Iterator[Proposal]:
     yield from _block_ends(site)
     yield from _block_starts(site)
+    yield from _body_words(site)
     yield from _closers(site)
     yield from _field_ends(site)
-    yield from _quotes(site)
     yield from _swaps(site)
 
 
@@ -75,6 +75,12 @@ def _block_ends(site: Site) -> Iterator[Proposal]:
             else:
                 cost = _CLOSER_ON_OWN_LINE if site.language.id == "python" else _LOST_BLOCK_CLOSER
             yield Proposal(f"Insert `{closer}`", (edit,), cost - bool(left_over), True)
+        # A block that is an argument ends in a line such as `});`, which may have held more arguments.
+        opened = nesting_of(text[slice(*line_bounds(text, tokens[header].start))], site.language).closers()
+        if 1 < len(opened) <= len(site.pairing.unpaired) and not is_closed((index, header)):
+            line = opened + ";" * (tokens[index - 1].text == ";" and site.language.id != "python")
+            edit = insertion(left_over.end(), line) if left_over else insertion(end, f"\n{indent}{line}")
+            yield Proposal(f"Insert `{line}`", (edit,), _LOST_BLOCK_CLOSER)
 
 
 def _block_starts(site: Site) -> Iterator[Proposal]:
@@ -94,6 +100,18 @@ def _block_starts(site: Site) -> Iterator[Proposal]:
         left_over = text.startswith(f"\n{indent}\n", end)
         edit = insertion(end + 1 + len(indent), "{") if left_over else insertion(end, f"\n{indent}{{")
         yield Proposal("Insert `{`", (edit,), _LOST_BLOCK_OPENER - 2 * left_over, True)
+
+
+def _body_words(site: Site) -> Iterator[Proposal]:
+    """A header that lacks its `then` or its `do`."""
+    if lead := _BEFORE_BODY_WORD.get(site.language.id):
+        above = site.tokens[: site.index_at(site.stuck) + 1]
+        headers = [token for token in above if token.indent >= 0 and token.text in _BODY_WORDS]
+        for header in headers[-_CLOSER_LINES:]:
+            last = site.tokens[site.index_at(line_bounds(site.text, header.start)[1]) - 1]
+            word = _BODY_WORDS[header.text]
+            edit = insertion(last.stop, (" " if last.text == ";" else lead) + word)
+            yield Proposal(f"Insert `{word}`", (edit,), _LOST_BODY_WORD)
 
 
 def _closers(site: Site) -> Iterator[Proposal]:
@@ -139,42 +157,12 @@ def statement_ends(site: Site, enough: Container[tuple[Edit, ...]]) -> Iterator[
 
 def _field_ends(site: Site) -> Iterator[Proposal]:
     """An expression in JSX that runs into its tag's end. The counts have seen too little JSX to find this."""
-    for token in suspect(site.tokens, site.pairing) or () if site.language.id in SCRIPTS else ():
-        if found := _OPEN_FIELD.match(site.text, token.start):
-            yield Proposal("Insert `}`", (insertion(found.end(), "}"),), _LOST_FIELD_END)
-
-
-def _quotes(site: Site) -> Iterator[Proposal]:
-    """A string that lacks a quote. Where its text ends is a guess, so none of these is conservative."""
-    at, text = site.index_at(site.stuck), site.text
-    lone = [
-        token
-        for token in site.tokens[max(0, at - _QUOTE_REACH) : at + _QUOTE_REACH]
-        if token.text in site.language.quotes
-    ]
-    for quote in lone[:1]:
-        mark, (start, stop) = quote.text, line_bounds(text, quote.start)
-        is_opener = _OPENS_A_WORD.match(text, quote.start)  # so it is neither a closer nor stray
-        start = quote.stop if is_opener else start
-        start, stop = max(start, quote.start - _LONGEST_STRING), min(stop, quote.start + _LONGEST_STRING)
-        for found in re.compile(r"(?<=\S)(?=\s*(?:[,)\]};:+%]|$)|\.\w+\()|(?<=[(\[{,=:+ ])(?=\S)").finditer(
-            text, start, stop
-        ):
-            # Text that is taken into a string costs nothing to read, so it is charged for here.
-            cost = _WRONG_QUOTE + _QUOTED_BRACKET * len(
-                re.findall(r"[()\[\]{};]", text[slice(*sorted((found.start(), quote.start)))])
-            )
-            yield Proposal(f"Insert `{mark}`", (insertion(found.start(), mark),), cost)
-        if not is_opener:
-            yield Proposal(f"Remove `{mark}`", (replacement(quote, ""),), _STRAY_QUOTE)
-        for found in re.compile("[\"'`]").finditer(text, start, stop):
-            other = mark if found[0] != mark else "'" if mark == '"' else '"'
-            yield Proposal(
-                f"Replace `{found[0]}` with `{other}`", (Edit(*found.span(), other),), _WRONG_QUOTE
-            )
-            yield Proposal(f"Escape `{found[0]}`", (insertion(found.start(), "\\"),), _WRONG_QUOTE)
-        if (escape := text.rfind(f"\\{mark}", start, stop)) >= 0:
-            yield Proposal("Escape `\\`", (insertion(escape, "\\"),), _LONE_BACKSLASH)
+    lone = suspect(site.tokens, site.pairing) if site.language.id in SCRIPTS else None
+    if lone and lone[0].text == "{":
+        line_stop = line_bounds(site.text, lone[0].start)[1]
+        for found in itertools.islice(_BEFORE_A_TAG.finditer(site.text, lone[0].stop + 1), _CLOSER_LINES):
+            if found.start() <= line_stop:
+                yield Proposal("Insert `}`", (insertion(found.start(), "}"),), _LOST_FIELD_END)
 
 
 def _swaps(site: Site) -> Iterator[Proposal]:

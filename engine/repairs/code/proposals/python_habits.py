@@ -49,6 +49,8 @@ _COMPILED = [
     (re.compile(row[0], re.MULTILINE), *row[1:], row in _PYTHON2_REWRITES)
     for row in (*_REWRITES, *_PYTHON2_REWRITES)
 ]
+_LOGIC = ("and", "or", "not")
+_HEADERS = ("if", "elif", "else", "for", "while", "with", "try", "except", "finally", "def", "class", "async")
 _DANGLING = frozenset(("+", "-", "*", "/", "%", "&", "|", ",", "=", "and", "or", ".", "if", "else", "for"))
 # Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _SLASH_COMMENT, _RUN_ON, _TWO_ON_A_LINE, _BARE_COMPREHENSION = 4.0, -9.0, 3.0, 3.0
@@ -67,7 +69,7 @@ def _rewrites(site: Site) -> Iterator[Proposal]:
     if not (tokens := site.line_tokens):
         return
     stop = site.line[1] if tokens[-1].text == "\\" else tokens[-1].stop
-    strings = [token for token in tokens if token.kind == "string"]
+    strings, logic = [token for token in tokens if token.kind == "string"], []
     for pattern, template, cost, conservative, is_python2 in _COMPILED:
         for found in (
             pattern.finditer(site.text, tokens[0].start, stop)
@@ -78,6 +80,23 @@ def _rewrites(site: Site) -> Iterator[Proposal]:
                 old, new = found[0].strip(), found.expand(template)
                 title = f"Replace `{old}` with `{new.strip()}`" if new else f"Remove `{old or 'spaces'}`"
                 yield Proposal(title, (Edit(*found.span(), new),), cost, conservative, is_python2=is_python2)
+                logic += [Edit(*found.span(), new)] * (new.strip() in _LOGIC)
+    if len(logic) > 1:  # whoever wrote one of them so wrote them all
+        edits = tuple(sorted(logic, key=lambda edit: edit.start))
+        if all(left.stop <= right.start for left, right in itertools.pairwise(edits)):
+            yield Proposal("Write `and`, `or` and `not`", edits, 0.0)
+
+
+def lost_colon(site: Site) -> Iterator[Proposal]:
+    """Token edits find this too, but not if the body is at fault as well."""
+    tokens = site.line_tokens
+    if (
+        site.language.id == "python"
+        and tokens
+        and tokens[0].text in _HEADERS
+        and site.fault.start >= tokens[-1].stop
+    ):
+        yield Proposal("Insert `:`", (insertion(tokens[-1].stop, ":"),), 0.0, True)
 
 
 def _slash_comment(site: Site) -> Iterator[Proposal]:

@@ -233,7 +233,8 @@ class _Editor:
         token = self._site.tokens[index]
         edit = self._spacer.replace(index, text)
         is_typo = token.kind == "word" and text in keywords(self._site.language) and cost <= prior.SLIP
-        is_harmless = is_typo or self._only_delimits(token.text, text)
+        is_alike = (token.text in BRACKETS) == (text in BRACKETS)  # a comma for a `(` would unmake a call
+        is_harmless = is_typo or (is_alike and self._only_delimits(token.text, text))
         title = f"Replace `{_short(token.text)}` with `{text}`"
         dropped = int(token.kind != "mark" and not is_typo)
         return Proposal(title, (edit,), cost, is_harmless, _guess(edit, text), dropped)

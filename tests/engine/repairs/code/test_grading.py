@@ -66,6 +66,12 @@ def test_a_rival_reading_makes_a_fix_unsafe(language, text):
     check_withheld(language, text, Doubt.RIVAL)
 
 
+def test_a_call_that_was_left_open_is_not_safely_unmade():
+    check_withheld(
+        "rust", "fn f() {\n    match x {\n        2 => b(\n        _ => c(),\n    }\n}\n", Doubt.GUESS
+    )
+
+
 def test_a_bracket_between_two_known_names_is_safe():
     head = "def area(side):\n    return side * side\n\n\ndef show(side):\n    print(area(side))\n"
     assert repair("python", f"{head}    return areaside) + 1\n").text == f"{head}    return area(side) + 1\n"
@@ -161,6 +167,8 @@ def graded(language, marked):
         ("java", "a = b⟦.⟧\nc();\n"),
         ("python", "a = f(b,\nc = 2⟦)⟧\nd\n"),
         ("yaml", "a: b⟪\n⟫⟦ ⟧c\nd: 1\n"),
+        ("python", 'def f():\n    """One.\n    return 1\ndef g():\n    ⟦\\⟧"""Two."""\n'),
+        ("javascript", "a = <div>\n  ⟪<⟫⟦&&⟧p>hi\n</div>;\n"),
         ("php", "⟪<⟫?php\nf($a;\n"),
         ("php", "<?php\nf($a) ⟦?⟧> g(;\n"),
         ("ruby", "a = b <⟦<⟧C\nd(\n"),

@@ -213,7 +213,30 @@ def test_a_value_beside_a_string_is_joined_to_it_and_not_dropped():
         ("rust", "fn f(a: i32) -> i32 {\n    let b = g(h(a⟦));⟧\n    b + 1\n}\n"),
         ("php", "<?php\nfunction f($a) {\n  unlink($a⟦);⟧\n  return 1;\n}\n"),
         ("shellscript", 'echo hi\nrm -r "$OUT/build⟦"⟧\n'),
+        ("shellscript", "if [ -f a ]⟦; then⟧\n  rm a\nfi\n"),
+        ("shellscript", "for f in *.txt⟦; do⟧\n  wc $f\ndone\n"),
+        ("python", "with open(path) as f⟦:⟧\n⟦    ⟧data = f.read()\n"),
+        ("python", "if a ⟪&&⟫⟦and⟧ b ⟪||⟫⟦or⟧ ⟪!⟫⟦not ⟧c:\n    go()\n"),
+        ("javascript", "const s = 'it⟦\\⟧'s';\n"),
+        ("javascript", "items.forEach(x => {\n  use(x);⟦\n});⟧\n\ndone();\n"),
+        ("javascript", "const a = (\n  <ul>\n    {rows.map(r => <b>{r}</b>)⟦}⟧\n  </ul>\n);\n"),
     ],
 )
 def test_the_lost_marks_are_put_back_though_one_odd_edit_would_parse_too(language, marked):
     check(language, *with_and_without(marked), safe=False)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "marked",
+    [
+        'def f():\n    """One.⟦"""⟧\n    pass\n\ndef g():\n    """It\'s two."""\n    return 2\n',
+        'def f(a):\n    """One.\n\n    Args:\n        a: b = c⟦\n    """⟧\n    if a:\n        return 1\n',
+        '"""One.⟦"""⟧\n\nimport os\n\nclass A:\n    """\n    >>> A()\n    a\n    """\n',
+        'def f():\n    ""⟦"⟧One."""\n    return 1\n\ndef g():\n    """Two."""\n',
+        'SQL = """\nselect 1⟦\n"""⟧\nrows = run(SQL)\n',
+        'def f():\n    """One.""⟦"⟧\n    return 1\n\ndef g():\n    """Two."""\n',
+    ],
+)
+def test_a_docstring_is_closed_above_the_code_that_it_ran_into(marked, ending):
+    check("python", *with_and_without(marked.replace("\n", ending)), safe=False)
