@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 
 from spanfill.engine.repairs.code.proposals.prior import is_misspelling
 from spanfill.engine.repairs.diagnosis.dialects import SCRIPTS
-from spanfill.engine.repairs.docstrings import lost_triple_quotes
 from spanfill.engine.repairs.pasted.layer import Parsed
 from spanfill.engine.repairs.plain import PlainText
 from spanfill.engine.repairs.result import Doubt, Fix
 from spanfill.engine.repairs.run_ons import run_ons
+from spanfill.engine.repairs.runaways import lost_ends
 from spanfill.engine.syntax.brackets import OPENER_OF, pair_brackets
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, keywords, lex
@@ -33,6 +33,7 @@ _STARTS_TEXT = {
     "shellscript": re.compile(r"<<-?[ \t]*['\"\\]?[A-Za-z_]"),
 }
 _TAG = re.compile(r"(?<![\w)\]]) ?</?[A-Za-z]")
+_RUNS_ON = re.compile(r"""(["'])(?!\1\1)[\s\S]*?(?<!\\)\n|`.*;\n""")
 _STARTS_CODE = {"php": re.compile(r"<\?(?:php\s|=)", re.IGNORECASE)}
 
 
@@ -46,10 +47,11 @@ def guarded(text: str, language: Language, fixes: Sequence[Fix]) -> tuple[Fix, .
         return tuple(fixes)
     edits = [edit for fix in judged for edit in fix.edits]
     plain = PlainText(text, language)
-    if language.id == "python" and (ends := lost_triple_quotes(plain.text)):
-        # Any other way to make such a text parse leaves the code below that docstring inside a string.
-        closes_it = any(edits == [plain.original_edit(end)] for end in ends)
-        return tuple(fix.doubted(Doubt.CHANGES_STRING) for fix in fixes) if closes_it else ()
+    ends = lost_ends(plain.text, language)
+    if any(edits == [plain.original_edit(end)] for end in ends):
+        return tuple(fix.doubted(Doubt.CHANGES_STRING) for fix in fixes)
+    if ends and language.id == "python":
+        return ()  # any other way to make it parse leaves the code below that docstring inside a string
     change = Alteration(text, language, edits)
     if change.is_harmful():
         return ()
@@ -135,12 +137,7 @@ class Alteration:
                 return True
         # Where strings may span lines, a quote in the wrong place turns all of them inside out.
         requotes = any(_QUOTES.intersection(e.text + self._old[e.start : e.stop]) for e in self._edits)
-        return requotes and any(
-            token.text[0] in "\"'"
-            and token.text[:3] != token.text[0] * 3
-            and re.search(r"[^\\]\n", token.text)
-            for token in self._after
-        )
+        return requotes and any(_RUNS_ON.match(token.text) for token in self._after)
 
     def _undoes_jsx(self) -> bool:
         """Without its `{` an expression is text there, and so is a tag without its `<`."""

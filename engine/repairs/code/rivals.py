@@ -25,12 +25,30 @@ def doubt_about(
     """`readings` has one option for each distinct result, this one included."""
     if not option.proposal.conservative or option.cost - option.unfinished > _MAX_SAFE_COST:
         return Doubt.GUESS
+    if _opens_a_bare_block(option.proposal, site):
+        return Doubt.RIVAL
     rivals = [other for other in readings if other is not option and other.unfinished <= option.unfinished]
     if share < SAFE_SHARE or any(_is_close(option, rival, site) for rival in rivals):
         return Doubt.RIVAL
     unseen = (*_brackets_lost_in_words(option.proposal, site), *_other_groupings(option.proposal, site))
     hidden = verified(site, judge, unseen)
     return Doubt.RIVAL if any(rival.unfinished <= option.unfinished for rival in hidden) else None
+
+
+def _opens_a_bare_block(proposal: Proposal, site: Site) -> bool:
+    """Then a whole line is more likely lost, such as `if err != nil {`, and the block would always run."""
+    edit = proposal.edits[0]
+    if edit.text.strip() != "{":
+        return False
+    at = site.index_at(edit.start)
+    if at == 0 or site.tokens[at - 1].text in (";", "{", "}"):
+        return True
+    starts_line = "\n" in (site.text[site.tokens[at - 1].stop : edit.start] + edit.text)
+    follows_header = site.tokens[at - 1].text not in ("[", "(", ",")
+    is_the_style = site.language.id != "go" and any(
+        token.text == "{" and token.indent >= 0 for token in site.tokens
+    )
+    return starts_line and follows_header and not is_the_style
 
 
 def _is_close(option: Option, rival: Option, site: Site) -> bool:

@@ -18,11 +18,11 @@ from spanfill.engine.repairs.code.proposals.python2 import needs_porting, silent
 from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.rivals import doubt_about
 from spanfill.engine.repairs.diagnosis.checker import Reading
-from spanfill.engine.repairs.docstrings import lost_triple_quotes
 from spanfill.engine.repairs.guard import Alteration
 from spanfill.engine.repairs.part import GUESSED
 from spanfill.engine.repairs.result import Doubt, Fix, Problem
 from spanfill.engine.repairs.revision import Revision
+from spanfill.engine.repairs.runaways import lost_ends
 from spanfill.engine.syntax.brackets import pair_brackets, suspect
 from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.text.edits import OffsetMap, apply_edits, narrowed
@@ -110,12 +110,11 @@ class CodeSearch:
 
     def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[_Step]:
         """Ways past the first of the faults, the likeliest first. Each is verified on the whole text."""
-        if self._reading.language.id == "python" and (ends := lost_triple_quotes(text)):
-            mending = (end for end in ends if self._judge.faults_after(text, (end,)) == [])
-            for end in itertools.islice(mending, 1):
+        for end in lost_ends(text, self._reading.language):
+            if self._judge.faults_after(text, (end,)) == []:
                 fix = Fix(f"Insert `{end.text.strip()}`", (end,), False, GUESSED, doubt=Doubt.CHANGES_STRING)
                 yield _Step(fix, [], 0, False, False)
-            return
+                return
         whole, excerpt, site = self._locate(text, faults[0])
         options = gather(site, self._judge)
         if self._consultant:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from spanfill.engine.errors import SkipCause
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
-from spanfill.engine.repairs.docstrings import lost_triple_quotes
 from spanfill.engine.repairs.part import GUESSED, SURE, Mending, problem_at
 from spanfill.engine.repairs.pasted.diffs import diff_markers, loose_diff
 from spanfill.engine.repairs.pasted.entities import ENTITY, entities, escaped_page
@@ -20,6 +19,7 @@ from spanfill.engine.repairs.pasted.tags import tags
 from spanfill.engine.repairs.pasted.typography import may_have_lookalikes, option_dashes, typography
 from spanfill.engine.repairs.result import Doubt, Fix, Problem
 from spanfill.engine.repairs.revision import Revision, joined
+from spanfill.engine.repairs.runaways import lost_ends
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import apply_edits
 from spanfill.engine.text.lines import line_end
@@ -123,7 +123,7 @@ def find_paste(specimen: Specimen) -> Paste | None:
 
 def _has_only_an_open_docstring(specimen: Specimen) -> bool:
     """The prompts and fences of the later docstrings would seem to be outside them."""
-    ends = lost_triple_quotes(specimen.text) if specimen.language.id == "python" else ()
+    ends = lost_ends(specimen.text, specimen.language) if specimen.language.id == "python" else ()
     closed = (apply_edits(specimen.text, [end]) for end in ends)
     return any(Specimen(text, specimen.language, specimen.diagnose).is_valid for text in closed)
 

@@ -115,7 +115,7 @@ def _body_words(site: Site) -> Iterator[Proposal]:
 
 
 def _closers(site: Site) -> Iterator[Proposal]:
-    """Several brackets left open at the end of a line."""
+    """Several brackets left open at the end of a line. It may be unfinished, so this is a guess."""
     at = site.index_at(site.stuck)
     ends = [
         index
@@ -132,7 +132,6 @@ def _closers(site: Site) -> Iterator[Proposal]:
                 f"Insert `{needed[:count]}`",
                 (insertion(offset, needed[:count]),),
                 _CLOSERS + _EACH_CLOSER * count,
-                True,
             )
 
 

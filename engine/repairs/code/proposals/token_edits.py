@@ -233,7 +233,9 @@ class _Editor:
         token = self._site.tokens[index]
         edit = self._spacer.replace(index, text)
         is_typo = token.kind == "word" and text in keywords(self._site.language) and cost <= prior.SLIP
-        is_alike = (token.text in BRACKETS) == (text in BRACKETS)  # a comma for a `(` would unmake a call
+        # A comma or a closer for a `(` would unmake a call. A line that ends in one may be unfinished.
+        is_alike = all((token.text in kind) == (text in kind) for kind in (CLOSER_OF, OPENER_OF))
+        is_alike &= not (token.text in CLOSER_OF and self._site.ends_line(index))
         is_harmless = is_typo or (is_alike and self._only_delimits(token.text, text))
         title = f"Replace `{_short(token.text)}` with `{text}`"
         dropped = int(token.kind != "mark" and not is_typo)

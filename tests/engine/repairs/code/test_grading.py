@@ -66,10 +66,19 @@ def test_a_rival_reading_makes_a_fix_unsafe(language, text):
     check_withheld(language, text, Doubt.RIVAL)
 
 
-def test_a_call_that_was_left_open_is_not_safely_unmade():
-    check_withheld(
-        "rust", "fn f() {\n    match x {\n        2 => b(\n        _ => c(),\n    }\n}\n", Doubt.GUESS
-    )
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("rust", "fn f() {\n    match x {\n        2 => b(\n        _ => c(),\n    }\n}\n"),
+        ("rust", "fn f() {\n    for a in rows::all(\n        g(a);\n    }\n}\n"),
+        ("python", "rows.append(content[\nprint(rows)\n"),
+        ("python", "print(max(a, len(b\nprint(a)\n"),
+        ("go", "package a\n\nfunc f() error {\n\terr := g()\n\t\treturn err\n\t}\n\treturn h()\n}\n"),
+        ("java", "class A {\n  void f() {\n    a();\n      wipe();\n    }\n    b();\n  }\n}\n"),
+    ],
+)
+def test_a_lost_line_or_rest_of_one_is_not_safely_papered_over(language, text):
+    assert repair(language, text).text == text
 
 
 def test_a_bracket_between_two_known_names_is_safe():
