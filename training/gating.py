@@ -1,6 +1,7 @@
 """Fits the one gate, and the merit of a candidate that the partner has judged. Prints them for gate.py.
 
 The engine's attempts on real lines are saved in `--saved`, so that only the first run needs the models.
+After a change to the partner alone, `--asked-only` types no line, and keeps the weights that keys use.
 """
 
 import argparse
@@ -8,7 +9,7 @@ import functools
 import itertools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +17,23 @@ import torch
 
 from spanfill.engine.completion import gate
 from spanfill.engine.completion.completer import Completer
-from spanfill.engine.completion.gate import Grounds
+from spanfill.engine.completion.gate import Grounds, Merits
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.completion.start import starts_of, verified
 from spanfill.engine.denoisers import open_denoiser
 from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.texts import Elsewhere
 from spanfill.engine.models.interface import Denoiser
-from spanfill.training.repositories import RealLine, index_of, real_lines
+from spanfill.training.repositories import RealLine, index_of, lone_lines, real_lines
 
 Record = dict[str, Any]
 
 # Chosen, not fitted. The priors are the recipe that the weights are pulled towards.
 _TYPED_EVERY = 3  # lines
 _SETTINGS = Settings(model="modernbert-base", partner="smollm2-360m", time_limit_ms=0, context_tokens=1024)
-_MERIT_PRIOR, _GATE_PRIOR = gate.UNVOTED_MERIT, Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
+_MERIT_PRIOR, _GATE_PRIOR = Merits(1, 0.5, 1, 0, 0), Grounds(0, 1, 0, 0, 0, 0, 0, -0.5, 0.5, 0)
 _GATE_PULL = 2.0
-_MERIT_PULL = 40.0  # few holes have a right candidate to find, and all are judged by one partner
+_MERIT_PULL = 10.0  # few holes have a right candidate to find, and all are judged by one partner
 _KEY_WEIGHT = 0.25  # the keys of one line are much alike
 _THRESHOLDS = (0.55, 0.65, 0.75, 0.85)
 
@@ -39,19 +41,46 @@ _THRESHOLDS = (0.55, 0.65, 0.75, 0.85)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", type=Path)
-    parser.add_argument("--saved", type=Path, required=True)
-    parser.add_argument("--lines", type=int, default=170)
+    parser.add_argument("--functions", nargs="+", type=Path, required=True, help="clones with Python code")
+    parser.add_argument("--saved", type=Path, required=True, help="a folder")
+    parser.add_argument("--lines", type=int, default=240)
+    parser.add_argument("--function-lines", type=int, default=360)
+    parser.add_argument("--asked-only", action="store_true")
     arguments = parser.parse_args()
-    with arguments.saved.open("a+", encoding="utf-8") as saved:
+    arguments.saved.mkdir(exist_ok=True)
+
+    def in_repository(number: int, line: RealLine) -> Record:
+        elsewhere = index_of(line.root).elsewhere(line.path, line.language)
+        return attempts_on(line, elsewhere, number % _TYPED_EVERY == 0 and not arguments.asked_only)
+
+    drawn = itertools.islice(real_lines(arguments.repositories, seed=1), arguments.lines)
+    lines = _saved(arguments.saved / "lines.jsonl", drawn, in_repository)
+    drawn = itertools.islice(lone_lines(arguments.functions, seed=1), arguments.function_lines)
+    lines += _saved(
+        arguments.saved / "functions.jsonl", drawn, lambda _, line: attempts_on(line, None, False)
+    )
+    merits = [
+        fit_merit([line["asked"] for line in lines if line["asked"]["thin"] == thin])
+        for thin in (False, True)
+    ]
+    weights = fit_gate(lines, merits, Grounds._fields.index("consulted") * arguments.asked_only)
+    print(f"GATE = Grounds{weights}\nMERIT = Merits{merits[0]}\nUNVOTED_MERIT = Merits{merits[1]}")
+    if not arguments.asked_only:
+        _print_thresholds(lines, weights)
+
+
+def _saved(path: Path, lines: Iterator[RealLine], attempt: Callable[[int, RealLine], Record]) -> list[Record]:
+    with path.open("a+", encoding="utf-8") as saved:
         saved.seek(0)
-        lines = list(map(json.loads, saved))
-        wanted = itertools.islice(real_lines(arguments.repositories, seed=1), len(lines), arguments.lines)
-        for number, line in enumerate(wanted, len(lines)):
-            lines.append(attempts_on(line, is_typed=number % _TYPED_EVERY == 0))
-            print(json.dumps(lines[-1]), file=saved, flush=True)
-    merit = fit_merit([line["asked"] for line in lines])
-    weights = fit_gate(lines, merit)
-    print(f"GATE = Grounds{weights}\nMERIT = Merits{merit}\n\nwhole  start  keys saved  right")
+        records = list(map(json.loads, saved))
+        for number, line in itertools.islice(enumerate(lines), len(records), None):
+            records.append(attempt(number, line))
+            print(json.dumps(records[-1]), file=saved, flush=True)
+    return records
+
+
+def _print_thresholds(lines: list[Record], weights: Sequence[float]) -> None:
+    print("\nwhole  start  keys saved  right")
     typed = [line for line in lines if line["keys"]]
     for whole_from, start_from in itertools.product(_THRESHOLDS, repeat=2):
         outcomes = [_type(line, weights, whole_from, start_from) for line in typed]
@@ -60,9 +89,9 @@ def main() -> None:
         print(f"{whole_from:5}{start_from:7}{saved_share:12.1%}{right / max(1, right + wrong):7.1%}")
 
 
-def attempts_on(line: RealLine, is_typed: bool) -> Record:
+def attempts_on(line: RealLine, elsewhere: Elsewhere | None, is_typed: bool) -> Record:
     """One asked request with the partner, and if the line is typed, an unasked one after each key."""
-    denoiser, elsewhere = _denoiser(), index_of(line.root).elsewhere(line.path, line.language)
+    denoiser = _denoiser()
 
     def attempt(column: int, asked: bool) -> Record:
         prefix, rest = line.above + line.code[:column], line.code[column:]
@@ -72,6 +101,7 @@ def attempts_on(line: RealLine, is_typed: bool) -> Record:
         starts = starts_of(job.likeliest_start, job.mask, denoiser.info.calibration)
         wholes = [] if job.ranking.wants_nothing else job.ranking.evidence()
         return {
+            "thin": job.vote is None or job.vote.is_thin,
             "wholes": [(text == rest, *evidence, text) for text, *evidence in wholes],
             "starts": [
                 (rest.startswith(text), grounds, None, text)
@@ -103,7 +133,10 @@ def fit_merit(records: list[Record]) -> tuple[float, ...]:
     return _fit(_MERIT_PRIOR, _MERIT_PULL, loss)
 
 
-def fit_gate(lines: list[Record], merit: Sequence[float]) -> tuple[float, ...]:
+def fit_gate(
+    lines: list[Record], merits_by_thinness: Sequence[Sequence[float]], kept: int
+) -> tuple[float, ...]:
+    """The first `kept` weights stay as they are shipped."""
     rows = []  # (right, grounds, weight); the starts of one request share a weight
     for line in lines:
         for record, weight in ((line["asked"], 1.0), *((key, _KEY_WEIGHT) for key in line["keys"])):
@@ -111,13 +144,18 @@ def fit_gate(lines: list[Record], merit: Sequence[float]) -> tuple[float, ...]:
             if wholes := record["wholes"]:
                 right, grounds, merits, _ = wholes[0]
                 if merits:
+                    merit = merits_by_thinness[record["thin"]]
                     shares = torch.tensor([gate.weighed(merit, one[2]) for one in wholes]).log_softmax(0)
                     right, grounds, *_ = wholes[int(shares.argmax())]
                     grounds = Grounds(*grounds)._replace(share_odds=gate.log_odds(float(shares.max())))
                 rows.append((right, grounds, weight))
     rights, features, counts = (torch.tensor(column).float() for column in zip(*rows, strict=True))
     loss = functools.partial(torch.nn.functional.binary_cross_entropy_with_logits, reduction="sum")
-    return _fit(_GATE_PRIOR, _GATE_PULL, lambda weights: loss(features @ weights, rights, counts))
+    known, others = features[:, :kept] @ torch.tensor(gate.GATE[:kept]), features[:, kept:]
+    fitted = _fit(
+        _GATE_PRIOR[kept:], _GATE_PULL, lambda weights: loss(known + others @ weights, rights, counts)
+    )
+    return (*gate.GATE[:kept], *fitted)
 
 
 def _type(

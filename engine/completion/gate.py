@@ -37,17 +37,16 @@ class Merits(NamedTuple):
     """For one candidate that the partner has judged. The first three are log probabilities."""
 
     denoiser: float
-    partner: float
+    partner: float  # damped
     lead_in: float
     unproposed: float  # by the denoiser
     partners_own: float
 
 
 # From `python -m spanfill.training.gating`.
-GATE = Grounds(-0.24, 0.99, 0.14, -0.49, -0.25, -0.04, -0.56, -0.37, 0.38, 0.87)
-MERIT = Merits(1.0, 0.19, 0.57, 0.0, 0.07)
-# Without the vote the denoiser is weaker, and the partner counts for more. That fit starts from these.
-UNVOTED_MERIT = Merits(1, 0.5, 1, 0, 0)
+GATE = Grounds(-0.24, 0.99, 0.14, -0.49, -0.25, -0.04, -0.83, -0.63, 0.29, 1.95)
+MERIT = Merits(1.04, 0.61, 0.23, -0.05, 0.11)
+UNVOTED_MERIT = Merits(0.62, 0.99, 0.84, 0.13, 0.25)  # without the vote the denoiser is weaker
 
 
 def weighed(weights: Sequence[float], values: Sequence[float]) -> float:

@@ -18,6 +18,8 @@ _LEAVES_AN_ERROR = math.log(0.1)  # against a candidate after which the code par
 _EMPTY_WINS = math.log(0.5)
 _MOST_VERIFIED = 12
 _UNPROPOSED = math.log(0.02)  # stands for the denoiser's probability, and is the least that counts
+# Nats. The partner sees less of the project, so a name that is new to it must not sink a line.
+_SURPRISE_SCALE = 5.0
 
 
 @dataclass
@@ -35,7 +37,8 @@ class _Verified:
         assert self.opinion is not None
         own, theirs = max(self.log_probability, _UNPROPOSED), self.opinion
         unproposed = self.log_probability == -math.inf
-        return Merits(own, theirs.score.log_probability, theirs.lead_in, unproposed, theirs.is_own)
+        damped = -_SURPRISE_SCALE * math.log1p(-theirs.score.log_probability / _SURPRISE_SCALE)
+        return Merits(own, damped, theirs.lead_in, unproposed, theirs.is_own)
 
     @property
     def rank(self) -> float:

@@ -146,12 +146,12 @@ class Score:
 
 @dataclass(frozen=True)
 class ConsultRequest:
-    """Asks the partner for a filling of its own, and for its opinion of that and of `texts`."""
+    """Asks the partner for fillings of its own, and its opinion of those and of `texts` (the best first)."""
 
     canvas: Canvas
     texts: tuple[str, ...]
     max_lines: int | None = 1
-    max_tokens: int = 48  # of its own filling; with 0 it only judges
+    max_tokens: int = 48  # of each of its own fillings; with 0 it only judges
     context_tokens: int = 384
 
 
@@ -210,4 +210,4 @@ class Partnered(Protocol):
     """What a denoiser can also do while its `info.partner` is set."""
 
     def consult(self, request: ConsultRequest, cancelled: IsCancelled = never) -> list[Opinion]:
-        """One for each of the texts in order, then one for its own filling if that is new and finished."""
+        """One for each of the texts in order, then one for each filling of its own that is new."""

@@ -1,7 +1,7 @@
-"""One hole put to the partner: its own line, and its opinion of every text."""
+"""One hole put to the partner: its own lines, and its opinion of every text."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
@@ -12,6 +12,7 @@ from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.interface import ConsultRequest, IsCancelled, Opinion, Score
 
 _MOST_TOKENS = 2048  # of all the texts together: each keeps a row as wide as the vocabulary
+_FORKS = (3, 2, 1)  # from each of the first texts; chosen on the tuning functions
 
 
 class Consultation:
@@ -35,12 +36,13 @@ class Consultation:
         for tokens in self._spellings.values():
             tree.grow(tree.root, tokens[:-1])
         typed_chance, opening = self._ways_past_the_word()
-        own = self._own_filling(opening) if request.max_tokens else None
-        texts = list(request.texts)
-        if own is not None and own not in texts:
-            texts.append(own)
-            self._spellings[own] = self._spell(own)
-        return [Opinion(text, *self._judge(text, typed_chance), is_own=text == own) for text in texts]
+        own = self._own_fillings([opening, *self._forks()]) if request.max_tokens else []
+        new = [text for text in own if text not in self._spellings]
+        for text in new:
+            self._spellings[text] = self._spell(text)
+            tree.grow(tree.root, self._spellings[text][:-1])
+        texts = (*request.texts, *new)
+        return [Opinion(text, *self._judge(text, typed_chance), is_own=text in own) for text in texts]
 
     def _spell(self, text: str) -> list[int]:
         """The tokens that a file would have from the typed word on, with the lead-in."""
@@ -80,26 +82,53 @@ class Consultation:
                 ways.append((float(chances.max()), [*start, covering[int(chances.argmax())]]))
         return float(torch.stack(totals).logsumexp(0)), max(ways)[1]
 
-    def _own_filling(self, opening: list[int]) -> str | None:
-        """Greedy, to the end of the line. Where it follows a given text or a draft, it needs no pass."""
-        vocabulary, prompt = self._vocabulary, self._prompt
+    def _forks(self) -> Iterator[list[int]]:
+        """Starts of the texts, each with the partner's next token where that is not the text's.
+
+        The denoiser sees the code below, so it often knows how a line starts, and not how it goes on.
+        """
+        for text, most in zip(self._request.texts, _FORKS, strict=False):
+            yield from itertools.islice(self._departures(text), most)
+
+    def _departures(self, text: str) -> Iterator[list[int]]:
+        tokens, tree = self._spellings[text], self._tree
+        line = tokens[: self._line_break(text, tokens)[0] + 1]
+        for size, node in enumerate(tree.grow(tree.root, line[:-1])):
+            preferred = int(tree.after(node).argmax())
+            ends_too = size + 1 == len(line) and b"\n" in self._vocabulary.bytes_of[preferred]
+            if preferred != line[size] and not ends_too and self._written(line[:size]).strip():
+                yield [*line[:size], preferred]
+
+    def _own_fillings(self, starts: list[list[int]]) -> list[str]:
+        """Greedy from each start to the end of the line. They share passes, and drafts save some."""
+        prompt, tree = self._prompt, self._tree
         sources = [*([*prompt.stem, *tokens] for tokens in self._spellings.values()), prompt.cached]
-        tokens = list(opening)
-        while b"\n" not in (written := vocabulary.decode(tokens)[len(self._word) :]):
-            if len(tokens) - len(opening) >= self._request.max_tokens:
-                return None
-            node = self._tree.grow(self._tree.root, tokens)[-1]
-            if node.following is None:
-                self._tree.grow(node, draft_after([*prompt.stem, *tokens], sources))
-            token = int(self._tree.after(node).argmax())
-            if not vocabulary.bytes_of[token]:  # a control token
-                break
-            tokens.append(token)
+        lines = [(tokens, len(tokens) + self._request.max_tokens) for tokens in starts]
+        while live := [line for line, most in lines if len(line) < most and not self._has_ended(line)]:
+            nodes = [tree.grow(tree.root, tokens)[-1] for tokens in live]
+            ready = [pair for pair in zip(live, nodes, strict=True) if pair[1].following is not None]
+            if not ready:
+                tree.grow(nodes[0], draft_after([*prompt.stem, *live[0]], sources))
+            for tokens, node in ready or zip(live, nodes, strict=True):
+                tokens.append(int(tree.after(node).argmax()))
+        fillings = (self._filling(self._written(tokens)) for tokens in starts if self._has_ended(tokens))
+        return list(dict.fromkeys(filling for filling in fillings if filling is not None))
+
+    def _written(self, tokens: Sequence[int]) -> bytes:
+        return self._vocabulary.decode(tokens)[len(self._word) :]
+
+    def _has_ended(self, tokens: Sequence[int]) -> bool:
+        """At a line break or a control token."""
+        return b"\n" in self._written(tokens) or not all(
+            self._vocabulary.bytes_of[last] for last in tokens[-1:]
+        )
+
+    def _filling(self, written: bytes) -> str | None:
         try:
             line = written.partition(b"\n")[0].decode()
         except UnicodeDecodeError:
             return None
-        if self._request.canvas.tail and prompt.end and b"\n" not in written:
+        if self._request.canvas.tail and self._prompt.end and b"\n" not in written:
             return line  # the model saw the tail, and stopped before it
         return before_tail(line, self._request.canvas.tail)
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.interface import Canvas
 
-LEAD_IN_TOKENS = 14
+LEAD_IN_TOKENS = 32  # on the tuning lines, 14 chose the right candidate less often
 _LEAD_IN_CHARACTERS = 16 * LEAD_IN_TOKENS
 # Shares of the budget. Chosen, not fitted.
 _LEAST_WINDOW, _MOST_WINDOW = 0.75, 1.15

@@ -8,14 +8,14 @@ import torch
 
 from spanfill.engine.errors import Cancelled, InputError, ModelError
 from spanfill.engine.models.causal import partner as partners
-from spanfill.engine.models.causal.consultation import before_tail
+from spanfill.engine.models.causal.consultation import Consultation, before_tail
 from spanfill.engine.models.causal.prompt import LEAD_IN_TOKENS, prompt_for
-from spanfill.engine.models.interface import Canvas, ConsultRequest
+from spanfill.engine.models.interface import Canvas, ConsultRequest, never
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from tests.engine.models.causal import toy
 
 ABOVE = "".join(f"v{row} = {row * 7}\n" for row in range(20))
-CANVAS = Canvas(ABOVE, "y = u", "", "\n  z = f(y) + g(y) * 2\n")
+CANVAS = Canvas(ABOVE, "y = u", "", "\n  z = f(y) + g(y) * 2 + h(y, z) * 3 + 4\n")
 
 
 @pytest.fixture
@@ -112,6 +112,22 @@ def test_a_cancelled_prompt_is_kept_as_far_as_it_came(make, monkeypatch):
         partner.consult(request, lambda: len(counts) == 2)
     partner.consult(request)
     assert counts[:2] == [64, 64] and 64 not in counts[2:]
+
+
+def test_lines_that_share_passes_are_what_each_start_would_give_alone(make):
+    partner, model, _ = make()
+    consultation = Consultation(
+        partner._cache, partner._vocabulary, ConsultRequest(CANVAS, (), max_tokens=8), never
+    )
+    starts = [partner._vocabulary.encode(text) for text in (" us", " use(", " up")]
+    lines = [list(start) for start in starts]
+    with torch.inference_mode():
+        consultation._own_fillings(lines)
+    for start, line in zip(starts, lines, strict=True):
+        known = [*consultation._prompt.cached, *consultation._prompt.stem]
+        with torch.no_grad():
+            greedy = model(torch.tensor([[*known, *line]])).logits[0].argmax(-1).tolist()
+        assert len(line) > len(start) and line[len(start) :] == greedy[len(known) + len(start) - 1 : -1]
 
 
 def test_too_much_text_is_refused(make):

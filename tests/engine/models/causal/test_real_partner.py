@@ -53,6 +53,14 @@ def test_the_code_below_tells_between_texts(partner):
     assert right.lead_in > wrong.lead_in + 5
 
 
+def test_it_finishes_a_line_whose_start_only_the_code_below_gives_away(partner):
+    canvas = Canvas("def mean(values):\n", "    ", "", "\n    return added / len(values)\n")
+    (alone,) = partner.consult(ConsultRequest(canvas, ()))
+    given, *others = partner.consult(ConsultRequest(canvas, ("added = values",)))
+    assert not alone.text.startswith("added") and not given.is_own
+    assert {alone.text, "added = sum(values)"} <= {one.text for one in others if one.is_own}
+
+
 def test_it_rewrites_prose(partner):
     text, language = "# Notes\r\n\r\nThe cat sat on the mat.\r\n", language_for_id("md")
     mend = functools.partial(Repairer(None, Settings()).repair, language=language)
