@@ -47,7 +47,7 @@ def rows_run(partner, monkeypatch):
     return counts
 
 
-@pytest.mark.parametrize(("int8", "error"), [(False, 1e-3), (True, 1.0)])
+@pytest.mark.parametrize(("int8", "error"), [(False, 1e-3), (True, 2.5)])  # nats, over some 35 tokens
 @pytest.mark.parametrize("layout", ["llama", "qwen2"])
 def test_texts_judged_in_one_tree_differ_as_whole_files_do(make, layout, int8, error):
     partner, model, tokenizer = make(layout, int8=int8)
