@@ -133,7 +133,9 @@ class Completer:
         )
         call = guess_call(hole, language)
         if not hole.explicit:
-            lines = max(_UNASKED_LINES[mask.region.kind], 1 + vote.lines_in_block(draft) if vote else 1)
+            # With no draft the line is finished, and a block waits until the user has pressed Enter.
+            block = vote.lines_in_block(draft) if vote and draft else 0
+            lines = max(_UNASKED_LINES[mask.region.kind], 1 + block)
             # The guessed call or the partner may lift a filling that the model finds unlikely.
             least = (
                 LEAST_USEFUL_PROBABILITY if call or consults else least_shown_probability(info.calibration)

@@ -1,7 +1,11 @@
 import pytest
 
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Hole
 from spanfill.engine.completion.precedents import Precedents
 from spanfill.engine.completion.vote import Vote
+from spanfill.engine.files.settings import Settings
+from tests.scripted import ScriptedDenoiser
 
 BLOCK = "    rows = fetch(cursor)\n    check(rows)\n    audit(rows)\n    return finish(rows)\n"
 
@@ -43,3 +47,11 @@ def test_an_ending_is_sure_if_lines_that_differ_share_it():
     lines = [f"if err := {call}; err != nil {{\n}}\n" for call in ("a()", "b.c(d)", "e(1, 2)")]
     assert vote("".join(lines) + "if e‸\n").ending("rr :=") == "); err != nil {"
     assert vote(lines[0] * 3 + "if e‸\n").ending("rr :=") == ""
+
+
+@pytest.mark.parametrize(("typed", "lines"), [("rows = fe", 3), ("rows = fetch(cursor)", 1)])
+def test_no_block_is_offered_unasked_at_the_end_of_a_finished_line(typed, lines):
+    above = "# padding\n" * 200 + f"def a():\n{BLOCK}def b():\n{BLOCK}def c():\n    {typed}"
+    denoiser = ScriptedDenoiser("")
+    Completer(denoiser, Settings()).complete(Hole(above, "\n    return finish(rows)\n", "python"))
+    assert denoiser.requests[0].max_lines == lines
