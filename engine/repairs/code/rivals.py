@@ -8,6 +8,7 @@ from spanfill.engine.repairs.code.proposals.site import Site
 from spanfill.engine.repairs.code.statistics.table import table_for
 from spanfill.engine.repairs.result import Doubt, Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF, pair_brackets
+from spanfill.engine.syntax.lexer import Token
 from spanfill.engine.text.edits import insertion
 
 SAFE_SHARE = 0.99  # of the belief; chosen on the tuning repositories of benchmarks/repair_dropped.py
@@ -25,7 +26,7 @@ def doubt_about(
     """`readings` has one option for each distinct result, this one included."""
     if not option.proposal.conservative or option.cost - option.unfinished > _MAX_SAFE_COST:
         return Doubt.GUESS
-    if _opens_a_bare_block(option.proposal, site):
+    if _hides_a_lost_header(option.proposal, site):
         return Doubt.RIVAL
     rivals = [other for other in readings if other is not option and other.unfinished <= option.unfinished]
     if share < SAFE_SHARE or any(_is_close(option, rival, site) for rival in rivals):
@@ -35,20 +36,25 @@ def doubt_about(
     return Doubt.RIVAL if any(rival.unfinished <= option.unfinished for rival in hidden) else None
 
 
-def _opens_a_bare_block(proposal: Proposal, site: Site) -> bool:
-    """Then a whole line is more likely lost, such as `if err != nil {`, and the block would always run."""
-    edit = proposal.edits[0]
+def _hides_a_lost_header(proposal: Proposal, site: Site) -> bool:
+    """If a whole line is lost, such as `if err != nil {`, mending the brackets makes its block always run."""
+    edit, tokens = proposal.edits[0], site.tokens
+    at = site.index_at(edit.start)
+    if not edit.text.strip() and site.text[edit.start : edit.stop].strip() in OPENER_OF:
+        return at > 0 and 0 <= tokens[at].indent < _line_start_before(tokens, at).indent
     if edit.text.strip() != "{":
         return False
-    at = site.index_at(edit.start)
-    if at == 0 or site.tokens[at - 1].text in (";", "{", "}"):
+    if at == 0 or tokens[at - 1].text in (";", "{", "}"):
         return True
-    starts_line = "\n" in (site.text[site.tokens[at - 1].stop : edit.start] + edit.text)
-    follows_header = site.tokens[at - 1].text not in ("[", "(", ",")
+    starts_line = "\n" in site.text[tokens[at - 1].stop : edit.start] + edit.text
     is_the_style = site.language.id != "go" and any(
-        token.text == "{" and token.indent >= 0 for token in site.tokens
+        token.text == "{" and token.indent >= 0 for token in tokens
     )
-    return starts_line and follows_header and not is_the_style
+    return starts_line and not is_the_style
+
+
+def _line_start_before(tokens: Sequence[Token], at: int) -> Token:
+    return next(token for token in reversed(tokens[:at]) if token.indent >= 0)
 
 
 def _is_close(option: Option, rival: Option, site: Site) -> bool:

@@ -71,6 +71,7 @@ def test_a_rival_reading_makes_a_fix_unsafe(language, text):
     [
         ("rust", "fn f() {\n    match x {\n        2 => b(\n        _ => c(),\n    }\n}\n"),
         ("rust", "fn f() {\n    for a in rows::all(\n        g(a);\n    }\n}\n"),
+        ("typescript", "function f() {\n  a();\n    old &&\n    unused\n  ) {\n    wipe();\n  }\n}\n"),
         ("python", "rows.append(content[\nprint(rows)\n"),
         ("python", "print(max(a, len(b\nprint(a)\n"),
         ("go", "package a\n\nfunc f() error {\n\terr := g()\n\t\treturn err\n\t}\n\treturn h()\n}\n"),
