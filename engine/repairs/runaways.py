@@ -21,7 +21,8 @@ _CODE = re.compile(
 )
 _HEADER_REACH = 200  # characters
 _MOST_TRIED = 8
-_STARRED_LINES = re.compile(r".*(?:\n[ \t]*\*(?!/).*)*")
+# A first line of prose, and those with a star. After a stray `/*`, closing it would comment out code.
+_STARRED_LINES = re.compile(r"(?<![^\s])/\*\*?[A-Za-z ,.'-]*(?=\n)(?:\n[ \t]*\*(?=\s).*)*")
 _OPENS_AGAIN = re.compile(r"\n[ \t]*/\*")
 _STATEMENT_END = re.compile(r"[)\]]*[;,]?[ \t]*\n")
 

@@ -115,7 +115,7 @@ class Consultation:
         return list(dict.fromkeys(filling for filling in fillings if filling is not None))
 
     def _written(self, tokens: Sequence[int]) -> bytes:
-        return self._vocabulary.decode(tokens)[len(self._word) :]
+        return self._vocabulary.decode(tuple(tokens))[len(self._word) :]
 
     def _has_ended(self, tokens: Sequence[int]) -> bool:
         """At a line break or a control token."""

@@ -48,7 +48,7 @@ class Transfer:
         lock = repository.parent / ".locks" / repository.name / f"{self._file.tag}.lock"  # the client's own
         for folder in (lock.parent, self._blob.parent):
             folder.mkdir(parents=True, exist_ok=True)
-        with utils.WeakFileLock(lock):
+        with utils.WeakFileLock(lock):  # type: ignore[attr-defined]  # it is exported lazily
             if self._blob.exists() or (self._folder / self._file.name).exists():
                 return
             with self._part.open("ab") as part:
@@ -58,7 +58,7 @@ class Transfer:
                     huggingface_hub.hf_hub_url(self._hub_id, self._file.name, revision=self._folder.name),
                     part,
                     resume_size=part.tell(),
-                    headers=utils.build_hf_headers(),
+                    headers=utils.build_hf_headers(),  # type: ignore[attr-defined]
                     expected_size=self._file.size,
                     tqdm_class=bar,
                 )
