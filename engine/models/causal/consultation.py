@@ -74,13 +74,15 @@ class Consultation:
         totals, ways = [], []
         for start, path in paths.items():
             if covering := vocabulary.starting_with(self._word[len(vocabulary.decode(start)) :]):
-                reached = sum(
-                    float(tree.after(node)[token]) for node, token in zip(path, start, strict=False)
-                )
-                chances = reached + tree.after(path[-1])[covering]
+                chances = sum(self._values(path, start)) + tree.after(path[-1])[covering].cpu()
                 totals.append(chances.logsumexp(0))
                 ways.append((float(chances.max()), [*start, covering[int(chances.argmax())]]))
         return float(torch.stack(totals).logsumexp(0)), max(ways)[1]
+
+    def _values(self, path: Sequence[Node], tokens: Sequence[int]) -> list[float]:
+        """Each token's log probability after its node. They leave the device in one copy."""
+        each = [self._tree.after(node)[token] for node, token in zip(path, tokens, strict=False)]
+        return torch.stack(each).tolist() if each else []
 
     def _forks(self) -> Iterator[list[int]]:
         """Starts of the texts, each with the partner's next token where that is not the text's.
@@ -135,7 +137,7 @@ class Consultation:
     def _judge(self, text: str, typed_chance: float) -> tuple[Score, float]:
         vocabulary, tree, tokens = self._vocabulary, self._tree, self._spellings[text]
         path: list[Node] = tree.grow(tree.root, tokens[:-1])
-        values = [float(tree.after(node)[token]) for node, token in zip(path, tokens, strict=True)]
+        values = self._values(path, tokens)
         if self._prompt.end:
             values[-1] = float(tree.after(path[-1])[vocabulary.ends].logsumexp(0))
         last, piece = self._line_break(text, tokens)

@@ -16,4 +16,4 @@ class CausalNetwork(Protocol):
         """
 
     def logits(self, hidden: Tensor) -> Tensor:
-        """In float32, on the CPU."""
+        """In float32. They stay on the model's device, where a row is reduced before anything is read."""

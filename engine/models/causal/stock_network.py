@@ -93,7 +93,7 @@ class StockNetwork:
         return logits[:own]
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return hidden.cpu().float()  # in this order, half as many bytes leave the device
+        return hidden.float()
 
     @torch.inference_mode()
     def _try_out(self, model: Any) -> None:

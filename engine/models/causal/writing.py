@@ -38,7 +38,7 @@ def write_block(
         if node.following is None:  # the same pass checks a guess at the next tokens
             so_far = [*prompt.stem, *tokens]
             tree.grow(node, draft_after(so_far, [*drafts, so_far, prompt.cached]))
-        own, wanted = tree.after(node).numpy(), word[len(written) :]
+        own, wanted = tree.after(node).cpu().numpy(), word[len(written) :]
         voted = _with_vote(own, mixer, request, text, wanted)
         allowed = vocabulary.compatible_with(wanted) if wanted else numpy.arange(len(own))
         token = int(allowed[voted[allowed].argmax()])

@@ -190,7 +190,7 @@ def partner_logits(model):
         places = range(start, start + count)
         visible = torch.ones(count, start + count, dtype=torch.bool).tril(start)
         results.append(model.logits(model.run([at * 7 % 250 for at in places], places, visible)))
-    return torch.cat(results)
+    return torch.cat(results).cpu()
 
 
 def test_the_partners_padded_passes_give_the_logits_of_the_plain_ones(recorded, monkeypatch):
