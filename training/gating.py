@@ -36,7 +36,7 @@ Recording = tuple[AddedBlock, dict[int, Evidence]]  # by the offset in the block
 _SETTINGS = unhurried(Settings(model="modernbert-base", partner="smollm2-360m"))
 # Chosen, not fitted.
 _PULL, _NEWTON_STEPS = 1.0, 25
-_KEY_WEIGHT = 0.25  # the keys inside one line are much alike, and a line's start is not
+KEY_WEIGHT = 0.25  # the keys inside one line are much alike, and a line's start is not
 
 
 def main() -> None:
@@ -50,7 +50,7 @@ def main() -> None:
     recordings = list(_recordings(arguments.repositories, arguments.blocks, arguments.saved, denoiser))
     gate.WEIGHTS, gate.LATER_LINES = fit(*examples(recordings)), fit_later_lines(recordings)
     print(f"WEIGHTS = Features{tuple(gate.WEIGHTS)}\nLATER_LINES = {gate.LATER_LINES}")
-    tallies = [_typed_again(block, evidence, denoiser) for block, evidence in recordings]
+    tallies = [typed_again(block, evidence, denoiser) for block, evidence in recordings]
     for figure in FIGURES:
         print(f"{figure.label}: {estimate(figure, tallies)}")
 
@@ -61,17 +61,17 @@ def _recordings(folders: Sequence[Path], count: int, saved: Path, denoiser: Deno
             for block in itertools.islice(replayer.blocks(), count):
                 file = saved / f"{block.name.replace('/', '_')}.pkl"
                 if not file.exists():
-                    file.write_bytes(pickle.dumps(_record(replayer.holes(block), denoiser)))
+                    file.write_bytes(pickle.dumps(record(replayer.holes(block), denoiser)))
                 yield block, pickle.loads(file.read_bytes())
 
 
-def _record(holes: BlockHoles, denoiser: Denoiser) -> dict[int, Evidence]:
+def record(holes: BlockHoles, denoiser: Denoiser, settings: Settings = _SETTINGS) -> dict[int, Evidence]:
     """Before every key, since which of them a typist needs depends on the gate."""
     trail, found = Trail(), {}
     for offset in itertools.compress(itertools.count(), counted_characters(holes.block)):
-        task = CompletionTask(holes.at(offset), denoiser, _SETTINGS, trail)
+        task = CompletionTask(holes.at(offset), denoiser, settings, trail)
         if task.starts_line:
-            Completer(denoiser, _SETTINGS).prepare(task.hole)
+            Completer(denoiser, settings).prepare(task.hole)
         found[offset] = unasked.evidence_for(task, never)[0]
     return found
 
@@ -81,10 +81,10 @@ def examples(recordings: Sequence[Recording]) -> tuple[Floats, Floats, Floats]:
     rows = []
     for block, recorded in recordings:
         for offset, evidence in recorded.items():
-            truth = _truth(block, offset)
+            truth = truth_at(block, offset)
             for seen in [evidence, replace(evidence, partner=None)][: 1 + bool(evidence.partner)]:
                 cuts = [text for text in cuts_of(seen) if "\n" not in text]
-                weight = (_KEY_WEIGHT if seen.typed.strip() else 1) / max(1, len(cuts)) ** 0.5
+                weight = (KEY_WEIGHT if seen.typed.strip() else 1) / max(1, len(cuts)) ** 0.5
                 rows += [(gate.features(seen, text), truth.startswith(text), weight) for text in cuts]
     features, rights, weights = (numpy.array(column, float) for column in zip(*rows, strict=True))
     return features, rights, weights
@@ -106,7 +106,7 @@ def fit_later_lines(recordings: Sequence[Recording]) -> float:
         (gate.later_lines(evidence, text), truth.startswith(text))
         for block, recorded in recordings
         for offset, evidence in recorded.items()
-        if not evidence.typed.strip() and (truth := _truth(block, offset))
+        if not evidence.typed.strip() and (truth := truth_at(block, offset))
         for text in cuts_of(evidence)
         if "\n" in text and truth.startswith(text.partition("\n")[0])
     ]
@@ -118,12 +118,12 @@ def fit_later_lines(recordings: Sequence[Recording]) -> float:
     return max((tenths / 10 for tenths in range(5, 31)), key=likelihood)
 
 
-def _truth(block: AddedBlock, offset: int) -> str:
+def truth_at(block: AddedBlock, offset: int) -> str:
     """In the canvas's whitespace. The dot keeps a tab at the cursor from counting as indentation."""
     return to_canvas_whitespace("." + block.text[offset:])[1:]
 
 
-def _typed_again(block: AddedBlock, recorded: dict[int, Evidence], denoiser: Denoiser) -> TypingCounts:
+def typed_again(block: AddedBlock, recorded: dict[int, Evidence], denoiser: Denoiser) -> TypingCounts:
     def suggest(offset: int) -> list[str]:
         hole = Hole(block.above + block.text[:offset], block.below, block.language.id)
         offer = best_offer(recorded[offset], CompletionTask(hole, denoiser, _SETTINGS, Trail()))

@@ -25,7 +25,9 @@ class Evidence:
     partner: Candidate | None = None
     voted: str = ""  # the rest of the line that the repository agrees on
     nothing_missing: float = 0.0  # the denoiser's probability that the code is finished as it stands
-    calibration: Mapping[str, float] = field(default_factory=dict)  # of the denoiser
+    calibration: Mapping[str, float] = field(
+        default_factory=dict
+    )  # of the denoiser, and the gate's correction
     is_bare: bool = False  # the project has only a few lines to vote
 
     @property
@@ -74,7 +76,15 @@ def confidence(evidence: Evidence, text: str) -> float:
         return confidence_of(_support(evidence.denoiser, text).log_probability, evidence.calibration)
     first_line = text.partition("\n")[0]
     first = _chance(sum(map(operator.mul, WEIGHTS, features(evidence, first_line))))
-    return first * math.exp(LATER_LINES * later_lines(evidence, text))
+    return _corrected(first * math.exp(LATER_LINES * later_lines(evidence, text)), evidence)
+
+
+def _corrected(chance: float, evidence: Evidence) -> float:
+    """`spanfill eval --calibrate` fits a slope and an intercept for the user's own models."""
+    case, fitted = "partnered" if evidence.partner else "alone", evidence.calibration
+    if f"{case}_slope" not in fitted or not chance:
+        return chance
+    return _chance(fitted[f"{case}_slope"] * log_odds(math.log(chance)) + fitted[f"{case}_intercept"])
 
 
 def later_lines(evidence: Evidence, text: str) -> float:

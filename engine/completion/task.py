@@ -17,6 +17,7 @@ from spanfill.engine.errors import Cancelled, InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller, Mask, Rejected
 from spanfill.engine.models.interface import Canvas, Denoiser, FillRequest, IsCancelled, stop_if
+from spanfill.engine.models.supply.records import gate_correction
 from spanfill.engine.models.wrapper import Method, Request, Result
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.syntax.lexer import lex
@@ -54,9 +55,10 @@ class CompletionTask:
     def is_out_of_time(self) -> bool:
         return 0 < self.settings.time_limit_ms < 1000 * (time.monotonic() - self._started)
 
-    @property
+    @functools.cached_property
     def calibration(self) -> Mapping[str, float]:
-        return self.denoiser.info.calibration
+        info = self.denoiser.info
+        return info.calibration | gate_correction(info, self.settings.adapter)
 
     @functools.cached_property
     def vote_without_tail(self) -> Vote:

@@ -4,7 +4,6 @@ import functools
 import math
 import threading
 import weakref
-import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -133,8 +132,7 @@ def _load_partner(name: str, device: torch.device, progress: Progress) -> Partne
 def _build_partner(checkpoint: Checkpoint, device: torch.device, progress: Progress) -> Partner:
     """In int8 where the processor has it, unless that damages the model. The first load finds that out."""
     load = functools.partial(load_partner, checkpoint, device)
-    files = zlib.crc32(repr(records.stamps_of([checkpoint.folder])).encode())
-    form = f"{device} in int8, files {files:x}"
+    form = f"{device} in int8, files {records.fingerprint(checkpoint.folder)}"
     if not runs_in_int8(checkpoint, device) or (verdict := records.passed_check(checkpoint.name, form)):
         return load()
     if verdict is None:

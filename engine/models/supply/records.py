@@ -2,15 +2,18 @@
 
     {"version": 2, "topics": {TOPIC: {KEY: VALUE}}}
 
-The topics are the user's answers to large downloads, timings, self-checks, and downloads that were refused.
+The topics are the user's answers to large downloads, timings, self-checks, downloads that were refused, and
+corrections of the gate.
 """
 
 import contextlib
+import functools
 import json
 import logging
 import os
 import threading
 import time
+import zlib
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -18,10 +21,12 @@ from typing import Any
 
 import platformdirs
 
+from spanfill.engine.models.interface import ModelInfo
+
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2  # version 1 had a file for each topic
-_CHECKS, _REFUSALS = "checks", "refusals"
+_CHECKS, _REFUSALS, _CORRECTIONS = "checks", "refusals", "corrections"
 _CHECK_VERSION = 3  # raise it when the self-check changes
 _REFUSAL_SECONDS = 3 * 24 * 3600  # chosen, not fitted
 _LOCK_SECONDS = 5
@@ -87,9 +92,32 @@ def _verdicts(model: str) -> dict[str, Any]:
         return {}
 
 
+@functools.cache
 def _software() -> str:
     packages = (f"{name} {version(name)}" for name in ("spanfill", "torch", "onnxruntime"))
     return ", ".join((f"check {_CHECK_VERSION}", *packages))
+
+
+def gate_correction(info: ModelInfo, adapter: str) -> dict[str, float]:
+    """Empty unless one was fitted for these models, with the software that is installed now."""
+    try:
+        fitted = recall(_CORRECTIONS)[_combination(info, adapter)][_software()]
+        return {name: float(value) for name, value in fitted.items()}
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return {}
+
+
+def note_gate_correction(info: ModelInfo, adapter: str, correction: dict[str, float]) -> None:
+    remember(_CORRECTIONS, _combination(info, adapter), {_software(): correction})
+
+
+def _combination(info: ModelInfo, adapter: str) -> str:
+    own = fingerprint(Path(os.path.realpath(os.path.expanduser(adapter)))) if adapter else "shipped"
+    return f"{info.name}, partner {info.partner or 'none'}, adapter {own}"
+
+
+def fingerprint(path: Path) -> str:
+    return f"{zlib.crc32(repr(stamps_of([path])).encode()):x}"
 
 
 def was_refused_lately(model: str) -> bool:
