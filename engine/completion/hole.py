@@ -47,3 +47,4 @@ class Completion:
     steps: int = 0
     ms: float = 0.0
     start: Suggestion | None = None  # the sure start of the line, if an editor would show that unasked
+    wants_partner: bool = False  # the partner is likely to add a block here, so it need not wait for a pause

@@ -21,20 +21,25 @@ def complete(task: CompletionTask, cancelled: IsCancelled) -> Completion:
     if silence := task.silence:
         return Completion(reason=silence)
     evidence, result = evidence_for(task, cancelled)
+    completion = _completion(task, evidence, result)
+    return replace(completion, steps=result.steps, wants_partner=is_partners_turn(task, evidence.denoiser))
+
+
+def _completion(task: CompletionTask, evidence: Evidence, result: FillResult) -> Completion:
     if offer := best_offer(evidence, task):
         one = offer.suggestion
         if offer.is_whole:
-            return Completion(one.text, one.confidence, True, (one,), steps=result.steps)
-        return Completion(start=one, reason="only the start of the line is sure", steps=result.steps)
+            return Completion(one.text, one.confidence, True, (one,))
+        return Completion(start=one, reason="only the start of the line is sure")
     if result.likeliest_start is None:  # this model gives no probability for each token
         ranking = Ranking(task, wanted=1)
         ranking.add(result.candidates)
         completion = ranking.completion()
     else:
         completion = Completion(reason=NOTHING_MISSING if evidence.is_finished else NO_GUESS)
-    is_late = completion.reason == NO_GUESS and task.is_out_of_time
-    reason = "no guess was ready within `time_limit_ms`" if is_late else completion.reason
-    return replace(completion, reason=reason, steps=result.steps)
+    if completion.reason == NO_GUESS and task.is_out_of_time:
+        return replace(completion, reason="no guess was ready within `time_limit_ms`")
+    return completion
 
 
 def evidence_for(task: CompletionTask, cancelled: IsCancelled) -> tuple[Evidence, FillResult]:
@@ -49,11 +54,10 @@ def evidence_for(task: CompletionTask, cancelled: IsCancelled) -> tuple[Evidence
         min_probability=LEAST_LINE,
     )
     (result,) = task.denoiser.fill([request], cancelled)
-    if task.awaits_partner:
+    if task.awaits_partner and not _partner_is_done(task):
         written = task.partners_request(max_lines=lines, min_probability=LEAST_BLOCK)
-        if kept := task.trail.rest_of_block(hole):
-            written = replace(written, drafts=(kept.text, *written.drafts))
-        if block := task.ask_partner(WRITE, written, cancelled):
+        drafts = tuple(one.text for one in (task.trail.rest_of_block(hole), result.likeliest_start) if one)
+        if block := task.ask_partner(WRITE, replace(written, drafts=drafts), cancelled):
             task.trail.keep(hole, block)
     empty = (one.log_probability for one in result.candidates if one.finished and not one.text.strip())
     evidence = Evidence(
@@ -66,6 +70,19 @@ def evidence_for(task: CompletionTask, cancelled: IsCancelled) -> tuple[Evidence
         task.vote.is_bare,
     )
     return evidence, result
+
+
+def _partner_is_done(task: CompletionTask) -> bool:
+    """Whether the user has typed along its last text, and it would stop at the same place again."""
+    kept = task.trail.rest_of_block(task.hole)
+    return kept is not None and (kept.finished or math.exp(kept.log_probability) < LEAST_BLOCK)
+
+
+def is_partners_turn(task: CompletionTask, line: Candidate | None) -> bool:
+    """A block is likely at a line's start, and after a `line` that the denoiser is sure of to its end."""
+    ends_line = line is not None and line.finished and bool(line.text.strip())
+    is_likely = task.starts_line or (ends_line and not task.mask.region.tail.strip())
+    return bool(task.denoiser.info.partner) and is_likely and not _partner_is_done(task)
 
 
 def _before_tail(block: Candidate | None, tail: str) -> Candidate | None:

@@ -1,12 +1,13 @@
 """The repository's vote: what a line's matches say of its next word, its end, and the lines after it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy
 
 from spanfill.engine.completion.matches import Match, MatchFinder
+from spanfill.engine.models.fitted import Floats
 from spanfill.engine.models.interface import TokenVotes
 
 # Tokenizers never join two of these.
@@ -33,14 +34,7 @@ class Vote:
 
     def draft(self) -> str:
         """The likeliest rest of the line, if enough matches agree on it."""
-        found, weights = self._finder.weighed(self._finder.written(""))
-        support: Counter[bytes] = Counter()
-        for match, weight in zip(found, weights.sum(1).tolist(), strict=True):
-            support[self._rest(match)] += weight
-        for rest, weight in support.most_common(1):
-            if weight >= _LEAST_DRAFT_SHARE * support.total():
-                return rest.rstrip(b"\n").decode(errors="ignore")
-        return ""
+        return self._agreed_rest(*self._finder.weighed(self._finder.written(""))).rstrip("\n")
 
     def lines_in_block(self, start: str) -> int:
         """How many more lines the matches have between the end of this one and the code below."""
@@ -73,7 +67,15 @@ class Vote:
             weights=tuple(map(tuple, sums[best].round(3).tolist())),
             totals=tuple(sums.sum(0).round(3).tolist()),
             goes_on=self._block(written, found)[1],
+            rest=self._agreed_rest(found, weights),
         )
+
+    def _agreed_rest(self, found: list[Match], weights: Floats) -> str:
+        support: defaultdict[bytes, float] = defaultdict(float)
+        for match, weight in zip(found, weights.sum(1).tolist(), strict=True):
+            support[self._rest(match)] += weight
+        best = max(support, key=support.__getitem__, default=b"")
+        return best.decode(errors="ignore") if support[best] >= _LEAST_DRAFT_SHARE * weights.sum() else ""
 
     def _rest(self, match: Match) -> bytes:
         """With text after the cursor, the filling ends where the match has that text."""

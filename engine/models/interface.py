@@ -99,6 +99,7 @@ class TokenVotes:
     weights: tuple[tuple[float, ...], ...] = ()  # of each word, in each of the ways that votes are counted
     totals: tuple[float, ...] = ()  # with the words that are left out
     goes_on: float = 0.0  # the chance that more lines are missing, if this one ends here
+    rest: str = ""  # of the line, if enough matches agree on it
 
 
 # Gives the votes after each start. It stays with the caller, whom the resident engine asks on every pass.

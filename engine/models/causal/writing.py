@@ -9,12 +9,13 @@ from spanfill.engine.models.causal.prompt import Prompt
 from spanfill.engine.models.causal.tree import PromptCache, TokenTree, draft_after
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.fitted import Floats
-from spanfill.engine.models.interface import Candidate, Canvas, FillRequest, IsCancelled
+from spanfill.engine.models.interface import Candidate, Canvas, FillRequest, IsCancelled, TokenVotes
 from spanfill.engine.models.mixing import Mixer
 from spanfill.engine.text.whitespace import indent_of
 
 # The vote picks better tokens, but is too sure of them. So a token's value is mostly the partner's own.
 _VOTED_SHARE = 0.3  # from the gate's likelihood on the tuning repositories
+_DRAFT_REACH = 8  # tokens of a draft that one pass checks
 
 
 def write_block(
@@ -30,16 +31,20 @@ def write_block(
     # The typed word is written again, since the text after it may change its tokens.
     word = prompt.word.encode()
     tokens = vocabulary.encode(prompt.word[:-1]) if prompt.word.isspace() and word.endswith(b" ") else []
-    drafts = [[*prompt.stem, *vocabulary.encode(prompt.word + draft)] for draft in request.drafts]
     text, total, marks = "", 0.0, list[tuple[int, float]]()
     while len(marks) < request.max_tokens:
         written = vocabulary.decode(tokens)
         node = tree.grow(tree.root, tokens)[-1]
-        if node.following is None:  # the same pass checks a guess at the next tokens
+        votes = request.poll([text])[0] if request.poll else TokenVotes()
+        if node.following is None:  # the same pass checks guesses at the next tokens
             so_far = [*prompt.stem, *tokens]
-            tree.grow(node, draft_after(so_far, [*drafts, so_far, prompt.cached]))
+            tree.grow(node, draft_after(so_far, [so_far, prompt.cached]))
+            for draft in (*request.drafts, text + votes.rest):
+                drafted = vocabulary.encode(prompt.word + draft)
+                if drafted[: len(tokens)] == tokens:
+                    tree.grow(node, drafted[len(tokens) :][:_DRAFT_REACH])
         own, wanted = tree.after(node).cpu().numpy(), word[len(written) :]
-        voted = _with_vote(own, mixer, request, text, wanted)
+        voted = _with_vote(own, mixer, votes, canvas.typed + text, wanted)
         allowed = vocabulary.compatible_with(wanted) if wanted else numpy.arange(len(own))
         token = int(allowed[voted[allowed].argmax()])
         own_value, voted_value = (
@@ -64,14 +69,10 @@ def write_block(
     return Candidate(text, total, finished=False, marks=tuple(marks))
 
 
-def _with_vote(own: Floats, mixer: Mixer, request: FillRequest, text: str, wanted: bytes) -> Floats:
-    if request.poll is None:
-        return own
-    row = own.copy()
-    line = (request.canvas.typed + text).rpartition("\n")[2]
+def _with_vote(own: Floats, mixer: Mixer, votes: TokenVotes, written: str, wanted: bytes) -> Floats:
+    row, line = own.copy(), written.rpartition("\n")[2]
     if line.isspace() and not wanted:  # the indentation's last space is part of the next word's token
         wanted = b" "
-    (votes,) = request.poll([text])
     mixer.mix(row, replace(votes, goes_on=0.0), wanted, starts_line=not line)
     return row
 
