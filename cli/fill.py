@@ -80,8 +80,8 @@ def _fill_file(arguments: argparse.Namespace) -> int:
         index.start()
         completer = _completer(settings)
         index.wait(_INDEX_SECONDS)
-        known = index.knowledge_for(path, prefix, suffix, language_for_id(language))
-    hole = Hole(prefix, suffix, language, explicit=True, **known)
+        elsewhere = index.elsewhere(path, language_for_id(language))
+    hole = Hole(prefix, suffix, language, explicit=True, elsewhere=elsewhere, path=path)
     completion = completer.complete(hole)
     _show(hole, completion, line)
     return 0
@@ -115,9 +115,9 @@ def _fill_lines(settings: Settings, workspace: Path | None) -> int:
             if path and (reason := gate.hides(path)):
                 raise InputError(f"{given.path} is not read: {reason}")
             _warn_if_unchecked(given.language)
-            known = index.knowledge_for(path, given.prefix, given.suffix, language_for_id(given.language))
-            hole = Hole(given.prefix, given.suffix, given.language, given.max_lines, explicit=True, **known)
-            return completer.complete(hole)
+            elsewhere = index.elsewhere(path, language_for_id(given.language))
+            hole = Hole(given.prefix, given.suffix, given.language, given.max_lines, explicit=True)
+            return completer.complete(replace(hole, elsewhere=elsewhere, path=path))
 
         _answer_lines(complete)
     return 0

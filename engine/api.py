@@ -53,7 +53,7 @@ def fill(
         # The index reads each settings file's `exclude` itself, from that file's own folder.
         index = _index_for(root, replace(chosen, exclude=chosen.exclude if "exclude" in settings else ()))
         index.wait()
-        hole = replace(hole, **index.knowledge_for(file, prefix, suffix, language_for_id(language)))
+        hole = replace(hole, elsewhere=index.elsewhere(file, language_for_id(language)), path=file)
     return Completer(_denoiser_for(chosen), chosen).complete(hole)
 
 

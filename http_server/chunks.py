@@ -36,4 +36,4 @@ def informed_by(chunks: Sequence[Chunk], hole: Hole, settings: Settings) -> Hole
             index.update(path, text.__str__, language=language_for_path(path) or language)
         index.start()
         index.wait(_WAIT_SECONDS)
-        return replace(hole, **index.knowledge_for(None, hole.prefix, hole.suffix, language))
+        return replace(hole, elsewhere=index.elsewhere(None, language))

@@ -24,12 +24,11 @@ class Project:
         roots, settings = self._scope()
         rules = {root: self._configuration.in_folder(root).rules for root in roots}
         wanted = (rules, settings.exclude, settings.disabled_languages, settings.index, settings.enabled)
-        sizes = (settings.index_memory_mb, settings.context_tokens)
         hidden = {document.key for document in self._documents if self._configuration.policy(document).hidden}
-        if (wanted, sizes, hidden) == self._built_for:
+        if (wanted, settings.index_memory_mb, hidden) == self._built_for:
             return
         self.close()
-        self._built_for = wanted, sizes, hidden
+        self._built_for = wanted, settings.index_memory_mb, hidden
         if settings.enabled and settings.index:
             self._index = WorkspaceIndex(roots, settings)
             self._index.start()
@@ -67,8 +66,8 @@ class Project:
         """The hole, with what the workspace knows. May be called from any thread."""
         if (index := self._index) is None:
             return hole
-        known = index.knowledge_for(_index_path(document), hole.prefix, hole.suffix, document.language)
-        return dataclasses.replace(hole, **known)
+        path = _index_path(document)
+        return dataclasses.replace(hole, elsewhere=index.elsewhere(path, document.language), path=path)
 
     def _is_indexed(self, document: Document) -> bool:
         policy = self._configuration.policy(document)

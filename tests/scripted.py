@@ -115,3 +115,8 @@ class PartneredDenoiser(ScriptedDenoiser):
         typed = request.canvas.typed.lstrip()
         starts = (at for at in range(len(self._block) + 1) if written(*self._block[:at]).text == typed)
         return written(*self._block[next(starts, len(self._block)) :])
+
+
+def voted(request):
+    """The word that the project votes for at the request's cursor, or ""."""
+    return "".join(request.poll([""])[0].words[:1])

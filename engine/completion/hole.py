@@ -18,7 +18,6 @@ class Hole:
     max_tokens: int = 128
     explicit: bool = False  # asked for by the user: no time limit, and not silenced in comments or strings
     candidates: int = 1  # how many distinct suggestions to look for
-    definitions: str = ""  # signatures from elsewhere, one a line, the most useful first
     head: str = ""  # the start of the file, for its imports, if `prefix` does not reach back that far
     elsewhere: Elsewhere | None = field(default=None, compare=False)  # the workspace's other files, to vote
     path: Path | None = None  # the partner is told the file's name

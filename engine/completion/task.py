@@ -35,7 +35,7 @@ class CompletionTask:
             raise InputError(f"max_lines must be 1 or more, not {hole.max_lines}")
         self.hole, self.denoiser, self.settings, self.trail = hole, denoiser, settings, trail
         language = language_for_id(hole.language)
-        self.mask = Mask(hole.prefix, "", hole.suffix, language, hole.definitions, hole.head)
+        self.mask = Mask(hole.prefix, "", hole.suffix, language, hole.head)
         self._started = time.monotonic()
 
     @functools.cached_property

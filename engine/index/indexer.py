@@ -8,33 +8,29 @@ import os
 import re
 import stat
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.privacy import PrivacyGate
-from spanfill.engine.files.redaction import redacted
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.files.source import read_source
 from spanfill.engine.files.walk import git_ignores, is_ignored, is_installed, spellings_for_git, walk
-from spanfill.engine.index.cues import imports_of
-from spanfill.engine.index.definition import folded
-from spanfill.engine.index.extractor import extract, parsable, pieces
 from spanfill.engine.index.passage import shared_passage_of
 from spanfill.engine.index.store import File, Store
 from spanfill.engine.index.text_table import BYTES_PER_CHARACTER
-from spanfill.engine.syntax.languages import PLAIN_TEXT, Language, language_for_id, language_for_path
-from spanfill.engine.syntax.symbols import read_symbols
+from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
 
 log = logging.getLogger(__name__)
 
 Steps = Iterator[None]  # work that can be paused or dropped wherever it yields
 
 # Chosen, not fitted.
-HEAD_CHARACTERS = 6_000  # the part of a file in which imports are looked for
+_HEAD_CHARACTERS = 6_000  # the part of a file in which imports are looked for
 _MAX_LISTED = 200_000  # a root may be a whole home folder
 _FILES_PER_MB = 500
-_LARGEST_VOTER = 1_000_000  # characters; a larger file is generated, and gives only its definitions
+_LARGEST_VOTER = 1_000_000  # characters; a larger file is generated
 _LATEST_BUFFERS = 4  # the buffers edited last decide which files count as near
 _BUILT_FILE = re.compile(r"[.-](?:min|bundle)\.")
 
@@ -63,10 +59,9 @@ class Indexer:
     def read_buffer(self, path: Path, text: str, language: Language, origin: Path) -> Steps:
         """`path` is real, or relative for a buffer with no file."""
         self.heads.pop(path, None)
-        self.heads[path] = text[:HEAD_CHARACTERS].removeprefix("\ufeff")
-        file = self._file(path, language)
-        file.stamp, file.origin, file.shared = None, origin, self._is_shared(origin)
-        yield from self._read(file, text.removeprefix("\ufeff"), language, self._farthest_closed())
+        self.heads[path] = text[:_HEAD_CHARACTERS]
+        file = File(path, language.family, self._is_shared(origin), origin)
+        yield from self._keep(file, text, language, self._farthest_closed())
 
     def _is_shared(self, origin: Path) -> bool:
         if not origin.is_absolute():
@@ -99,8 +94,7 @@ class Indexer:
         for file in filter(None, map(self._store.files.get, self.heads)):
             if file.shared and file.origin and not is_shared(file.origin):  # an ignore file has changed
                 with self._lock:
-                    file.shared = False
-                    self._store.keep_text(file)
+                    self._store.put(replace(file, shared=False))
         for root in self._roots:
             real = Path(os.path.realpath(root))
             found = walk(root, self.gate, wanted=self._is_source, skip_folder=_is_skipped)
@@ -143,52 +137,16 @@ class Indexer:
             text = read_source(path).text
         except InputError:
             text = ""
-        file = self._file(path, language)
-        file.shared, file.stamp = True, stamp
-        yield from self._read(file, text, language, spare, lambda: path in self.heads or file.stamp != stamp)
+        yield from self._keep(File(path, language.family, stamp=stamp), text, language, spare)
 
-    def _read(
-        self,
-        file: File,
-        text: str,
-        language: Language,
-        spare: Iterator[Path],
-        stale: Callable[[], bool] = bool,
-    ) -> Steps:
-        """Parses only the pieces that changed. It stops once `stale` says that a newer text has come."""
+    def _keep(self, file: File, text: str, language: Language, spare: Iterator[Path]) -> Steps:
         votes = file.shared and len(text) <= _LARGEST_VOTER
         passage, indents = shared_passage_of(text, language) if votes else (b"", b"")
         fits = yield from self._make_room(spare, BYTES_PER_CHARACTER * len(passage))
-        if stale() or file.id not in self._store.by_id:
-            return
-        with self._lock:
-            self._store.keep_text(file, *((passage, indents) if fits else ()))
-        gone = set(file.pieces)
-        for piece in pieces(text, language):
-            if hash(piece) not in file.pieces:
-                if not (yield from self._make_room(spare)):
-                    break
-                if stale() or file.id not in self._store.by_id:
-                    return
-                self._add(file, piece, language)
-            gone.discard(hash(piece))
-            yield
-        if not stale():
-            self._remove(file, gone & file.pieces.keys())
-
-    def _add(self, file: File, piece: str, language: Language) -> None:
-        found = []
-        for definition in extract(parsable(piece, language), language):
-            signature = redacted(definition.signature, language, "...")
-            with self._lock:  # indexing pauses here during a lookup, so as not to slow it
-                found.append(definition._replace(signature=signature))
-        with self._lock:
-            self._store.add(file, hash(piece), found)
-
-    def _remove(self, file: File, digests: set[int]) -> None:
-        for digest in digests:
-            with self._lock:  # taken for each piece, so that a lookup need not wait for all
-                self._store.remove(file, digest)
+        if file.stamp is None or file.path not in self.heads:  # it may have been opened in the meantime
+            with self._lock:
+                self._store.put(file, *((passage, indents) if fits else ()))
+        yield
 
     def _make_room(self, spare: Iterator[Path], needed: int = 0) -> Generator[None, None, bool]:
         """Forgets `spare` files until `needed` more bytes fit. False if there were too few."""
@@ -201,29 +159,15 @@ class Indexer:
             yield from self._forget(path)
         return True
 
-    def _file(self, path: Path, language: Language) -> File:
-        with self._lock:
-            file = self._store.files.get(path)
-            if file and file.family != language.family:
-                self._store.forget(file)
-            return self._store.files.get(path) or self._store.new_file(path, language)
-
     def _forget(self, path: Path) -> Steps:
-        if file := self._store.files.get(path):
-            self._remove(file, set(file.pieces))
-            with self._lock:
-                self._store.forget(file)
-            yield
+        with self._lock:
+            self._store.forget(path)
+        yield
 
     def _by_distance(self, paths: list[Path], limit: int = _MAX_LISTED) -> list[Path]:
-        """What the latest buffers import comes first, then what shares the most folders with one of them."""
+        """First the files that the latest buffers name, as imports do, then the nearest folders."""
         latest = list(self.heads.items())[-_LATEST_BUFFERS:]
-        imports = (
-            found
-            for path, head in latest
-            for found in imports_of(read_symbols(head, language_for_path(path) or PLAIN_TEXT))
-        )
-        modules = {folded(name) for found in imports for name in found.modules}
+        named = {word for _, head in latest for word in re.findall(r"[\w-]+", head)}
         depths = {str(folder): len(folder.parts) for path, _ in latest for folder in path.parents}
 
         @functools.cache
@@ -232,7 +176,7 @@ class Indexer:
             return depths.get(folder) or (0 if parent == folder else shared_depth(parent))
 
         def distance(path: Path) -> tuple[bool, int]:
-            return folded(path.stem) not in modules, -shared_depth(os.path.dirname(path))
+            return path.stem not in named, -shared_depth(os.path.dirname(path))
 
         return heapq.nsmallest(limit, paths, key=distance)
 

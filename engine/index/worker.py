@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 Chore = Callable[[], Iterator[None]]  # it can be paused or dropped wherever it yields
 
 # Chosen, not fitted.
-SETTLE_SECONDS = 0.25  # a job waits this long, so that a burst of keys is read once
+SETTLE_SECONDS = 0.5  # an edited buffer is read once the keys have paused for this long
 RESCAN_SECONDS = 1.0
 ACTIVE_SECONDS = 60.0  # the thread sleeps once the user has been idle for this long
 _TYPING_SECONDS = 0.5
@@ -48,8 +48,7 @@ class IndexThread:
     def submit(self, key: Hashable, job: Chore, settle: bool = False) -> None:
         """Replaces a waiting job with the same key."""
         with self._wake:
-            due = time.monotonic() + settle * SETTLE_SECONDS
-            self._jobs[key] = min(due, self._jobs.get(key, (due,))[0]), job
+            self._jobs[key] = time.monotonic() + settle * SETTLE_SECONDS, job
             self._wake.notify_all()
 
     def note_activity(self) -> None:

@@ -20,12 +20,7 @@ _MAX_IMPORT_LINES = 30
 
 
 def build_canvas(
-    prefix: str,
-    suffix: str,
-    language: Language,
-    context_tokens: int = 384,
-    definitions: str = "",
-    head: str = "",
+    prefix: str, suffix: str, language: Language, context_tokens: int = 384, head: str = ""
 ) -> Canvas:
     """The work is bounded however long `prefix` and `suffix` are.
 
@@ -56,7 +51,6 @@ def build_canvas(
         typed=_plain(prefix[start:]),
         tail=without_unparsable(suffix[:end]),
         suffix="\n".join(line[:_MAX_LINE] for line in below.split("\n")),
-        definitions=_plain(definitions[:reach]),
         pinned=tuple(dict.fromkeys(pinned)),
     )
 

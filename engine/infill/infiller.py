@@ -54,7 +54,6 @@ class Mask:
     old: str
     suffix: str
     language: Language
-    definitions: str = ""  # shown to the model above the code
     head: str = ""  # the start of the file, if `prefix` does not reach back that far
 
     @classmethod
@@ -130,9 +129,9 @@ class Infiller:
     def _canvas(self, mask: Mask) -> Canvas:
         if self.settings.sends_code:
             prefix, suffix = redacted_around(mask.prefix, mask.suffix, mask.language, _WITHHELD)
-            definitions, head = (redacted(x, mask.language, _WITHHELD) for x in (mask.definitions, mask.head))
-            mask = replace(mask, prefix=prefix, suffix=suffix, definitions=definitions, head=head)
-        return build_canvas(mask.prefix, mask.suffix, mask.language, self.window, mask.definitions, mask.head)
+            head = redacted(mask.head, mask.language, _WITHHELD)
+            mask = replace(mask, prefix=prefix, suffix=suffix, head=head)
+        return build_canvas(mask.prefix, mask.suffix, mask.language, self.window, mask.head)
 
 
 def _fitting(mask: Mask, candidates: Iterable[Candidate]) -> Iterable[Candidate]:

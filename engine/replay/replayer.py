@@ -61,8 +61,9 @@ class BlockHoles:
     def at(self, offset: int) -> Hole:
         """The hole when the block is typed up to there."""
         block, prefix = self.block, self.block.above + self.block.text[:offset]
-        known = self._index.knowledge_for(block.root / block.path, prefix, block.below, block.language)
-        return Hole(prefix, block.below, block.language.id, recent=self.recent_lines(offset), **known)
+        path, recent = block.root / block.path, self.recent_lines(offset)
+        elsewhere = self._index.elsewhere(path, block.language)
+        return Hole(prefix, block.below, block.language.id, elsewhere=elsewhere, path=path, recent=recent)
 
     def recent_lines(self, offset: int) -> str:
         """What the typist has changed before the cursor's line."""

@@ -47,11 +47,6 @@ class Language:
         return self.family in ("go", "java", "csharp")
 
     @property
-    def omits_self(self) -> bool:
-        """Whether a method can name the other members of its class without `this.`."""
-        return self.family in ("java", "csharp", "c", "ruby")
-
-    @property
     def is_python(self) -> bool:
         return self.id == "python"
 
@@ -89,11 +84,6 @@ class Language:
     @property
     def needs_semicolons(self) -> bool:
         return self.family == "c" or self.id in ("rust", "csharp", "php", "java")
-
-    @property
-    def imports_folders(self) -> bool:
-        """An import names a folder, and never a file."""
-        return self.id == "go"
 
     @property
     def is_markup(self) -> bool:

@@ -118,11 +118,6 @@ class Symbols:
         return [each for each in self.occurrences if each.kind]
 
     @functools.cached_property
-    def constructors(self) -> list[Occurrence]:
-        """Those that are written with their class's name, and so are uses of that."""
-        return list(filter(None, (self.at(self.span(node)[0]) for node in self._captures["constructor"])))
-
-    @functools.cached_property
     def imports(self) -> list[ImportedName]:
         return imports_in(self._captures, self.language.path_separator)
 

@@ -51,5 +51,10 @@ def is_typo(typed: str, name: str) -> bool:
     return len(longer) >= _SHORTEST_WORD and (shorter + longer).isalpha() and longer != shorter + "s"
 
 
+def subwords_of(text: str) -> list[str]:
+    """`parseHTTPDate_v2` gives parse, http, date and v."""
+    return [word.lower() for word in _WORD.findall(text) if not word.isdigit()]
+
+
 def _folded(name: str) -> str:
     return name.replace("_", "").lower()

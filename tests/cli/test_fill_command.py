@@ -5,7 +5,7 @@ import pytest
 
 from spanfill.cli import fill
 from spanfill.cli.main import main
-from tests.scripted import ScriptedDenoiser
+from tests.scripted import ScriptedDenoiser, voted
 
 
 @pytest.fixture
@@ -90,9 +90,9 @@ def test_bad_input_names_its_cause(scripted, tmp_path, monkeypatch, capsys, argu
 
 @pytest.mark.parametrize(
     ("settings", "wanted"),
-    [("", "def settle(ledger):"), ("index = false", ""), ("exclude = ['/lib']", "")],
+    [("", "ledger"), ("index = false", ""), ("exclude = ['/lib']", "")],
 )
-def test_a_file_gets_its_projects_definitions_as_in_an_editor(tmp_path, monkeypatch, settings, wanted):
+def test_a_file_gets_its_projects_vote_as_in_an_editor(tmp_path, monkeypatch, settings, wanted):
     denoiser = ScriptedDenoiser("1")
     monkeypatch.setattr(fill, "open_denoiser", lambda *_: denoiser)
     files = {"spanfill.toml": settings, "lib/bills.py": "def settle(ledger): pass", "app/a.py": "settle()"}
@@ -100,4 +100,4 @@ def test_a_file_gets_its_projects_definitions_as_in_an_editor(tmp_path, monkeypa
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     assert main(["fill", str(tmp_path / "app/a.py"), "--at", "1:8"]) == 0
-    assert denoiser.requests[0].canvas.definitions == wanted
+    assert voted(denoiser.requests[0]) == wanted

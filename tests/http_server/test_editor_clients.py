@@ -6,7 +6,7 @@ import pytest
 
 from spanfill.http_server.holes import cut_at_stop
 from spanfill.http_server.language import language_of
-from tests.scripted import ScriptedDenoiser
+from tests.scripted import ScriptedDenoiser, voted
 
 LLAMA_VIM = {
     "id_slot": 0,
@@ -47,21 +47,21 @@ def test_llama_vim(serve):
 @pytest.mark.parametrize(
     ("filename", "wanted"),
     [
-        ("lib/shapes.py", "def zorble(width, height):"),
-        ("C:\\lib\\shapes.py", "def zorble(width, height):"),
-        (None, "def zorble(width, height):"),
+        ("lib/shapes.py", "width"),
+        ("C:\\lib\\shapes.py", "width"),
+        (None, "width"),
         ("shapes.js", ""),
         ("/home/me/private/shapes.py", ""),
     ],
 )
-def test_llama_vims_chunks_of_other_files_give_definitions(serve, filename, wanted):
+def test_llama_vims_chunks_of_other_files_vote(serve, filename, wanted):
     denoiser = ScriptedDenoiser("a, b)")
     chunks = [
         {"filename": filename, "text": "    return 1\n\ndef zorble(width, height):\n    for side in sides:\n"}
     ]
     body = {**LLAMA_VIM, "prompt": "    return zorble(", "input_extra": chunks}
     assert serve(denoiser, exclude=("private/",)).post("/infill", json=body).status_code == 200
-    assert denoiser.requests[0].canvas.definitions == wanted
+    assert voted(denoiser.requests[0]) == wanted
 
 
 def test_llama_vims_warm_up_runs_no_model(serve):

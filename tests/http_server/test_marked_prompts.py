@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from spanfill.engine.models.markers import FAMILIES, markers_for
 from spanfill.http_server.prompts import read_prompt
-from tests.scripted import ScriptedDenoiser
+from tests.scripted import ScriptedDenoiser, voted
 
 ABOVE, BELOW = "def add(a, b):\n    return ", "\n\n\nprint(add(1, 2))\n"
 SHAPES = "def zorble(width, height):\n    return width * height\n"
@@ -103,7 +103,7 @@ def test_continue_names_the_file_and_sends_others_as_comments(serve, snippets):
     assert streamed_text(serve(denoiser).post("/v1/completions", json=body)) == "1, 2)"
     canvas = denoiser.requests[0].canvas
     assert canvas.prefix == "# see also\n# example.org\n"
-    assert canvas.definitions == ("def zorble(width, height):" if snippets else "")
+    assert voted(denoiser.requests[0]) == ("width" if snippets else "")
 
 
 @pytest.mark.parametrize(

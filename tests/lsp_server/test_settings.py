@@ -7,7 +7,7 @@ import pytest
 from spanfill.lsp_server import configuration
 from tests.lsp_client import INVOKED
 from tests.lsp_server.editor import URI
-from tests.scripted import ScriptedDenoiser
+from tests.scripted import ScriptedDenoiser, voted
 
 PULLS = {"workspace": {"configuration": True}}
 
@@ -22,14 +22,14 @@ def write(path, text):
     return path
 
 
-def definitions_once(editor, denoiser, condition):
-    """The index works in the background, so this asks until the model's definitions meet the condition."""
+def wait_for_vote(editor, denoiser, word):
+    """The index works in the background, so this asks until the project votes for the word."""
     for _ in range(600):
         editor.items(INVOKED)
-        if condition(definitions := denoiser.requests[-1].canvas.definitions):
-            return definitions
+        if voted(denoiser.requests[-1]) == word:
+            return
         time.sleep(0.05)
-    pytest.fail(f"the definitions stayed {definitions!r}")
+    pytest.fail(f"the vote stayed {voted(denoiser.requests[-1])!r}")
 
 
 def test_switched_off_it_loads_nothing_until_switched_on(start):
@@ -206,7 +206,7 @@ def test_a_hidden_file_reaches_no_model_message_or_log(start, caplog, uri, langu
     assert "canary-71" not in everything and "canary_key" not in everything and uri not in everything
 
 
-def test_definitions_come_from_every_root_and_follow_the_editor(start, tmp_path):
+def test_the_vote_comes_from_every_root_and_follows_the_editor(start, tmp_path):
     shapes = write(tmp_path / "library/shapes.py", "def zorble_area(width, height):\n    return 0\n")
     (tmp_path / "app").mkdir()
     denoiser = ScriptedDenoiser("1, 2)")
@@ -214,17 +214,16 @@ def test_definitions_come_from_every_root_and_follow_the_editor(start, tmp_path)
     editor.show("area = zorble_area(‸\n", (tmp_path / "app/main.py").as_uri())
     added = {"added": folders(shapes.parent), "removed": []}
     editor.notify("workspace/didChangeWorkspaceFolders", {"event": added})
-    assert definitions_once(editor, denoiser, lambda found: "zorble_area(width, height)" in found)
+    wait_for_vote(editor, denoiser, "width")
 
     editor.open(shapes.as_uri(), "def zorble_area(radius):\n    return 0\n")
-    # While a file is being read again, the index holds both its old and its new definitions.
-    assert definitions_once(editor, denoiser, lambda found: found == "def zorble_area(radius):")
+    wait_for_vote(editor, denoiser, "radius")
     editor.notify("textDocument/didClose", {"textDocument": {"uri": shapes.as_uri()}})
-    assert definitions_once(editor, denoiser, lambda found: found == "def zorble_area(width, height):")
+    wait_for_vote(editor, denoiser, "width")
 
     editor.configure(exclude=["shapes.py"])
     editor.items(INVOKED)
-    assert denoiser.requests[-1].canvas.definitions == ""
+    assert voted(denoiser.requests[-1]) == ""
 
 
 @pytest.mark.parametrize("told", [True, False], ids=["saved in the editor", "changed behind its back"])
@@ -238,15 +237,15 @@ def test_what_a_folder_between_comes_to_hide_is_gone_from_every_feature(
     denoiser = ScriptedDenoiser("1, 2)")
     editor = start(denoiser, rootUri=tmp_path.as_uri())
     editor.show("area = zorble_area(‸\n", (tmp_path / "main.py").as_uri())
-    assert definitions_once(editor, denoiser, lambda found: "zorble_area(width, height)" in found)
+    wait_for_vote(editor, denoiser, "width")
 
     path = write(tmp_path / "svc/spanfill.toml", content)
     if told:
         editor.notify("textDocument/didSave", {"textDocument": {"uri": path.as_uri()}})
         editor.items(INVOKED)
     else:
-        definitions_once(editor, denoiser, lambda found: not found)
-    assert denoiser.requests[-1].canvas.definitions == ""
+        wait_for_vote(editor, denoiser, "")
+    assert voted(denoiser.requests[-1]) == ""
     editor.show("x = max(‸\n", shapes.as_uri())
     assert editor.suggestions(INVOKED) == editor.actions() == []
     assert cause in editor.why()

@@ -95,8 +95,8 @@ class ContextStore:
         return context
 
     def _stand_in(self, canvas: Canvas, budget: int) -> tuple[Context, list[int]] | None:
-        """The nearest wide one, or else the nearest. It has the same code around it, and the definitions."""
-        lines, definitions = canvas.prefix.split("\n"), set(canvas.definitions.splitlines())
+        """The nearest wide one, or else the nearest. It has the same code around it."""
+        lines = canvas.prefix.split("\n")
         reach, found = budget * _CHARACTERS_COMPARED, []
         for count in range(min(_LINES_BETWEEN + 1, len(lines))):
             between = "\n".join(lines[-count - 1 :]) if count else ""
@@ -108,7 +108,6 @@ class ContextStore:
                 for context in reversed(self._contexts.values())
                 if context.encoded is not None
                 if (context.canvas.prefix[-reach:], context.canvas.suffix) == (above, canvas.suffix)
-                if definitions <= set(context.canvas.definitions.splitlines())
             ]
         return max(found, key=lambda one: len(one[0].tokens.tokens) > budget / 2, default=None)
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from spanfill.engine.index.definition import words_of
 from spanfill.engine.infill.infiller import Infiller, Mask
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.findings import names
@@ -22,7 +21,7 @@ from spanfill.engine.repairs.result import Fix, FixKind, Proposal, UnsafeReason
 from spanfill.engine.syntax.nodes import ancestors
 from spanfill.engine.text.edits import Edit, apply_edits
 from spanfill.engine.text.lines import line_bounds
-from spanfill.engine.text.spelling import near_names
+from spanfill.engine.text.spelling import near_names, subwords_of
 from spanfill.engine.text.whitespace import to_canvas_whitespace
 
 # Costs are in nats, and chosen, not fitted. An import that fits costs less than 1.
@@ -174,8 +173,7 @@ class Candidates:
         is_imported = any(use.kind == "import" for use in source.symbols.named(unknown.name))
         needs_import = unknown.is_variable and source.language.imports_each_name and not is_imported
         if not needs_import and (not unknown.is_variable or min(costs.values(), default=math.inf) > _A_SLIP):
-            defined = {name for other in self.neighbours.files(source) for name in other.indexed}
-            for name, slips in near_names(unknown.name, defined).items():
+            for name, slips in self.neighbours.offering_near(source, unknown.name).items():
                 costs[name] = min(costs.get(name, math.inf), _A_SLIP * slips + _ELSEWHERE)
         return costs
 
@@ -212,10 +210,10 @@ class Candidates:
     def _is_better_spelt(self, one: str, other: str, by_words_alone: bool) -> bool:
         """By the workspace's words, or else by the model with no code in view, or else by being repeated."""
         source = self.source
-        words = {word for name in source.words.keys() - {one, other} for word in words_of(name)}
-        words |= set(words_of(one)) & set(words_of(other))
+        words = {word for name in source.words.keys() - {one, other} for word in subwords_of(name)}
+        words |= set(subwords_of(one)) & set(subwords_of(other))
         is_known, is_other_known = (
-            all(word in words or self.neighbours.know_word(source, word) for word in words_of(name))
+            all(word in words or self.neighbours.know_word(source, word) for word in subwords_of(name))
             for name in (one, other)
         )
         if is_known != is_other_known or by_words_alone:

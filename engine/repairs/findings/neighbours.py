@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.source import read_source
-from spanfill.engine.index.definition import words_of
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.repairs.findings.diagnostic import NAME
 from spanfill.engine.repairs.findings.source import Source
@@ -18,6 +17,7 @@ from spanfill.engine.syntax.languages import PLAIN_TEXT, Language, language_for_
 from spanfill.engine.syntax.nodes import text_of
 from spanfill.engine.syntax.symbols import Symbols
 from spanfill.engine.text.lines import line_start
+from spanfill.engine.text.spelling import near_names, subwords_of
 
 _MAX_FILES, _NEAREST, _MAX_FILE_BYTES = 1_000, 30, 300_000  # chosen, not fitted
 
@@ -42,7 +42,6 @@ class Neighbour:
 
     def __init__(self, path: Path) -> None:
         self.path, self.key = path, str(path)  # strings compare much faster than paths
-        self.indexed: set[str] = set()  # its functions, types and constants, members included
 
     @functools.cached_property
     def text(self) -> str:
@@ -56,7 +55,7 @@ class Neighbour:
 
     @functools.cached_property
     def words(self) -> set[str]:
-        return set(words_of(self.text))
+        return set(subwords_of(self.text))
 
     @property
     def imports(self) -> list[ImportUse]:
@@ -67,13 +66,17 @@ class Neighbour:
         """Each top-level name, with what precedes it on its line, such as "export const "."""
         return self._parsed[1]
 
+    @property
+    def offered(self) -> set[str]:
+        """The names that other files can use: those at the top level, and members."""
+        return {*self.defined, *self._parsed[2]}
+
     @functools.cached_property
-    def _parsed(self) -> tuple[list[ImportUse], dict[str, str]]:
+    def _parsed(self) -> tuple[list[ImportUse], dict[str, str], set[str]]:
         text, symbols = self.text, Symbols(self.text, language_for_path(self.path) or PLAIN_TEXT)
         firsts = (found[0] for found in symbols.file.definitions.values() if found[0].kind != "import")
-        return import_uses(symbols), {
-            one.name: text[line_start(text, one.start) : one.start] for one in firsts
-        }
+        heads = {one.name: text[line_start(text, one.start) : one.start] for one in firsts}
+        return import_uses(symbols), heads, {one.name for one in symbols.definitions if one.owner}
 
 
 class Neighbours:
@@ -95,10 +98,17 @@ class Neighbours:
         return (other for other in self.files(source) if name in other.text and name in other.names)
 
     def knowing(self, source: Source, name: str) -> list[Neighbour]:
-        """The nearest files that mention the name, and the nearest that define it."""
-        defining = (other for other in self.files(source) if name in other.indexed)
-        nearest = (itertools.islice(some, _NEAREST) for some in (self.mentioning(source, name), defining))
-        return list(dict.fromkeys(itertools.chain(*nearest)))
+        """The nearest files that mention the name."""
+        return list(itertools.islice(self.mentioning(source, name), _NEAREST))
+
+    def offering_near(self, source: Source, typed: str) -> dict[str, float]:
+        """Other files' names that `typed` may be a misspelling of, each with its slips."""
+        near = near_names(typed, {name for other in self.files(source) for name in other.names})
+        return {
+            name: slips
+            for name, slips in near.items()
+            if any(name in other.offered for other in self.knowing(source, name))
+        }
 
     def know_word(self, source: Source, word: str) -> bool:
         """Whether the nearest files have it in their names or prose. `word` is in lower case."""
@@ -107,11 +117,8 @@ class Neighbours:
     def _look_up(self, folder: Path, language: Language) -> list[Neighbour]:
         """For all the files of a folder at once, by asking about a file that is not there."""
         index = self._get_index()
-        found = index.defined(folder / "-", language, _MAX_FILES) if index else {}
-        others = [self._neighbour(path) for path in found if path.is_absolute()]
-        for other in others:
-            other.indexed = {definition.name for definition in found[other.path]}
-        return others
+        paths = index.others(folder / "-", language)[:_MAX_FILES] if index else []
+        return [self._neighbour(path) for path in paths if path.is_absolute()]
 
 
 def import_uses(symbols: Symbols) -> list[ImportUse]:

@@ -11,7 +11,6 @@
 
 (method_declaration name: (_) @define.function @outside)
 (local_function_statement name: (_) @define.function @outside)
-(constructor_declaration name: (_) @constructor)
 (class_declaration name: (_) @define.type @outside)
 (struct_declaration name: (_) @define.type @outside)
 (interface_declaration name: (_) @define.type @outside)

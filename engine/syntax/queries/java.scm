@@ -19,7 +19,6 @@
 (enhanced_for_statement value: (_) @outside)
 
 (method_declaration name: (_) @define.function @member @outside)
-(constructor_declaration name: (_) @constructor)
 (class_declaration name: (_) @define.type @outside)
 (interface_declaration name: (_) @define.type @outside)
 (enum_declaration name: (_) @define.type @outside)

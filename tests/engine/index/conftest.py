@@ -33,8 +33,7 @@ class Project:
         )
 
     def ask(self, text, name="app.py"):
-        prefix, suffix = text.split("‸")
-        return self.index.definitions_for(self.root / name, prefix, suffix, language_for_path(name))
+        return "".join(self.words(text, name))
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.syntax.languages import language_for_id
 
 PYTHON = language_for_id("python")
-OLD, NEW, CALL = "def zorvel(old):", "def zorvel(new):", "zorvel(‸)"
+OLD, NEW, CALL = "old", "new", "zorvel(‸"
 FILLER = "".join(f"def filler_{n}(a, b):\n    return a + b * {n}\n\n\n" for n in range(2_000))
 
 
-def body(signature):
-    return f"{signature}\n    pass\n"
+def body(parameter):
+    return f"def zorvel({parameter}):\n    pass\n"
 
 
 def eventually(check):
@@ -79,24 +79,6 @@ def test_an_open_buffer_stands_in_for_its_file_until_closed(project, tmp_path):
     assert shop.ask(CALL) == OLD
 
 
-def test_far_above_in_an_unsaved_file_and_an_edit_parses_one_piece(project, monkeypatch):
-    shop = project({})
-    shop.edit("app.py", body(OLD) + FILLER)
-    parsed, extract = [], indexer.extract
-    monkeypatch.setattr(
-        indexer, "extract", lambda text, language: parsed.append(text) or extract(text, language)
-    )
-    shop.edit("app.py", body(NEW) + FILLER)
-    assert shop.ask(FILLER[-30_000:] + CALL).startswith(NEW)
-    assert len(parsed) == 1
-
-
-def test_imports_count_when_the_window_does_not_reach_them(project):
-    shop = project({"a.py": body(OLD)})
-    shop.edit("app.py", "from a import zorvel as zv\n" + "x = 1\n" * 9_000)
-    assert shop.ask("x = 1\n" * 4_000 + "zv(‸") == OLD
-
-
 def test_an_untitled_buffer_is_never_looked_for_on_disk(project, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shop = project({})
@@ -108,15 +90,15 @@ def test_an_untitled_buffer_is_never_looked_for_on_disk(project, tmp_path, monke
     assert shop.ask(CALL) == ""
 
 
-def test_an_ignored_file_that_is_open_serves_only_itself(project):
+def test_an_ignored_file_that_is_open_has_no_vote(project):
     shop = project({".gitignore": "local.py"})
     shop.edit("local.py", body(OLD))
-    assert (shop.ask(CALL, "local.py"), shop.ask(CALL)) == (OLD, "")
+    assert shop.ask(CALL) == ""
 
 
 def test_hidden_files_are_never_read(project, tmp_path, write, reads, caplog):
     caplog.set_level(logging.DEBUG)
-    canary = body("def zorvel(key='canary-71'):")
+    canary = body("key='canary-71'")
     hidden = [".env", "secrets.py", "private/a.py", ".aws/a.py"]
     write(dict.fromkeys(hidden, canary) | {"plain.py": ""})
     links = {"env.py": ".env", "link.py": "private/a.py", "public": "private"}
@@ -128,8 +110,6 @@ def test_hidden_files_are_never_read(project, tmp_path, write, reads, caplog):
         shop.settle()
         shop.index.update(tmp_path / name, lambda: reads.append("buffer") or canary, 0, language=PYTHON)
         shop.settle()
-    assert shop.ask(canary + "x = 1\n" * 500 + CALL, "private/a.py") == ""
-    shop.settle()
     assert shop.ask(CALL) == shop.ask('key = "‸"') == ""
     assert reads == ["plain.py"]
     assert "canary" not in caplog.text
@@ -160,7 +140,7 @@ def test_switched_off_it_reads_nothing(project, reads, settings):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(project, encoding):
     shop = project({"a.py": "def zorvel(größe):\r\n\tpass\r\n".encode(encoding)})
-    assert shop.ask(CALL) == "def zorvel(größe):"
+    assert shop.ask(CALL) == "größe"
 
 
 def test_bad_files_and_failing_buffers_stop_nothing(project, tmp_path, caplog):
@@ -184,14 +164,12 @@ def test_a_lookup_does_not_wait_for_indexing(project, tmp_path):
 
 def test_the_memory_cap_keeps_the_files_nearest_to_the_user(project):
     part = FILLER[:20_000]
-    files = {f"far/m{n}.py": part for n in range(12)} | {"near/a.py": body(OLD) + part}
+    files = {f"far/m{n}.py": part for n in range(30)} | {"near/a.py": body(OLD) + part}
     shop = project(files, index_memory_mb=1)
-    assert shop.ask(CALL) == ""
+    assert OLD not in shop.words(CALL)
     shop.edit("near/app.py", "")
-    assert shop.ask(CALL, "near/app.py") == OLD
-    database = shop.index._store.database
-    pages, size = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size"))
-    assert pages * size < 2**20
+    assert shop.words(CALL, "near/app.py")[0] == OLD
+    assert shop.index._store.size <= 2**20
 
 
 def test_several_roots_and_a_missing_one(tmp_path, write):
@@ -200,7 +178,7 @@ def test_several_roots_and_a_missing_one(tmp_path, write):
     index = WorkspaceIndex([tmp_path / "gone", tmp_path / "link"], Settings())
     index.start()
     assert index.wait(60)
-    assert index.definitions_for(tmp_path / "gone/app.py", "zorvel(", ")", PYTHON) == OLD
+    assert index.others(tmp_path / "gone/app.py", PYTHON) == [tmp_path / "two/a.py"]
     index.close()
-    assert index.definitions_for(tmp_path / "gone/app.py", "zorvel(", ")", PYTHON) == ""
+    assert index.elsewhere(tmp_path / "gone/app.py", PYTHON) is None
     assert eventually(lambda: all(thread.name != "spanfill-index" for thread in threading.enumerate()))

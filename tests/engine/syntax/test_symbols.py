@@ -6,7 +6,6 @@ import pytest
 
 from spanfill.engine.syntax.languages import LANGUAGES, language_for_id
 from spanfill.engine.syntax.symbols import read_symbols
-from spanfill.engine.syntax.unfinished import names_defined_by, symbols_around
 
 
 def symbols_of(text, language="python"):
@@ -107,39 +106,6 @@ def test_imports(language, text, imports):
 def test_members_know_their_class(language, text):
     found = {(each.name, each.kind, each.owner) for each in symbols_of(text, language).definitions}
     assert {("A", "type", ""), ("f", "function", "A"), ("x", "field", "A")} <= found
-
-
-@pytest.mark.parametrize(
-    ("language", "marked", "names"),
-    [
-        ("python", "import a\ndef b(c):\n    d = 1\n\ndef ‸\n\nclass E: ...\n", {"a", "b", "E"}),
-        ("python", "class A:\n    def b(self): ...\n\n    def c(se‸", {"b"}),
-        ("python", "def f(a):\n    b = 1\n    c = g([‸\n    d = 2\n", {"a", "b", "d"}),
-        ("typescript", "class A {\n  b() {}\n  async ‸() {\n  }\n  c = 1\n}\n", {"b", "c"}),
-        ("go", "package p\nfunc a() {}\nfunc ‸\n", {"a"}),
-    ],
-)
-def test_the_scope_of_a_half_typed_line(language, marked, names):
-    _, scope = symbols_around(*marked.split("‸"), language_for_id(language))
-    assert scope.definitions.keys() - {"_"} == names
-
-
-@pytest.mark.parametrize(
-    ("language", "text", "in_class", "names"),
-    [
-        ("python", "    def test_a", True, {"test_a": "function"}),
-        ("python", "def a(b, c", False, {"a": "function"}),
-        ("python", "a, b = f(c=", False, {"a": "variable", "b": "variable"}),
-        ("python", "a(b)", False, {}),
-        ("typescript", "  async a(b: C", True, {"a": "function"}),
-        ("typescript", "  a(b", False, {}),
-        ("typescript", "export class A", False, {"A": "type"}),
-        ("go", "func TestA(t *testing.T) {", False, {"TestA": "function"}),
-        ("rust", "fn a(", False, {"a": "function"}),
-    ],
-)
-def test_what_unfinished_code_defines(language, text, in_class, names):
-    assert names_defined_by(text, language_for_id(language), in_class) == names
 
 
 @pytest.mark.parametrize("language", LANGUAGES, ids=lambda language: language.id)

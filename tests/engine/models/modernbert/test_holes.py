@@ -42,8 +42,8 @@ class Typist:
         self.rows += sum(len(block.tokens) for _, blocks in work for block in blocks)
         return self._model.logits(work)
 
-    def ask(self, typed, above=ABOVE, below="\nend()\n", definitions="", cancelled=never, **changes):
-        canvas = build_canvas(above + typed, below, language_for_id("python"), 1024, definitions)
+    def ask(self, typed, above=ABOVE, below="\nend()\n", cancelled=never, **changes):
+        canvas = build_canvas(above + typed, below, language_for_id("python"), 1024)
         request = replace(FillRequest(canvas, context_tokens=1024, time_limit_ms=500), **changes)
         self.rows = 0
         hole, self.reused = self.opener.open_for(request, True, cancelled)
@@ -102,7 +102,6 @@ def test_a_new_place_gets_a_narrow_window_until_the_wide_one_is_encoded(typist):
         ({}, True),
         ({"above": ABOVE.replace("value_295", "other")}, False),
         ({"below": "\nstop()\n"}, False),
-        ({"definitions": "def fetch(url):"}, False),
     ],
 )
 def test_the_next_line_is_served_from_this_one_unless_more_has_changed(typist, change, served):
