@@ -87,7 +87,7 @@ def open_denoiser(
         open_judge = functools.partial(_open_judge, settings, progress, background)
         return EndpointDenoiser(settings.endpoint, _endpoint_model(settings), progress, open_judge)
     blank = Call(
-        _made_absolute(settings.model_choice), background, settings.idle_minutes, awaits_partner=await_partner
+        made_absolute(settings.model_choice), background, settings.idle_minutes, awaits_partner=await_partner
     )
     denoiser = _open_hosted(blank, settings.resident, progress)
     if confirm and denoiser.info.offer:
@@ -144,7 +144,7 @@ def _local_host(process: int) -> Host:
     return host
 
 
-def _made_absolute(choice: ModelChoice) -> ModelChoice:
+def made_absolute(choice: ModelChoice) -> ModelChoice:
     """The same choice, in terms that mean the same in any working directory and environment."""
     adapter, threads = choice.adapter, os.environ.get("OMP_NUM_THREADS", "")
     return replace(

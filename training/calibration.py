@@ -10,8 +10,7 @@ from spanfill.engine.completion.gate import log_odds
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller, Mask
-from spanfill.engine.models.interface import never
-from spanfill.engine.models.modernbert.denoiser import SpanDenoiser
+from spanfill.engine.models.interface import Denoiser, never
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.training.corpus import Corpus
 from spanfill.training.examples import draw_row
@@ -19,12 +18,11 @@ from spanfill.training.holes import ParsedFile, cut_hole
 
 _LINES, _LEAST_PROBABILITY = 4, 0.05  # of a filling that counts in the fit
 _PRIOR = numpy.array([1.0, 0.0])  # slope and intercept of a model that needs no correction
+_LEAST_SLOPE = 0.3  # so that a fit on few holes never ranks unlikely texts first; chosen, not fitted
 _PRIOR_STRENGTH, _NEWTON_STEPS = 4.0, 200  # chosen, not fitted; the first keeps a fit on few holes near it
 
 
-def calibrate(
-    denoiser: SpanDenoiser, held_out: Corpus, count: int, stop: Callable[[], bool]
-) -> dict[str, float]:
+def calibrate(denoiser: Denoiser, held_out: Corpus, count: int, stop: Callable[[], bool]) -> dict[str, float]:
     infiller = Infiller(lambda: denoiser, Settings(context_tokens=384))
     odds, matches = [], []
     for hole, answer in itertools.islice(held_out_holes(held_out, "calibration"), count):
@@ -35,7 +33,7 @@ def calibrate(
         for best in [one for one in found if one.text][:1]:
             odds.append(log_odds(best.log_probability))
             matches.append(is_start_of(mask.in_file(best.text), answer))
-    slope, intercept = fit_logistic(odds, matches)
+    slope, intercept = fit_logistic(odds, matches, [1.0] * len(odds))
     return {"slope": round(slope, 3), "intercept": round(intercept, 3), "holes": len(odds)}
 
 
@@ -56,12 +54,17 @@ def is_start_of(text: str, answer: str) -> bool:
     return f"{answer.rstrip()}\n".startswith(f"{text}\n")
 
 
-def fit_logistic(inputs: Sequence[float], outcomes: Sequence[bool]) -> tuple[float, float]:
+def fit_logistic(
+    inputs: Sequence[float], outcomes: Sequence[bool], weights: Sequence[float]
+) -> tuple[float, float]:
     """Slope and intercept, by Newton's method with the bound on the curvature that makes it converge."""
     features = numpy.column_stack((inputs, numpy.ones(len(inputs))))  # [holes, 2]
-    curvature = features.T @ features / 4 + _PRIOR_STRENGTH * numpy.eye(2)
-    weights = _PRIOR.copy()
+    weighted, rights = features.T * numpy.array(weights), numpy.array(outcomes)
+    curvature = weighted @ features / 4 + _PRIOR_STRENGTH * numpy.eye(2)
+    fitted = _PRIOR.copy()
     for _ in range(_NEWTON_STEPS):
-        errors = (1 + numpy.tanh(features @ weights / 2)) / 2 - numpy.array(outcomes)
-        weights -= numpy.linalg.solve(curvature, features.T @ errors + _PRIOR_STRENGTH * (weights - _PRIOR))
-    return float(weights[0]), float(weights[1])
+        errors = (1 + numpy.tanh(features @ fitted / 2)) / 2 - rights
+        fitted -= numpy.linalg.solve(curvature, weighted @ errors + _PRIOR_STRENGTH * (fitted - _PRIOR))
+        shortfall = max(0.0, _LEAST_SLOPE - fitted[0])
+        fitted += shortfall * numpy.array([1, -curvature[0, 1] / curvature[1, 1]])  # the intercept makes up
+    return float(fitted[0]), float(fitted[1])

@@ -91,6 +91,5 @@ def _measure(
     has_partner, removed = ROWS[row]
     changes_the_vote = removed is not None and not has_partner
     denoiser = _Remembering(get_denoiser(), has_partner, {} if changes_the_vote else answers)
-    matches.forget_votes()
     with mock.patch.object(*removed[:2], return_value=removed[2]) if removed else contextlib.nullcontext():
         return {"row": row, "tally": asdict(replay(get_holes(), denoiser, settings))}

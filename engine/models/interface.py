@@ -81,7 +81,7 @@ class ModelInfo:
     name: str
     device: str
     dtype: str
-    calibration: dict[str, float] = field(default_factory=dict)  # the gate's weights; empty if never fitted
+    calibration: dict[str, float] = field(default_factory=dict)  # of its confidence; empty if never fitted
     can_chat: bool = False
     offer: str = ""  # a model that `auto` would rather run, once the user agrees to download it
     context_tokens: int = 384  # its window, unless the settings name another
@@ -89,6 +89,7 @@ class ModelInfo:
     partner: str = ""  # the causal model that can be consulted now, if any
     partner_is_coming: bool = False  # `auto` is still fetching or loading one
     can_draft: bool = False  # a partner or an endpoint takes those chats that have a `draft`
+    memory_bytes: int = 0  # that loading it and its partner took, in main memory and on the device
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole
+from spanfill.engine.completion.matches import forget_votes
 from spanfill.engine.completion.trail import Trail
 from spanfill.engine.files.privacy import PrivacyGate
 from spanfill.engine.files.settings import Settings
@@ -79,13 +80,15 @@ def replay(
     holes: BlockHoles, denoiser: Denoiser, settings: Settings, cancelled: IsCancelled = never
 ) -> TypingCounts:
     """The typist adds no closers and takes none, like an editor without snippets."""
-    completer = Completer(denoiser, unhurried(settings), Trail())
+    completer, request_ms = Completer(denoiser, unhurried(settings), Trail()), []
+    forget_votes()  # or a second replay of the block would seem faster
 
     def suggest(offset: int) -> Sequence[str]:
         hole = holes.at(offset)
         if not hole.prefix.rpartition("\n")[2].strip():
             completer.prepare(hole, cancelled)
         done = completer.complete(hole, cancelled)
+        request_ms.append(done.ms)
         return [done.start.text] if done.start else [done.text] * done.show
 
-    return type_block(holes.block, suggest)
+    return replace(type_block(holes.block, suggest), request_ms=request_ms)

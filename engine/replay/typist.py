@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spanfill.engine.replay.blocks import AddedBlock
 from spanfill.engine.text.whitespace import indent_of
@@ -23,6 +23,7 @@ class TypingCounts:
     right_block_offers: int = 0
     in_whole_lines: int = 0  # characters of lines that one suggestion gave from their start to their end
     in_blocks: int = 0  # characters that came in suggestions of several lines
+    request_ms: list[float] = field(default_factory=list, compare=False)
 
 
 def counted_characters(block: AddedBlock) -> list[bool]:

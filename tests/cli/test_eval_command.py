@@ -1,11 +1,17 @@
 import json
 import subprocess
+import tomllib
 
 import pytest
 
 from spanfill.cli import eval as eval_command
 from spanfill.cli.main import main
-from tests.scripted import ScriptedDenoiser
+from spanfill.engine.completion.completer import Completer
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.replay.figures import FIGURES, difference
+from spanfill.engine.replay.typist import TypingCounts
+from tests.scripted import ScriptedDenoiser, TokenDenoiser
 
 OLD = "import os\n\n\ndef first():\n    return 1\n\n\ndef last():\n    return 3\n"
 BLOCK = "def second():\n    # two\n    value = 2\n    return value\n\n\n"
@@ -46,6 +52,7 @@ def test_a_block_is_typed_in_its_parent_commit_and_nothing_is_changed(tmp_path, 
     assert "import sys" in seen and "helper" in seen
     assert not any(word in seen for word in ("return 30", "later", "unsaved"))
     assert contents(tmp_path) == before
+    assert 0 < run["median_ms"] <= run["p90_ms"]
 
 
 def test_repeated_flags_give_a_column_each(tmp_path, denoiser, capsys):
@@ -53,6 +60,70 @@ def test_repeated_flags_give_a_column_each(tmp_path, denoiser, capsys):
     commit(tmp_path, {"app.py": NEW})
     assert main(["eval", str(tmp_path), "--adapter", "a", "--adapter", "b"]) == 0
     assert capsys.readouterr().out.partition("Keys saved")[2].split()[:2] == ["32.4%", "32.4%"]
+
+
+def grow(folder, commits):
+    """Each commit inserts a function into a file that is long enough to vote."""
+    text = "".join(f"setting_{number} = {number} * {number}\n" for number in range(200))
+    for number in range(commits + 1):
+        text = f"def f{number}(a):\n    b = a\n    return b\n\n\n{text}"
+        commit(folder, {"app.py": text})
+    return text
+
+
+def test_the_settings_to_paste_are_those_that_are_better_beyond_chance(tmp_path, monkeypatch, capsys):
+    def opened(settings, *_, **__):
+        knows = settings.model == "good"
+        return ScriptedDenoiser(lambda one: ["return b"] * (knows and one.canvas.prefix.endswith("= a\n")))
+
+    monkeypatch.setattr(eval_command, "open_denoiser", opened)
+    grow(tmp_path, 5)
+    assert main(["eval", str(tmp_path), "--model", "bad", "--model", "good", "--partner", "none"]) == 0
+    printed = capsys.readouterr().out
+    assert "*" in printed.partition("Keys saved")[2].splitlines()[0]
+    pasted = tomllib.loads(printed.partition("spanfill.toml:")[2])
+    assert (pasted["model"], pasted["partner"]) == ("good", "none")
+
+
+def test_a_difference_is_judged_hunk_by_hunk():
+    def gain(*more):
+        baseline = [TypingCounts(100, keys) for keys in (20, 90, 40, 70, 30, 80)][: len(more)]
+        better = [TypingCounts(100, one.keys - saved) for one, saved in zip(baseline, more, strict=True)]
+        return difference(FIGURES[0], better, baseline)
+
+    assert gain(2, 3, 2, 1, 2, 2) == pytest.approx((0.02, 0.00664), abs=1e-4)  # as a paired t-test has it
+    assert gain(2, 3, 2, 1, 2, 2).is_beyond_chance
+    assert not gain(15, -9, 8, -6, 2, 2).is_beyond_chance
+    assert not gain(9, 9).is_beyond_chance
+
+
+def test_a_correction_silences_a_model_that_is_sure_and_wrong(tmp_path, monkeypatch, capsys):
+    boaster = TokenDenoiser("launch", "(", "everything", ")")
+    monkeypatch.setattr(eval_command, "open_denoiser", lambda *_, **__: boaster)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    hole = Hole(grow(tmp_path, 4) + "x = ", "\n", "python")
+
+    def is_shown(**settings):
+        return Completer(boaster, Settings(**settings)).complete(hole).show
+
+    def calibrated():
+        assert main(["eval", str(tmp_path), "--calibrate", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)["runs"]
+
+    assert is_shown()
+    before, after = calibrated()
+    assert (before["right"], after["suggestions"], after["correction"]) == (0, 0, "kept")
+    assert (is_shown(), is_shown(adapter="another")) == (False, True)
+    assert calibrated()[1]["correction"] == "dropped"  # the one in use is as good
+    assert not is_shown()
+
+
+def test_calibrating_needs_several_commits_and_one_combination(tmp_path, denoiser, capsys):
+    grow(tmp_path, 1)
+    assert main(["eval", str(tmp_path), "--calibrate"]) == 2
+    assert main(["eval", str(tmp_path), "--calibrate", "--model", "a", "--model", "b"]) == 2
+    few, many = capsys.readouterr().err.splitlines()
+    assert "4 commits" in few and "one model" in many
 
 
 @pytest.mark.parametrize("history", ["none", "empty", "one commit", "excluded"])

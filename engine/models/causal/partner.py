@@ -32,6 +32,8 @@ from spanfill.engine.models.supply.families import require_causal
 
 
 class Partner:
+    memory_bytes = 0  # the loader measures it
+
     def __init__(
         self,
         name: str,

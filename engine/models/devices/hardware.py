@@ -1,8 +1,10 @@
 """Chooses the device, the number type and the thread count, and watches memory."""
 
 import contextlib
+import ctypes
 import gc
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -106,6 +108,14 @@ def free_memory(device: torch.device) -> int:
     return int(psutil.virtual_memory().available)
 
 
+def used_memory(device: torch.device) -> int:
+    """By this process, in main memory and on the device."""
+    release_memory()
+    on_device = torch.cuda.memory_allocated(device) if device.type == "cuda" else 0
+    on_device += torch.mps.current_allocated_memory() if device.type == "mps" else 0
+    return int(psutil.Process().memory_info().rss + on_device)
+
+
 def require_memory(name: str, needed: int, device: torch.device) -> None:
     """Checked beforehand: when main memory runs out, the system kills a process and raises nothing."""
     if needed > (free := free_memory(device)):
@@ -139,6 +149,8 @@ def first_line(error: Exception) -> str:
 def release_memory() -> None:
     """Gives back to the system what dropped models held."""
     gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)  # glibc would keep hundreds of megabytes that a load has freed
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():

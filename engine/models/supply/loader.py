@@ -5,6 +5,7 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,12 +20,14 @@ from spanfill.engine.models.devices.hardware import (
     reporting_out_of_memory,
     require_memory,
     use_threads,
+    used_memory,
 )
 from spanfill.engine.models.devices.padding import pads_shapes
 from spanfill.engine.models.interface import (
     Denoiser,
     IsCancelled,
     ModelChoice,
+    ModelInfo,
     Progress,
     no_progress,
 )
@@ -39,7 +42,7 @@ from spanfill.engine.models.supply.ladder import AutoDenoiser, Ladder
 from spanfill.engine.models.supply.partnering import PartneredDenoiser
 from spanfill.engine.models.wrapper import DenoiserWrapper, Method, Request, Result
 
-Model = TypeVar("Model")
+Model = TypeVar("Model", "LoadedModel", Partner)
 
 # Every loaded model of either role, for as long as something uses it. `auto` and a name share one copy.
 _pool: "weakref.WeakValueDictionary[object, Any]" = weakref.WeakValueDictionary()
@@ -76,7 +79,11 @@ class LoadedModel(DenoiserWrapper):
     """Any family's denoiser, raising OutOfMemory where torch would raise its own errors."""
 
     def __init__(self, denoiser: Denoiser) -> None:
-        self.denoiser, self.info = denoiser, denoiser.info
+        self.denoiser, self.memory_bytes = denoiser, 0
+
+    @property
+    def info(self) -> ModelInfo:
+        return replace(self.denoiser.info, memory_bytes=self.memory_bytes)
 
     def forward(
         self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled
@@ -94,8 +101,11 @@ def _pooled(
     key = (checkpoint.name, records.stamps_of([checkpoint.folder]), device, form)
     progress("loading", f"loading {checkpoint.name}", None)
     with _loading, reporting_out_of_memory(checkpoint.name, device):
-        model: Model = _pool.get(key) or build()
-        _pool[key] = model
+        model: Model | None = _pool.get(key)
+        if model is None:
+            before = used_memory(device)
+            _pool[key] = model = build()
+            model.memory_bytes = max(0, used_memory(device) - before)
     return model
 
 

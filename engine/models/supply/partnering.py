@@ -23,7 +23,8 @@ class PartneredDenoiser(DenoiserWrapper):
             info = replace(info, offer=info.offer or partner.offer, partner_is_coming=partner.is_climbing)
         if (serving := partner.serving if isinstance(partner, Ladder) else partner) is None:
             return info
-        return replace(info, partner=serving.name, can_draft=serving.can_chat)
+        memory = info.memory_bytes + serving.memory_bytes
+        return replace(info, partner=serving.name, can_draft=serving.can_chat, memory_bytes=memory)
 
     def forward(
         self, method: Method[Request, Result], requests: Sequence[Request], cancelled: IsCancelled

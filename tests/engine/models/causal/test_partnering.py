@@ -41,7 +41,9 @@ def scripted_partner(name, is_sound=True):
     def consult(request, cancelled=never):
         return [Opinion(sound(request)[0] if is_sound else "?", Score(-0.1), -2.0, is_own=True)]
 
-    return SimpleNamespace(name=name, can_chat=True, consult=consult, chat=lambda *_: "a draft")
+    return SimpleNamespace(
+        memory_bytes=0, name=name, can_chat=True, consult=consult, chat=lambda *_: "a draft"
+    )
 
 
 class Supply:
