@@ -4,6 +4,8 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
+from spanfill.engine.models.interface import Canvas
+
 PREFIX_FIRST = "{prefix}{above}{suffix}{below}{middle}"
 SUFFIX_FIRST = "{suffix}{below}{prefix}{above}{middle}"
 _FIELD = re.compile(r"\{(\w+)\}")
@@ -121,6 +123,13 @@ FAMILIES = (
     *(QWEN, STARCODER2, STARCODER, MELLUM, SEED_CODER, GRANITE, GRANITE_3),
     *(CODE_GEMMA, CODE_LLAMA, DEEPSEEK, CODESTRAL, GLM),
 )
+
+
+def under_comments(canvas: Canvas) -> str:
+    """The passages, for a model with no repository format. A comment names each file."""
+    mark = canvas.line_comment
+    others = "".join(f"{mark} {one.path}\n{one.text}\n\n" for one in canvas.passages)
+    return others and f"{others}{mark} {canvas.path}\n"
 
 
 def markers_for(name: str, tokens: Container[str]) -> Markers | None:

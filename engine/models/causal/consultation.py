@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from spanfill.engine.errors import InputError
+from spanfill.engine.models.causal.edges import before_tail
 from spanfill.engine.models.causal.prompt import LEAD_IN_TOKENS, prompt_for
 from spanfill.engine.models.causal.tree import Node, PromptCache, TokenTree, draft_after
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
@@ -160,14 +161,3 @@ class Consultation:
                 scored.append((start, stop, carried))
                 carried = 0.0
         return Score(sum(values), tuple(scored)), lead_in
-
-
-def before_tail(line: str, tail: str) -> str | None:
-    """The part of a line, written without sight of the tail, that belongs before it."""
-    wanted = tail.rstrip()
-    if not wanted:
-        return line.rstrip()
-    if wanted in line:
-        return line[: line.rindex(wanted)]
-    starts = (wanted[:size] for size in range(len(wanted) - 1, 0, -1))
-    return next((line[: line.index(start)] for start in starts if start.strip() and start in line), None)

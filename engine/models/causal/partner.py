@@ -8,9 +8,10 @@ import torch
 
 from spanfill.engine.models.causal.chat import write_draft
 from spanfill.engine.models.causal.consultation import Consultation
+from spanfill.engine.models.causal.edges import continued
 from spanfill.engine.models.causal.loading import load_network
 from spanfill.engine.models.causal.network import CausalNetwork
-from spanfill.engine.models.causal.prompt import continued, prompt_for
+from spanfill.engine.models.causal.prompt import prompt_for
 from spanfill.engine.models.causal.tree import PromptCache
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.causal.writing import write_block

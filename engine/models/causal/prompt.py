@@ -10,14 +10,14 @@ What is left of the bar stays the same along a line, and is cached.
 import itertools
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.interface import Canvas
+from spanfill.engine.models.markers import under_comments
 
 LEAD_IN_TOKENS = 32  # on the tuning lines, 14 chose the right candidate less often
 _LEAD_IN_CHARACTERS = 16 * LEAD_IN_TOKENS
-_COMPARED, _LONGEST_CONTINUATION = 1_000, 1_500  # characters. Chosen, not fitted
 # Shares of the budget. Chosen, not fitted.
 _LEAST_WINDOW, _MOST_WINDOW = 0.6, 1.6
 _PINNED_SHARE, _SUFFIX_SHARE = 1 / 6, 1 / 2
@@ -36,8 +36,8 @@ class Prompt:
 def prompt_for(vocabulary: CausalVocabulary, canvas: Canvas, budget: int) -> Prompt:
     above, markers = _above(vocabulary, canvas, budget), vocabulary.markers
     has_files = bool(markers and markers.file in vocabulary.added)
-    if canvas.passages and not has_files:
-        above = _under_comments(canvas) + above
+    if not has_files:
+        above = under_comments(canvas) + above
     if markers is None:
         # The line break joins the indentation after it, or the punctuation before it.
         settled, rest = vocabulary.split_last_word(above)
@@ -60,27 +60,6 @@ def prompt_for(vocabulary: CausalVocabulary, canvas: Canvas, budget: int) -> Pro
         cached.insert(0, vocabulary.start)
     known, word = vocabulary.split_last_word(canvas.typed)
     return Prompt(cached, [middle, *known], word, "", "" if canvas.tail else "\n", (vocabulary.stop,))
-
-
-def continued(earlier: Canvas | None, canvas: Canvas) -> Canvas | None:
-    """The earlier canvas with the lines since then as typed text, so that its prompt is still cached.
-
-    None if the cursor has not simply moved down from there.
-    """
-    if earlier is None or (earlier.passages, earlier.path) != (canvas.passages, canvas.path):
-        return None
-    _, found, between = canvas.prefix.rpartition(earlier.prefix[-_COMPARED:] or "\0")
-    if not found or len(between) > _LONGEST_CONTINUATION or earlier.suffix != canvas.suffix:
-        return None
-    return replace(earlier, typed=between + canvas.typed, tail=canvas.tail)
-
-
-def _under_comments(canvas: Canvas) -> str:
-    """For a model with no repository format, a comment names each file."""
-    mark = canvas.line_comment
-    return (
-        "".join(f"{mark} {one.path}\n{one.text}\n\n" for one in canvas.passages) + f"{mark} {canvas.path}\n"
-    )
 
 
 def _above(vocabulary: CausalVocabulary, canvas: Canvas, budget: int) -> str:

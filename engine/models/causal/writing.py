@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy
 
+from spanfill.engine.models.causal.edges import end_of_block
 from spanfill.engine.models.causal.prompt import Prompt
 from spanfill.engine.models.causal.tree import PromptCache, TokenTree, draft_after
 from spanfill.engine.models.causal.vocabulary import CausalVocabulary
 from spanfill.engine.models.fitted import Floats
-from spanfill.engine.models.interface import Candidate, Canvas, FillRequest, IsCancelled, TokenVotes
+from spanfill.engine.models.interface import Candidate, FillRequest, IsCancelled, TokenVotes
 from spanfill.engine.models.mixing import Mixer
-from spanfill.engine.text.whitespace import indent_of
 
 # The vote picks better tokens, but is too sure of them. So a token's value is mostly the partner's own.
 _VOTED_SHARE = 0.3  # from the gate's likelihood on the tuning repositories
@@ -59,7 +59,7 @@ def write_block(
         if (line_break := text.find("\n", size)) > size:  # some tokenizers have `);` and a line break as one
             marks.append((line_break, total))
         marks.append((len(text), total))
-        end = len(text) if not vocabulary.bytes_of[token] else _end_of_block(canvas, text, request.max_lines)
+        end = len(text) if not vocabulary.bytes_of[token] else end_of_block(canvas, text, request.max_lines)
         if end is not None:
             text = text[:end].rstrip()
             kept = [mark for mark in marks if mark[0] <= len(text)]
@@ -75,24 +75,3 @@ def _with_vote(own: Floats, mixer: Mixer, votes: TokenVotes, written: str, wante
         wanted = b" "
     mixer.mix(row, replace(votes, goes_on=0.0), wanted, starts_line=not line)
     return row
-
-
-def _end_of_block(canvas: Canvas, text: str, max_lines: int | None) -> int | None:
-    """Where the text runs into the code below, leaves the cursor's scope, or passes the line limit."""
-    *lines, last = (canvas.typed + text).split("\n")
-    if not lines:
-        return None
-    if len(lines) >= (max_lines or math.inf):
-        return len("\n".join(lines[:max_lines])) - len(canvas.typed)
-    below = next((line.rstrip() for line in canvas.suffix.split("\n") if line.strip()), "")
-    depth, depth_below = len(indent_of(lines[0])), len(indent_of(below))
-    is_own_closer = below.lstrip()[:1] in ")]}" and depth_below >= depth
-    if below and not is_own_closer and below in (later := [line.rstrip() for line in lines[1:]]):
-        return len("\n".join(lines[: 1 + later.index(below)])) - len(canvas.typed)
-    if last.strip() and last.lstrip()[0] not in ")]}":
-        indent = len(indent_of(last))
-        has_left = indent < depth and indent <= depth_below and not (indent == depth_below > 0)
-        has_returned = indent == depth == 0 and len(lines) > 2 and not lines[-1].strip()
-        if has_left or has_returned:
-            return len(text) - len(last)
-    return None

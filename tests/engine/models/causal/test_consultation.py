@@ -10,7 +10,8 @@ from tokenizers import Tokenizer, models, normalizers
 from spanfill.engine.errors import Cancelled, InputError, ModelError
 from spanfill.engine.models.causal import loading
 from spanfill.engine.models.causal import partner as partners
-from spanfill.engine.models.causal.consultation import Consultation, before_tail
+from spanfill.engine.models.causal.consultation import Consultation
+from spanfill.engine.models.causal.edges import before_tail
 from spanfill.engine.models.causal.prompt import LEAD_IN_TOKENS, prompt_for
 from spanfill.engine.models.interface import Canvas, ConsultRequest, FillRequest, Passage, never
 from spanfill.engine.models.supply.checkpoint import Checkpoint
