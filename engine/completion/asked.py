@@ -29,7 +29,7 @@ def complete(tasks: Sequence[CompletionTask], cancelled: IsCancelled) -> list[Co
     if not tasks:
         return []
     requests = [
-        task.request(candidates=max(task.hole.candidates, _JUDGED * task.awaits_partner)) for task in tasks
+        task.request(candidates=max(task.hole.candidates, _JUDGED * task.awaits_partner())) for task in tasks
     ]
     results = tasks[0].denoiser.fill(requests, cancelled)
     return [_finish(*each, cancelled) for each in zip(tasks, requests, results, strict=True)]
@@ -49,7 +49,7 @@ def _finish(
         best.confidence >= _BEYOND_ADVICE for best in ranking.suggestions()[:1]
     )
     block = None
-    if task.awaits_partner and request.max_tokens and (is_body or not is_sure):
+    if task.awaits_partner() and request.max_tokens and (is_body or not is_sure):
         asked = _consultation(task, ranking.fillings(), min(ConsultRequest.max_tokens, request.max_tokens))
         ranking.hear(task.ask_partner(CONSULT, asked, cancelled) or [])
         if task.hole.max_lines != 1 and not request.canvas.tail.strip():

@@ -23,7 +23,8 @@ class Hole:
     path: Path | None = None  # the partner is told the file's name
     recent: str = ""  # lines that the user has just typed, changed or deleted
     # "in time" is at a line's start, within `time_limit_ms`. By default an explicit request always waits.
-    awaits_partner: Literal["always", "in time", "never"] | None = None
+    # "for a block" is at a line's start, and where the denoiser has written the line to its end.
+    awaits_partner: Literal["always", "for a block", "in time", "never"] | None = None
 
 
 @dataclass(frozen=True)
@@ -46,4 +47,3 @@ class Completion:
     steps: int = 0
     ms: float = 0.0
     start: Suggestion | None = None  # the sure start of the line, if an editor would show that unasked
-    wants_partner: bool = False  # the partner is likely to add a block here, so it need not wait for a pause

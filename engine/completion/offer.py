@@ -1,5 +1,6 @@
 """Chooses what to show unasked: how much of which model's text, and what has to close it."""
 
+import itertools
 import logging
 import re
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from spanfill.engine.completion.repetition import refuse_repetition
 from spanfill.engine.completion.task import CompletionTask
 from spanfill.engine.infill.infiller import Rejected
 from spanfill.engine.models.interface import Candidate
-from spanfill.engine.syntax.brackets import nesting_of
-from spanfill.engine.text.whitespace import indent_of
+from spanfill.engine.syntax.brackets import CLOSER_OF, Nesting, nesting_of
+from spanfill.engine.syntax.region import Region
+from spanfill.engine.text.lines import line_start
+from spanfill.engine.text.whitespace import TAB_WIDTH, indent_of
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +95,7 @@ def verified(text: str, ends_line: bool, task: CompletionTask) -> tuple[str, tup
     if closers and ends_line and mask.verify(fitted).whole:
         closers = ""  # the code below has them
     if closers and "\n" in fitted:
-        raise Rejected("it leaves a bracket open")
+        return mask.in_file(fitted), (mask.in_file(_closed_block(fitted, after, task)),)
     if ends_line and not closers:
         task.verify(fitted)
         return mask.in_file(fitted), ()
@@ -102,10 +105,31 @@ def verified(text: str, ends_line: bool, task: CompletionTask) -> tuple[str, tup
     if has_to_parse and mask.parses and not mask.verify(fitted + closers).whole:
         raise Rejected("the code would no longer parse")
     if ends_line and not after.quote:  # the line opens a block, so the closers get a line of their own
-        return mask.in_file(fitted), (mask.in_file(f"\n{indent_of(region.typed).expandtabs(4)}{closers}"),)
+        return mask.in_file(fitted), (mask.in_file(_closing_lines(fitted, after, region)),)
     ending = _agreed_ending(fitted, task)
     ending = ending if len(ending) > len(closers) else closers
     return mask.in_file(fitted), (ending,) if ending else ()
+
+
+def _closing_lines(text: str, nesting: Nesting, region: Region) -> str:
+    """A line of closers for each line of `text` that leaves brackets open, with that line's indentation."""
+    code = region.above + text
+    opened = (opener for opener in reversed(nesting.openers) if opener[0] >= len(region.above))
+    by_line = itertools.groupby(opened, lambda opener: line_start(code, opener[0]))
+    return "".join(
+        "\n" + indent_of(code[start:]).expandtabs(TAB_WIDTH) + "".join(CLOSER_OF[mark] for _, mark in marks)
+        for start, marks in by_line
+    )
+
+
+def _closed_block(text: str, nesting: Nesting, task: CompletionTask) -> str:
+    """The lines that close an unfinished block, so that it parses. Raises Rejected."""
+    closing = _closing_lines(text, nesting, task.mask.region)
+    for ending in () if nesting.quote else (closing, f"{closing};", f"{closing},"):
+        if task.mask.verify(text + ending).whole:
+            refuse_repetition(task.mask, text)
+            return ending
+    raise Rejected("it leaves a bracket open")
 
 
 def _refuse_lead_into_line_below(text: str, evidence: Evidence, task: CompletionTask) -> None:

@@ -66,12 +66,14 @@ class CompletionTask:
         suffix = self.hole.suffix
         return Vote(MatchFinder(replace(self.hole, suffix=suffix[line_end(suffix) :])))
 
-    @property
-    def awaits_partner(self) -> bool:
-        awaits = self._patience
-        return bool(self.denoiser.info.partner) and (
-            awaits == "always" or (awaits == "in time" and self.starts_line)
-        )
+    def awaits_partner(self, denoiser_ends_line: bool = False) -> bool:
+        where = {
+            "always": True,
+            "for a block": self.starts_line or denoiser_ends_line,
+            "in time": self.starts_line,
+            "never": False,
+        }
+        return bool(self.denoiser.info.partner) and where[self._patience]
 
     @property
     def silence(self) -> str:
@@ -106,6 +108,8 @@ class CompletionTask:
     def request(self, **limits: Any) -> FillRequest:
         infiller = Infiller(lambda: self.denoiser, self.settings, self.denoiser.info.context_tokens)
         usual = {"max_lines": self.hole.max_lines, "max_tokens": self.hole.max_tokens}
+        if limits.get("max_tokens") == 0:  # it only has the context read, so it needs no vote
+            return infiller.request(self.mask, **limits)
         drafts = (self.draft,) if self.draft else ()
         return infiller.request(self.mask, drafts=drafts, poll=self.vote.poll, **(usual | limits))
 

@@ -21,8 +21,7 @@ def complete(task: CompletionTask, cancelled: IsCancelled) -> Completion:
     if silence := task.silence:
         return Completion(reason=silence)
     evidence, result = evidence_for(task, cancelled)
-    completion = _completion(task, evidence, result)
-    return replace(completion, steps=result.steps, wants_partner=is_partners_turn(task, evidence.denoiser))
+    return replace(_completion(task, evidence, result), steps=result.steps)
 
 
 def _completion(task: CompletionTask, evidence: Evidence, result: FillResult) -> Completion:
@@ -54,15 +53,17 @@ def evidence_for(task: CompletionTask, cancelled: IsCancelled) -> tuple[Evidence
         min_probability=LEAST_LINE,
     )
     (result,) = task.denoiser.fill([request], cancelled)
-    if task.awaits_partner and not _partner_is_done(task):
+    line = result.likeliest_start
+    ends_line = line is not None and line.finished and bool(line.text.strip()) and not has_tail
+    if task.awaits_partner(ends_line) and not _partner_is_done(task):
         written = task.partners_request(max_lines=lines, min_probability=LEAST_BLOCK)
-        drafts = tuple(one.text for one in (task.trail.rest_of_block(hole), result.likeliest_start) if one)
+        drafts = tuple(one.text for one in (task.trail.rest_of_block(hole), line) if one)
         if block := task.ask_partner(WRITE, replace(written, drafts=drafts), cancelled):
             task.trail.keep(hole, block)
     empty = (one.log_probability for one in result.candidates if one.finished and not one.text.strip())
     evidence = Evidence(
         request.canvas.typed,
-        result.likeliest_start,
+        line,
         _before_tail(task.trail.rest_of_block(hole), request.canvas.tail.rstrip()),
         task.draft,
         math.exp(max(empty, default=-math.inf)),
@@ -76,13 +77,6 @@ def _partner_is_done(task: CompletionTask) -> bool:
     """Whether the user has typed along its last text, and it would stop at the same place again."""
     kept = task.trail.rest_of_block(task.hole)
     return kept is not None and (kept.finished or math.exp(kept.log_probability) < LEAST_BLOCK)
-
-
-def is_partners_turn(task: CompletionTask, line: Candidate | None) -> bool:
-    """A block is likely at a line's start, and after a `line` that the denoiser is sure of to its end."""
-    ends_line = line is not None and line.finished and bool(line.text.strip())
-    is_likely = task.starts_line or (ends_line and not task.mask.region.tail.strip())
-    return bool(task.denoiser.info.partner) and is_likely and not _partner_is_done(task)
 
 
 def _before_tail(block: Candidate | None, tail: str) -> Candidate | None:

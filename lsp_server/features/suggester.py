@@ -101,8 +101,7 @@ class Suggester:
     def _encode_ahead(
         self, document: Document, offset: int, denoiser: Denoiser, settings: Settings, for_partner: bool
     ) -> None:
-        if self._preparing:
-            self._preparing.cancel()
+        """Once a line. The engine puts this work off whenever a key comes."""
 
         async def encode() -> None:
             await asyncio.sleep(_CURSOR_REST_SECONDS)
@@ -115,7 +114,7 @@ class Suggester:
             except SpanfillError:  # the request that follows will meet the same error, and report it
                 self._line = None
 
-        self._preparing = asyncio.create_task(encode())
+        self._preparing = self._preparing or asyncio.create_task(encode())
 
     async def _answer(self, ask: Ask) -> tuple[list[Offer], str]:
         session, document = self._session, ask.document
@@ -233,20 +232,21 @@ class Suggester:
         line = document.key, document.text.position(offset).line, document.text.line_count
         if line == self._line:
             return False
+        self._leave_line()
+        self._line = line
+        return True
+
+    def _leave_line(self) -> None:
         self._end_pause()
         if self._preparing:
             self._preparing.cancel()
-        self._line = line
-        return True
+        self._line = self._preparing = None
 
     def _forget(self) -> None:
         self._cache.clear()
         self._trail = None, Trail()
-        self._end_pause()
+        self._leave_line()
         self._session.status.why_in.clear()
-        self._line = None
-        if self._preparing:
-            self._preparing.cancel()
 
 
 def _offered(completion: Completion, invoked: bool) -> tuple[Suggestion, ...]:

@@ -13,7 +13,7 @@ from spanfill.engine.models.modernbert.span import Sides, seen_columns
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 
 _MOST_BYTES = 160e6  # base takes 60 MB at 1,024 tokens and 30 MB at 384, in ONNX Runtime
-_NARROW_TOKENS = 384  # the widest window that a keystroke waits for
+_NARROW_TOKENS = 192  # the widest window that a keystroke waits for
 # Chosen, not fitted.
 _LINES_BETWEEN, _TOKENS_BETWEEN = 6, 64  # how far below its own line a context still serves
 _CHARACTERS_COMPARED = 4  # a token; a canvas holds more, and its far end slides from line to line

@@ -37,11 +37,23 @@ def test_a_block_closes_what_it_opens_and_has_the_files_tabs_and_line_ends():
     closed = complete(PartneredDenoiser(block=(*GUARD, "\n   ", " }")), marked, "go")
     assert closed.text == "if err != nil {\r\n\t\treturn err\r\n\t}"
     left_open = complete(PartneredDenoiser(block=GUARD), marked, "go")
-    assert (left_open.text, left_open.start.text, left_open.start.endings) == (
-        "",
-        "if err != nil {",
+    assert (left_open.start.text, left_open.start.endings) == (
+        "if err != nil {\r\n\t\treturn err",
         ("\r\n\t}",),
     )
+
+
+def test_a_block_that_is_left_open_gets_each_lines_closers_after_a_tab_stop():
+    block = ("run", "(()", " ->", " {", "\n     ", " if", " (ok)", " {")
+    start = complete(PartneredDenoiser(block=block), "class A {\n  void f() {\n    ‸\n  }\n}\n", "java").start
+    assert (start.text, start.endings) == ("run(() -> {\n      if (ok) {", ("\n      }\n    });",))
+
+
+def test_the_partner_is_not_asked_again_while_the_user_types_along_its_text():
+    denoiser, trail = PartneredDenoiser(block=(*FETCH, *CHECK)), Trail()
+    for typed, asked in (("", 1), ("rows", 1), ("other", 2)):
+        complete(denoiser, f"def f(cursor):\n    {typed}‸\n", trail=trail, awaits_partner="always")
+        assert len(denoiser.wrote) == asked
 
 
 def test_an_unsure_block_is_offered_once_the_user_has_typed_its_unsure_start():
