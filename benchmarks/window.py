@@ -64,6 +64,15 @@ class Window:
         self.cursor = at(prefix.count("\n"), _width(prefix.rpartition("\n")[2]))
         self.client.call("spanfill/why", {})  # returns once the server has read the text
 
+    @contextlib.contextmanager
+    def in_folder(self, root: Path) -> Iterator[None]:
+        """Adds a folder to the workspace for a while."""
+        method, folders = "workspace/didChangeWorkspaceFolders", [{"uri": root.as_uri(), "name": root.name}]
+        self.client.notify(method, {"event": {"added": folders, "removed": []}})
+        yield
+        self.open("", "", "untitled:edited")
+        self.client.notify(method, {"event": {"added": [], "removed": folders}})
+
     def type(self, text: str) -> None:
         start = self.cursor
         self.client.edit(self.uri, next(self._versions), start, start, text)

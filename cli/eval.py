@@ -25,7 +25,7 @@ from spanfill.engine.models.interface import Denoiser
 from spanfill.engine.models.supply.records import note_gate_correction
 from spanfill.engine.replay.blocks import LEAST_CODE_LINES, MOST_LINES, AddedBlock
 from spanfill.engine.replay.figures import FIGURES, Figure, difference, estimate
-from spanfill.engine.replay.replayer import BlockHoles, Replayer, replay, unhurried
+from spanfill.engine.replay.replayer import BlockHoles, Replayer, replay, saved_in_time, unhurried
 from spanfill.engine.replay.typist import TypingCounts
 from spanfill.training.correction import try_correction
 from spanfill.training.gating import Recording, record, typed_again
@@ -44,7 +44,8 @@ class _Contender:
     correction: str = ""  # "kept" or "dropped", if the tallies are with a new one
 
     def replay(self, holes: BlockHoles) -> TypingCounts:
-        return replay(holes, self.denoiser, self.settings)
+        in_time = saved_in_time(holes, self.denoiser, self.settings)  # first, while nothing is cached
+        return replace(replay(holes, self.denoiser, self.settings), saved_in_time=in_time)
 
     def record(self, holes: BlockHoles) -> TypingCounts:
         """Slower, but the block can then be typed again with another gate."""
@@ -210,6 +211,7 @@ def _print_table(contenders: Sequence[_Contender]) -> None:
     tallies = first.tallies
     characters = sum(tally.characters for tally in tallies)
     print(f"\nHunks of real commits that were typed again: {len(tallies)}, with {characters:,} characters.")
+    print("In time is for a typist who presses five keys a second, and pauses a second at each new line.")
     print("A block is a suggestion of several lines. ± is a 95% interval, which more --minutes narrow.")
     if len(contenders) > 1:
         print("* marks a difference from the first column that is beyond chance, hunk by hunk.")

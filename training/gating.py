@@ -70,7 +70,7 @@ def record(holes: BlockHoles, denoiser: Denoiser, settings: Settings = _SETTINGS
     trail, found = Trail(), {}
     for offset in itertools.compress(itertools.count(), counted_characters(holes.block)):
         task = CompletionTask(holes.at(offset), denoiser, settings, trail)
-        if task.starts_line:
+        if task.hole.starts_line:
             Completer(denoiser, settings).prepare(task.hole)
         found[offset] = unasked.evidence_for(task, never)[0]
     return found

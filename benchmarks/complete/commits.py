@@ -18,11 +18,13 @@ from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled, ModelInfo
 from spanfill.engine.models.wrapper import FILL, DenoiserWrapper, Method, Request, Result
 from spanfill.engine.replay.figures import FIGURES, estimate
-from spanfill.engine.replay.replayer import BlockHoles, Replayer, replay
+from spanfill.engine.replay.replayer import BlockHoles, Replayer, replay, saved_in_time
 from spanfill.engine.replay.typist import TypingCounts
 
+_IN_TIME = "in-time"
 # A row's name: whether it has the partner, and the function that it replaces by one that finds nothing.
 ROWS: dict[str, tuple[bool, tuple[object, str, object] | None]] = {
+    _IN_TIME: (True, None),  # also the typist who does not wait. Run it alone, on a quiet machine
     "partner": (True, None),
     "alone": (False, None),
     "partner-no-passages": (True, (task, "passages_for", ())),
@@ -92,4 +94,6 @@ def _measure(
     changes_the_vote = removed is not None and not has_partner
     denoiser = _Remembering(get_denoiser(), has_partner, {} if changes_the_vote else answers)
     with mock.patch.object(*removed[:2], return_value=removed[2]) if removed else contextlib.nullcontext():
-        return {"row": row, "tally": asdict(replay(get_holes(), denoiser, settings))}
+        in_time = saved_in_time(get_holes(), get_denoiser(), settings) if row == _IN_TIME else None
+        tally = replace(replay(get_holes(), denoiser, settings), saved_in_time=in_time)
+    return {"row": row, "tally": asdict(tally)}

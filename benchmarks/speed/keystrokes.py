@@ -1,119 +1,121 @@
-"""How long a typist waits in a real repository, with the usual settings, and how much memory that takes.
+"""A key's latency and processor time, while replayed commits are typed into the real language server.
 
-Every setup has a server and an engine of its own, and they take each line in turn. Linux only.
+The typist waits for each answer, so that it can be timed, and never presses more than five keys a second.
+Every setup has a server and an engine of its own, and they take each hunk in turn.
 """
 
 import argparse
 import contextlib
 import itertools
-import re
+import statistics
+import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import median_and_p95, milliseconds, print_table
+from benchmarks.harness import print_table
 from benchmarks.window import Window, add_model_argument, engine_process, own_engine, window
-from spanfill.engine.text.whitespace import indent_of
-from spanfill.training.repositories import RealLine, real_lines
+from spanfill.engine.files.settings import Settings
+from spanfill.engine.index.indexer import is_source_name
+from spanfill.engine.replay.blocks import AddedBlock
+from spanfill.engine.replay.git import Repository
+from spanfill.engine.replay.replayer import KEY_SECONDS, LINE_SECONDS, Replayer
+from spanfill.engine.replay.typist import type_block
 from tests.lsp_client import Json
 
-_KEY_SECONDS = 0.15  # from an answer to the next key
-_QUIET_SECONDS = 0.25
-_COLUMNS = ("new place", "next key", "next line", "asked")
+_QUIET_SECONDS = 0.5
+_FILE_SIZES = range(20_000, 40_000)  # characters
 
 
 class TimedTypist:
     def __init__(self, editor: Window, engine: psutil.Process) -> None:
-        self._editor, self._engine = editor, engine
-        self.times: dict[str, list[float]] = defaultdict(list)
+        self._editor, self._processes = editor, (editor.process, engine)
+        self.ms: list[float] = []
+        self.seconds = [0.0, 0.0]  # of processor time, in the server and in the engine
 
-    def type_line(self, line: RealLine, keys: int) -> None:
-        """A key that follows the suggestion on screen is not timed, since a cache answers it."""
-        editor = self._editor
-        editor.open(line.above, line.below, line.path.as_uri(), line.language.id)
-        self.wait_until_idle()
-        shown = self._timed("new place", editor.ask)
-        for key in line.code[:keys]:
-            time.sleep(_KEY_SECONDS)
-            editor.type(key)
-            is_along = any(text.startswith(key) for text in shown)
-            shown = self._timed("along" if is_along else "next key", editor.ask)
-        editor.type(line.code[keys:])
-        time.sleep(_KEY_SECONDS)
-        editor.type("\n" + indent_of(line.above.rpartition("\n")[2]))
-        self._timed("next line", editor.ask)
-        self.wait_until_idle()
-        editor.type(line.code[0])
-        self._timed("asked", lambda: editor.ask(invoked=True))
-        self.wait_until_idle()
+    def type(self, block: AddedBlock, root: Path) -> None:
+        editor, typed = self._editor, 0
+        editor.open(block.above, block.below, (root / block.path).as_uri(), block.language.id)
+        self._wait_until_idle()
+        before = self._cpu_seconds()
 
-    def wait_until_idle(self) -> None:
-        def seconds() -> float:
-            return sum(sum(process.cpu_times()[:2]) for process in self._processes())
+        def suggest(offset: int) -> Sequence[str]:
+            nonlocal typed
+            pressed = time.perf_counter()
+            editor.type(block.text[typed:offset])
+            shown, typed = editor.ask()[:1], offset
+            self.ms.append(1000 * (time.perf_counter() - pressed))
+            starts_line = not block.text[:offset].rpartition("\n")[2].strip()
+            time.sleep(max(0, pressed + (LINE_SECONDS if starts_line else KEY_SECONDS) - time.perf_counter()))
+            return shown
 
+        type_block(block, suggest)
+        self._wait_until_idle()
+        spent = zip(self.seconds, before, self._cpu_seconds(), strict=True)
+        self.seconds = [total + stop - start for total, start, stop in spent]
+
+    def row(self) -> list[object]:
+        deciles = statistics.quantiles(self.ms, n=10)
+        costs = (1000 * seconds / len(self.ms) for seconds in self.seconds)
+        return [len(self.ms), *map(round, (deciles[4], deciles[8], *costs))]
+
+    def _cpu_seconds(self) -> list[float]:
+        return [sum(process.cpu_times()[:4]) for process in self._processes]
+
+    def _wait_until_idle(self) -> None:
         while True:
-            before = seconds()
+            before = sum(self._cpu_seconds())
             time.sleep(_QUIET_SECONDS)
-            if seconds() - before < _QUIET_SECONDS / 10:
+            if sum(self._cpu_seconds()) - before < _QUIET_SECONDS / 10:
                 return
-
-    def peak_gigabytes(self) -> float:
-        statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in self._processes())
-        return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) * 1024 / 1e9
-
-    def _processes(self) -> set[psutil.Process]:
-        return {self._engine, self._editor.process, *self._editor.process.children(recursive=True)}
-
-    def _timed(self, column: str, ask: Callable[[], list[str]]) -> list[str]:
-        shown: list[str] = []
-        self.times[column].append(milliseconds(lambda: shown.extend(ask())))
-        return shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
-    parser.add_argument("repository", type=Path, help="a clone, whose lines are typed")
-    parser.add_argument("--sample", type=int, default=12, help="how many lines")
-    parser.add_argument("--keys", type=int, default=12, help="how many keys of each line are typed")
+    parser.add_argument("repositories", nargs="+", type=Path, help="clones, with their history")
+    parser.add_argument("--partner", default="smollm2-360m", help="default: %(default)s")
+    parser.add_argument("--blocks", type=int, default=2, help="of each repository, in files of 20 to 40 KB")
     parser.add_argument("--against", type=Path, metavar="DIR", help="also the `spanfill` package in DIR")
-    parser.add_argument("--windows", type=int, nargs="*", default=[], help="also with these `context_tokens`")
-    parser.add_argument("--partner", help="also with this partner")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.against and not (arguments.against / "spanfill").is_dir():
-        raise SystemExit(f"{arguments.against} holds no folder named spanfill")
-    typists, root = {}, arguments.repository.resolve()
-    with contextlib.ExitStack() as stack:
-        for name, (settings, variables) in _setups(arguments).items():
-            stack.enter_context(own_engine())
-            editor = stack.enter_context(window({"model": arguments.model, **settings}, root, variables))
-            typists[name] = TimedTypist(editor, engine_process())
-            typists[name].wait_until_idle()
-        for line in itertools.islice(real_lines([root]), arguments.sample):
-            for typist in typists.values():
-                typist.type_line(line, arguments.keys)
-        print(f"{arguments.model}, {arguments.sample} lines of {root.name}, {arguments.keys} keys of each")
-        _print_table(typists)
-
-
-def _setups(arguments: argparse.Namespace) -> dict[str, tuple[Json, Json]]:
-    """The settings and the environment variables of each."""
-    setups: dict[str, tuple[Json, Json]] = {"this tree": ({}, {})}
-    setups |= {f"with {size} tokens": ({"context_tokens": size}, {}) for size in arguments.windows}
-    if arguments.partner:
-        setups[f"with {arguments.partner}"] = {"partner": arguments.partner}, {}
+    setups: dict[str, Json] = {"this tree": {}}
     if arguments.against:
-        setups["the other tree"] = {}, {"PYTHONPATH": str(arguments.against.resolve())}
-    return setups
+        if not (arguments.against / "spanfill").is_dir():
+            raise SystemExit(f"{arguments.against} holds no folder named spanfill")
+        setups["the other tree"] = {"PYTHONPATH": str(arguments.against.resolve())}
+    settings, typists = {"model": arguments.model, "partner": arguments.partner}, {}
+    with contextlib.ExitStack() as stack:
+        editors = {}
+        for name, variables in setups.items():
+            stack.enter_context(own_engine())
+            editors[name] = stack.enter_context(window(settings, None, variables))
+            typists[name] = TimedTypist(editors[name], engine_process())
+        for block in _blocks(arguments.repositories, arguments.blocks):
+            with _checked_out(block) as root:
+                for name, typist in typists.items():
+                    with editors[name].in_folder(root):
+                        typist.type(block, root)
+    header = ["", "Keys", "Median (ms)", "90th percentile", "Server (processor ms a key)", "Engine"]
+    print_table(header, ([name, *typist.row()] for name, typist in typists.items()))
 
 
-def _print_table(typists: dict[str, TimedTypist]) -> None:
-    rows = []
-    for name, typist in typists.items():
-        cells = [figure for column in _COLUMNS for figure in median_and_p95(typist.times[column])]
-        rows.append([name, *cells, f"{typist.peak_gigabytes():.2f}"])
-    print_table(["ms", *(title for column in _COLUMNS for title in (column, "p95")), "peak GB"], rows)
+def _blocks(folders: Sequence[Path], count: int) -> Iterator[AddedBlock]:
+    for folder in folders:
+        with contextlib.closing(Replayer(folder, Settings())) as replayer:
+            fitting = (one for one in replayer.blocks() if len(one.above + one.below) in _FILE_SIZES)
+            yield from itertools.islice(fitting, count)
+
+
+@contextlib.contextmanager
+def _checked_out(block: AddedBlock) -> Iterator[Path]:
+    """The source files of the block's parent commit."""
+    repository = Repository(block.root)
+    files = {path: blob for path, blob in repository.files(block.parent).items() if is_source_name(path)}
+    with tempfile.TemporaryDirectory() as folder:
+        for path, content in zip(files, repository.contents(list(files.values())), strict=True):
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(content or b"")
+        yield Path(folder)

@@ -81,7 +81,7 @@ def _block(task: CompletionTask, ranking: Ranking, cancelled: IsCancelled) -> Su
         blocks = grown | blocks
     if not blocks.keys() - {line}:
         return None
-    if task.starts_line and (task.mask.region.kind == "body" or not task.hole.suffix.strip()):
+    if task.hole.starts_line and (task.mask.region.kind == "body" or not task.hole.suffix.strip()):
         blocks = {text: chance for text, chance in blocks.items() if not _is_start_of_another(text, blocks)}
     elif line and ranking.is_finished_by(line):
         blocks = {line: sure} | blocks

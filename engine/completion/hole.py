@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from spanfill.engine.index.texts import Elsewhere
+from spanfill.engine.text.lines import line_start
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Hole:
     # "in time" is at a line's start, within `time_limit_ms`. By default an explicit request always waits.
     # "for a block" is at a line's start, and where the denoiser has written the line to its end.
     awaits_partner: Literal["always", "for a block", "in time", "never"] | None = None
+
+    @property
+    def starts_line(self) -> bool:
+        return not self.prefix[line_start(self.prefix) :].strip()
 
 
 @dataclass(frozen=True)

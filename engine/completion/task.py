@@ -21,7 +21,7 @@ from spanfill.engine.models.supply.records import gate_correction
 from spanfill.engine.models.wrapper import Method, Request, Result
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.engine.syntax.lexer import lex
-from spanfill.engine.text.lines import line_end, line_start
+from spanfill.engine.text.lines import line_end
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +47,6 @@ class CompletionTask:
         return self.vote.draft()
 
     @property
-    def starts_line(self) -> bool:
-        prefix = self.hole.prefix
-        return not prefix[line_start(prefix) :].strip()
-
-    @property
     def is_out_of_time(self) -> bool:
         return 0 < self.settings.time_limit_ms < 1000 * (time.monotonic() - self._started)
 
@@ -69,8 +64,8 @@ class CompletionTask:
     def awaits_partner(self, denoiser_ends_line: bool = False) -> bool:
         where = {
             "always": True,
-            "for a block": self.starts_line or denoiser_ends_line,
-            "in time": self.starts_line,
+            "for a block": self.hole.starts_line or denoiser_ends_line,
+            "in time": self.hole.starts_line,
             "never": False,
         }
         return bool(self.denoiser.info.partner) and where[self._patience]

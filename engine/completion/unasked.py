@@ -48,7 +48,7 @@ def evidence_for(task: CompletionTask, cancelled: IsCancelled) -> tuple[Evidence
     # At the end of a finished line the vote has no draft, and a block waits until the user presses Enter.
     voted_lines = 1 + (task.vote.lines_in_block(task.draft) if task.draft else 0)
     request = task.request(
-        max_lines=lines if task.starts_line else min(lines, voted_lines),
+        max_lines=lines if task.hole.starts_line else min(lines, voted_lines),
         time_limit_ms=task.settings.time_limit_ms or None,
         min_probability=LEAST_LINE,
     )

@@ -36,6 +36,12 @@ FIGURES = (
     Figure("in_whole_lines", "Characters in whole lines", lambda t: t.in_whole_lines, lambda t: t.characters),
     Figure("in_blocks", "Characters in blocks", lambda t: t.in_blocks, lambda t: t.characters),
     Figure("blocks_right", "Blocks that are right", lambda t: t.right_block_offers, lambda t: t.block_offers),
+    Figure(
+        "keys_saved_in_time",
+        "Keys saved in time",
+        lambda t: t.saved_in_time or 0,
+        lambda t: 0 if t.saved_in_time is None else t.characters,
+    ),
 )
 
 

@@ -23,6 +23,7 @@ class TypingCounts:
     right_block_offers: int = 0
     in_whole_lines: int = 0  # characters of lines that one suggestion gave from their start to their end
     in_blocks: int = 0  # characters that came in suggestions of several lines
+    saved_in_time: int | None = None  # keys, for a typist who does not wait; None if there was none
     request_ms: list[float] = field(default_factory=list, compare=False)
 
 

@@ -16,7 +16,6 @@ from spanfill.engine.errors import ModelError, SpanfillError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
 from spanfill.engine.resident import usage
-from spanfill.engine.text.lines import line_start
 from spanfill.lsp_server.documents import Document, Key
 from spanfill.lsp_server.features.typing_cache import Offer, TypingCache
 from spanfill.lsp_server.session import Job, Session, Stale, in_thread, unchecked_note
@@ -150,7 +149,7 @@ class Suggester:
         """The protocol cannot push a suggestion, so it goes to the cache, and our clients are told to ask."""
         session, document = self._session, ask.document
         hole = dataclasses.replace(self._hole(document, ask.start, ask.stop), awaits_partner="always")
-        if hole.prefix[line_start(hole.prefix) :].strip():
+        if not hole.starts_line:
             await asyncio.sleep(_PAUSE_SECONDS)
         elif not (session.status.has_our_client or settings.time_limit_ms):
             return  # the request has waited for the partner

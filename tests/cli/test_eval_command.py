@@ -48,7 +48,9 @@ def test_a_block_is_typed_in_its_parent_commit_and_nothing_is_changed(tmp_path, 
     (run,) = answer["runs"]
     assert (answer["version"], run["model"], run["partner"], run["characters"]) == (1, "scripted", "none", 34)
     assert (run["keys_saved"], run["in_whole_lines"], run["in_blocks"]) == (11 / 34, 12 / 34, 0)
-    seen = " ".join(str(request.canvas) + str(request.poll(["second_"])) for request in denoiser.requests)
+    seen = " ".join(
+        str(request.canvas) + str(request.poll(["second_"])) for request in denoiser.requests if request.poll
+    )
     assert "import sys" in seen and "helper" in seen
     assert not any(word in seen for word in ("return 30", "later", "unsaved"))
     assert contents(tmp_path) == before
