@@ -8,7 +8,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy
@@ -31,7 +31,7 @@ from spanfill.training.correction import try_correction
 from spanfill.training.gating import Recording, record, typed_again
 
 FORMAT_VERSION = 1
-_COMPARED = ("model", "partner", "adapter")
+_COMPARED = ("model", "partner", "partner_model", "adapter")
 _COSTS = {"median_ms": "A request, median (ms)", "p90_ms": "90th percentile (ms)", "memory_mb": "Memory (MB)"}
 
 
@@ -87,7 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    choices = list(_choices(arguments))
+    choices = list(dict.fromkeys(_choices(arguments)))
     if arguments.calibrate and (len(choices) > 1 or choices[0].endpoint):
         raise InputError("--calibrate takes one model, partner and adapter, and no `endpoint`")
     with contextlib.closing(Replayer(arguments.path, choices[0])) as replayer:
@@ -119,7 +119,8 @@ def _choices(arguments: argparse.Namespace) -> Iterator[Settings]:
     """Every combination of the repeated flags."""
     for values in itertools.product(*(getattr(arguments, name) or [None] for name in _COMPARED)):
         flags = argparse.Namespace(**{**vars(arguments), **dict(zip(_COMPARED, values, strict=True))})
-        yield replace(settings_from(flags, arguments.path), enabled=True)
+        one = settings_from(flags, arguments.path)
+        yield replace(one, enabled=True, partner_model=one.partner_model * one.partner_is_server)
 
 
 def _replay_all(
@@ -173,8 +174,8 @@ def _advice(contenders: Sequence[_Contender]) -> str:
         is_wrong_more = right and right.is_beyond_chance and right.share < 0
         if keys and keys.is_beyond_chance and keys.share > most and not is_wrong_more:
             best, why, most = one, "For the one that is best beyond chance", keys.share
-    choice = made_absolute(best.settings.model_choice)
-    lines = (f"{name} = {json.dumps(getattr(choice, name), ensure_ascii=False)}" for name in _COMPARED)
+    values = asdict(best.settings) | asdict(made_absolute(best.settings.model_choice))
+    lines = (f"{name} = {json.dumps(values[name], ensure_ascii=False)}" for name in _COMPARED)
     return "\n".join([f"{why}, put this in {user_settings_file()}:\n", *lines])
 
 

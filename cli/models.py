@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         settings = settings_from(arguments)
         name = _automatic_choice(settings) if settings.model == "auto" else settings.model
         _pull(name, require_supported if arguments.force else _fitting_the_gpu(name, settings))
-        if arguments.model is None:
+        if arguments.model is None and not settings.partner_is_server:
             _pull_partner(settings)
     return 0
 

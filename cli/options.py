@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, repeatable: bool = False) -> None:
-    """With `repeatable`, the model, the partner and the adapter are lists."""
+    """With `repeatable`, all but the device and the effort are lists."""
     group = parser.add_argument_group("model")
     for flag, metavar, about in (
         ("--model", "NAME|HUB_ID|FOLDER", "the model to run; default: auto, the best that fits"),
-        ("--partner", "auto|none|NAME", "a causal model that writes blocks and judges lines; default: auto"),
+        ("--partner", "auto|none|NAME|URL", "a causal model or a server that writes blocks; default: auto"),
+        ("--partner-model", "NAME", "the model to ask a partner's server for"),
         ("--adapter", "FILE", "an adapter from `spanfill train`"),
     ):
         action, more = ("append", "; repeat it to compare") if repeatable else ("store", "")
@@ -30,7 +31,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, repeatable: bool = Fals
 
 def flag_settings(arguments: argparse.Namespace) -> dict[str, object]:
     """The settings that flags gave, as a layer for `load_settings`."""
-    names = ("model", "partner", "adapter", "device", "effort")
+    names = ("model", "partner", "partner_model", "adapter", "device", "effort")
     flags = {name: getattr(arguments, name, None) for name in names}
     return {name: value for name, value in flags.items() if value is not None}
 

@@ -79,13 +79,30 @@ def open_denoiser(
     `background` marks batch work, which gives way to keystrokes. `confirm` asks the user a question, on a
     thread of its own, so that the model serves while they think. After this returns, `progress` gets only
     notices, such as a change of model. Without `await_partner`, the denoiser serves alone until an `auto`
-    partner is ready.
+    partner is ready, or a partner's server is up.
     """
     if settings.endpoint:
         from spanfill.engine.models.endpoint import EndpointDenoiser  # httpx is slow to import
 
         open_judge = functools.partial(_open_judge, settings, progress, background)
-        return EndpointDenoiser(settings.endpoint, _endpoint_model(settings), progress, open_judge)
+        endpoint = EndpointDenoiser(
+            settings.endpoint, model := _endpoint_model(settings), progress, open_judge
+        )
+        if not model:
+            endpoint.discover()
+        return endpoint
+    if settings.partner_is_server:
+        from spanfill.engine.models.endpoint.partner import ServerPartner, ServerPartnered
+
+        partner, local = (
+            ServerPartner(settings.partner, settings.partner_model, progress),
+            replace(settings, partner="none"),
+        )
+        if await_partner:
+            partner.prepare()
+        return ServerPartnered(
+            open_denoiser(local, progress, background=background, confirm=confirm), partner
+        )
     blank = Call(
         made_absolute(settings.model_choice), background, settings.idle_minutes, awaits_partner=await_partner
     )

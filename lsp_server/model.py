@@ -178,5 +178,5 @@ class Model:
 
 
 def _source(settings: Settings) -> tuple[object, ...]:
-    endpoint = settings.endpoint, settings.endpoint_model
-    return settings.model_choice, settings.resident, settings.idle_minutes, endpoint
+    servers = settings.endpoint, settings.endpoint_model, settings.partner_model
+    return settings.model_choice, settings.resident, settings.idle_minutes, servers

@@ -74,9 +74,10 @@ def _block(task: CompletionTask, ranking: Ranking, cancelled: IsCancelled) -> Su
     line = next(iter(ranking.fillings()), "")
     sure = next((one.confidence for one in ranking.suggestions()), 0.0)
     # A line that opens a block, such as `if err != nil {`, loses on its own. So it also starts afresh.
-    afresh = _written_after("", task, cancelled) if sure < _SURE_LINE else {}
+    may_grow = not task.settings.partner_is_server  # the line may be a copy of a secret in this file
+    afresh = _written_after("", task, cancelled) if sure < _SURE_LINE or not may_grow else {}
     blocks = {text: chance for text, chance in afresh.items() if "\n" in text or not line}
-    if line and not any(text.startswith(f"{line}\n") for text in blocks):
+    if line and may_grow and not any(text.startswith(f"{line}\n") for text in blocks):
         grown = {text: sure * chance for text, chance in _written_after(line, task, cancelled).items()}
         blocks = grown | blocks
     if not blocks.keys() - {line}:

@@ -16,7 +16,7 @@ from spanfill.engine.completion.vote import Vote
 from spanfill.engine.errors import Cancelled, InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.infill.infiller import Infiller, Mask, Rejected
-from spanfill.engine.models.interface import Canvas, Denoiser, FillRequest, IsCancelled, stop_if
+from spanfill.engine.models.interface import Denoiser, FillRequest, IsCancelled, stop_if
 from spanfill.engine.models.supply.records import gate_correction
 from spanfill.engine.models.wrapper import Method, Request, Result
 from spanfill.engine.syntax.languages import language_for_id
@@ -26,7 +26,7 @@ from spanfill.engine.text.lines import line_end
 log = logging.getLogger(__name__)
 
 # The partner's tokens of code above the cursor, and its passages. Chosen, not fitted.
-_ON_A_CPU, _ON_A_GPU = (320, 2), (1536, 3)
+_ON_A_CPU, _ON_A_GPU, _ON_A_SERVER = (320, 2), (1536, 3), (512, 3)
 
 
 class CompletionTask:
@@ -101,25 +101,39 @@ class CompletionTask:
         return verdict.whole and has_code  # a docstring alone is no body
 
     def request(self, **limits: Any) -> FillRequest:
-        infiller = Infiller(lambda: self.denoiser, self.settings, self.denoiser.info.context_tokens)
-        usual = {"max_lines": self.hole.max_lines, "max_tokens": self.hole.max_tokens}
-        if limits.get("max_tokens") == 0:  # it only has the context read, so it needs no vote
-            return infiller.request(self.mask, **limits)
-        drafts = (self.draft,) if self.draft else ()
-        return infiller.request(self.mask, drafts=drafts, poll=self.vote.poll, **(usual | limits))
+        info = self.denoiser.info
+        request = self._request(self.mask, info.context_tokens, **limits)
+        return self._with_passages(request, self.mask, is_sent=False) if info.reads_passages else request
 
     def partners_request(self, **limits: Any) -> FillRequest:
-        hole, request = self.hole, self.request(**limits)
-        tokens, count = _ON_A_CPU if self.denoiser.info.device == "cpu" else _ON_A_GPU
-        self.trail.passages = passages_for(hole, self.mask.language, count, self.trail.passages)
-        canvas: Canvas = replace(
-            request.canvas,
-            passages=self.trail.passages,
-            path=shown_path(hole.path),
-            line_comment=self.mask.language.line_comment,
+        """All that a partner's server is sent comes from here."""
+        is_sent = self.settings.partner_is_server
+        mask = self.mask.for_a_server if is_sent else self.mask
+        tokens = self.settings.context_tokens or self._room(is_sent)[0]
+        request = self._request(mask, max(tokens, self.denoiser.info.context_tokens), **limits)
+        request = replace(request, context_tokens=tokens, poll=self.vote_without_tail.poll)
+        return self._with_passages(request, mask, is_sent)
+
+    def _request(self, mask: Mask, window: int, **limits: Any) -> FillRequest:
+        infiller = Infiller(lambda: self.denoiser, self.settings, window)
+        usual = {"max_lines": self.hole.max_lines, "max_tokens": self.hole.max_tokens}
+        if limits.get("max_tokens") == 0:  # it only has the context read, so it needs no vote
+            return infiller.request(mask, **limits)
+        drafts = (self.draft,) if self.draft else ()
+        return infiller.request(mask, drafts=drafts, poll=self.vote.poll, **(usual | limits))
+
+    def _with_passages(self, request: FillRequest, mask: Mask, is_sent: bool) -> FillRequest:
+        """Those of the cursor's own file are cut from the mask's text."""
+        hole, kept = replace(self.hole, prefix=mask.prefix, suffix=mask.suffix), self.trail.passages
+        count = self._room(is_sent)[1]
+        kept[is_sent] = passages_for(hole, mask.language, count, kept.get(is_sent, ()))
+        path, mark = shown_path(hole.path), mask.language.line_comment
+        return replace(
+            request, canvas=replace(request.canvas, passages=kept[is_sent], path=path, line_comment=mark)
         )
-        tokens = self.settings.context_tokens or tokens
-        return replace(request, canvas=canvas, context_tokens=tokens, poll=self.vote_without_tail.poll)
+
+    def _room(self, is_sent: bool) -> tuple[int, int]:
+        return _ON_A_SERVER if is_sent else _ON_A_CPU if self.denoiser.info.device == "cpu" else _ON_A_GPU
 
     def ask_partner(
         self, method: Method[Request, Result], request: Request, cancelled: IsCancelled

@@ -1,6 +1,6 @@
 """What the partner has read and written for one editor. Later keys use it without waiting for the partner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.models.interface import Candidate, Passage
@@ -13,7 +13,7 @@ _DOUBT_LEFT = 0.3  # of a token's surprise, once the user has typed its start. C
 
 @dataclass
 class Trail:
-    passages: tuple[Passage, ...] = ()
+    passages: dict[bool, tuple[Passage, ...]] = field(default_factory=dict)  # by whether they are redacted
     _written: tuple[str, str, Candidate] | None = None  # the text above, the lines below, and the block
 
     def keep(self, hole: Hole, block: Candidate) -> None:

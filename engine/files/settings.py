@@ -27,6 +27,7 @@ class Settings:
     model: str = "auto"
     adapter: str = ""
     partner: str = "auto"
+    partner_model: str = ""
     device: str = "auto"
     threads: int = 0
     context_cache: bool = True
@@ -51,9 +52,8 @@ class Settings:
     index_memory_mb: int = 64
 
     @property
-    def sends_code(self) -> bool:
-        """Whether a server is given code to complete."""
-        return bool(self.endpoint) or "://" in self.partner
+    def partner_is_server(self) -> bool:
+        return "://" in self.partner
 
     @property
     def model_choice(self) -> ModelChoice:
@@ -68,6 +68,7 @@ MACHINE_ONLY = frozenset(
         "model",
         "adapter",
         "partner",
+        "partner_model",
         "device",
         "threads",
         "resident",

@@ -69,6 +69,12 @@ class Mask:
         """Whether the code around the mask does, as it stands."""
         return self.verify(to_canvas_whitespace(self.old)).whole
 
+    @functools.cached_property
+    def for_a_server(self) -> "Mask":
+        """The text near the mask, less what may be a secret. The mask's own line stays whole."""
+        prefix, suffix = redacted_around(self.prefix, self.suffix, self.language, _WITHHELD)
+        return replace(self, prefix=prefix, suffix=suffix, head=redacted(self.head, self.language, _WITHHELD))
+
     def fit(self, text: str) -> str:
         """Trims a filling to fit the text on both sides. The result is empty if it adds nothing.
 
@@ -127,10 +133,7 @@ class Infiller:
         return self.get_denoiser().score([request], cancelled)[0]
 
     def _canvas(self, mask: Mask) -> Canvas:
-        if self.settings.sends_code:
-            prefix, suffix = redacted_around(mask.prefix, mask.suffix, mask.language, _WITHHELD)
-            head = redacted(mask.head, mask.language, _WITHHELD)
-            mask = replace(mask, prefix=prefix, suffix=suffix, head=head)
+        mask = mask.for_a_server if self.settings.endpoint else mask
         return build_canvas(mask.prefix, mask.suffix, mask.language, self.window, mask.head)
 
 

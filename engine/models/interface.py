@@ -38,7 +38,7 @@ class Canvas:
     suffix: str  # from that line break on
     definitions: str = ""  # retrieved from elsewhere, the most useful first
     pinned: tuple[int, ...] = ()  # lines of `prefix` to keep when it is cut, the most useful first
-    # Only the partner reads these.
+    # For the partner, and a denoiser that `reads_passages`.
     passages: tuple[Passage, ...] = ()
     path: str = ""
     line_comment: str = ""  # the language's mark, for a line that names a path
@@ -86,6 +86,7 @@ class ModelInfo:
     offer: str = ""  # a model that `auto` would rather run, once the user agrees to download it
     context_tokens: int = 384  # its window, unless the settings name another
     has_stand_ins: bool = False  # with a time limit, it may answer before the place's own context is encoded
+    reads_passages: bool = False
     partner: str = ""  # the causal model that can be consulted now, if any
     partner_is_coming: bool = False  # `auto` is still fetching or loading one
     can_draft: bool = False  # a partner or an endpoint takes those chats that have a `draft`

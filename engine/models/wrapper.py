@@ -63,6 +63,16 @@ METHODS: dict[str, Method[Any, Any]] = {m.name: m for m in (FILL, SCORE, CHAT, C
 PARTNERS_METHODS = (CONSULT, WRITE)
 
 
+def is_partners_work(pair: Denoiser, method: Method[Request, Result], requests: Sequence[Request]) -> bool:
+    """The partner writes and judges, and takes the drafts of rewrites if the denoiser cannot chat.
+
+    Any other chat was addressed to the denoiser, perhaps by name.
+    """
+    if requests and all(isinstance(request, ChatRequest) and request.draft for request in requests):
+        return pair.info.can_draft and not pair.info.can_chat
+    return method in PARTNERS_METHODS
+
+
 class DenoiserWrapper(ABC):
     """A subclass adds `forward` and `info`."""
 

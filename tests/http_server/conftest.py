@@ -1,9 +1,13 @@
+import asyncio
+import json
 import socket
 import threading
 
 import httpx
 import pytest
 import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, StreamingResponse
 
 from spanfill.engine.files.settings import Settings
 from spanfill.http_server import models as served
@@ -31,6 +35,34 @@ def listen():
         server.should_exit = True
     for _, thread in running:
         thread.join()
+
+
+@pytest.fixture
+def routed(listen):
+    """`routes` maps a path to a reply, or to a function from the body to one. A list is streamed."""
+
+    def start(routes):
+        app, asked = FastAPI(), []
+
+        @app.api_route("/{path:path}", methods=["GET", "POST"])
+        async def route(request: Request):
+            path, body = request.url.path, json.loads(await request.body() or "{}")
+            asked.append((path, body))
+            reply = routes.get(path, (404, {}))
+            reply = await asyncio.to_thread(reply, body) if callable(reply) else reply
+            if isinstance(reply, list):
+                kind, line = (
+                    ("application/x-ndjson", "{}\n")
+                    if "api" in path
+                    else ("text/event-stream", "data: {}\n\n")
+                )
+                lines = (line.format(json.dumps(event, ensure_ascii=False)) for event in reply)
+                return StreamingResponse(lines, media_type=kind)
+            return JSONResponse(*reversed(reply)) if isinstance(reply, tuple) else reply
+
+        return listen(app), asked
+
+    return start
 
 
 @pytest.fixture

@@ -3,14 +3,10 @@
 `make test-servers` runs the real llama.cpp and Ollama.
 """
 
-import asyncio
-import json
 import math
 from dataclasses import replace
 
 import pytest
-from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse, StreamingResponse
 
 from spanfill.engine.errors import ModelError
 from spanfill.engine.models.endpoint import EndpointDenoiser
@@ -24,30 +20,10 @@ HALF = math.log(0.5)
 
 
 @pytest.fixture
-def connect(listen):
-    """`routes` maps a path to a reply, or to a function from the body to one. A list is streamed."""
-
+def connect(routed):
     def start(routes, model=""):
-        app, asked, notices = FastAPI(), [], []
-
-        @app.api_route("/{path:path}", methods=["GET", "POST"])
-        async def route(request: Request):
-            path, body = request.url.path, json.loads(await request.body() or "{}")
-            asked.append((path, body))
-            reply = routes.get(path, (404, {}))
-            reply = await asyncio.to_thread(reply, body) if callable(reply) else reply
-            if isinstance(reply, list):
-                kind, line = (
-                    ("application/x-ndjson", "{}\n")
-                    if "api" in path
-                    else ("text/event-stream", "data: {}\n\n")
-                )
-                lines = (line.format(json.dumps(event, ensure_ascii=False)) for event in reply)
-                return StreamingResponse(lines, media_type=kind)
-            return JSONResponse(*reversed(reply)) if isinstance(reply, tuple) else reply
-
-        denoiser = EndpointDenoiser(listen(app), model, lambda _, message, __: notices.append(message))
-        return denoiser, asked, notices
+        (url, asked), notices = routed(routes), []
+        return EndpointDenoiser(url, model, lambda _, message, __: notices.append(message)), asked, notices
 
     return start
 

@@ -20,7 +20,9 @@ from spanfill.engine.models.interface import (
     CutOff,
     DraftFrame,
     FillRequest,
+    Passage,
 )
+from spanfill.engine.models.supply import self_check
 from tests.engine.resident.support import wait_until
 from tests.real_servers.conftest import free_port
 
@@ -183,3 +185,40 @@ def test_ollama_is_never_asked_for_a_model_on_another_host_unless_it_is_named(ol
     ollama.post("/api/create", json=body).raise_for_status()
     assert "big:1t-cloud" in ollama.get("/api/tags").text
     assert opened(ollama).info.name == "inserting:latest"
+
+
+def partnered(client, model):
+    return Settings("modernbert-base", partner=str(client.base_url), partner_model=model, resident=False)
+
+
+def test_a_server_as_the_partner_writes_a_block_that_is_shown(server):
+    settings = replace(partnered(*server("plain")), time_limit_ms=0)
+    denoiser = open_denoiser(settings)
+    loads = "".join(
+        f"def load_{name}(path):\n    with open(path) as file:\n        {name} = json.load(file)\n"
+        f"    return {name}\n\n\n"
+        for name in ("users", "orders", "prices")
+    )
+    hole = Hole(f"import json\n\n\n{loads}def load_items(path):\n    ", "\n\n\nmain()\n", "python")
+    for one in (hole, replace(hole, explicit=True)):
+        done = Completer(denoiser, settings).complete(one)
+        assert done.show and done.text.startswith("with open(path) as file:\n        items = json.load(file)")
+    assert self_check.check(denoiser, as_partner=True).passed
+
+
+def test_a_partners_marks_are_the_models_own_probabilities(server, reference):
+    block = open_denoiser(partnered(*server("plain"))).write(replace(LINE, max_lines=12))
+    assert (block.text, block.finished, [size for size, _ in block.marks]) == ("a * b", True, [1, 3, 5])
+    wanted = reference(f"{ADD}    return", " a * b")
+    assert math.exp(block.log_probability) == pytest.approx(wanted, abs=0.05)
+
+
+def test_a_partners_passages_reach_the_model(server):
+    denoiser, canvas = open_denoiser(partnered(*server("marked"))), replace(LINE.canvas, path="a.py")
+    values = {
+        denoiser.write(FillRequest(replace(canvas, passages=(Passage("b.py", text),)), max_tokens=3)).marks[
+            -1
+        ][1]
+        for text in ("import os", "SELECT name FROM users WHERE age > 30;" * 3)
+    }
+    assert max(values) - min(values) > CACHE_NOISE

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from spanfill.engine.models.interface import Candidate, FillRequest
+from spanfill.engine.models.markers import Markers, under_comments
 
 RIVALS = 5  # asked for at each token; the most that OpenAI's route allows
 
@@ -25,15 +26,22 @@ class WrittenToken(NamedTuple):
 
 class Answer:
     def __init__(self, request: FillRequest) -> None:
-        canvas = request.canvas
-        definitions = f"{canvas.definitions.rstrip()}\n\n" if canvas.definitions else ""
-        self.above, self.below = definitions + canvas.prefix + canvas.typed, canvas.tail + canvas.suffix
+        self.canvas = canvas = request.canvas
+        self.own_above, self.below = canvas.prefix + canvas.typed, canvas.tail + canvas.suffix
+        self.above = under_comments(canvas) + self.own_above  # for a prompt with no place for other files
+        self.time_limit_ms = request.time_limit_ms
         self.max_lines, self.max_tokens = request.max_lines, request.max_tokens
         self.is_finished = False  # by the model, and not by a limit
         self.confidence: float | None = None  # of the whole text, as our own server gives it
         self._least = math.log(request.min_probability) if request.min_probability else -math.inf
         self._text = self._lead = ""
         self._tokens: list[tuple[int, WrittenToken]] = []  # each with its start
+
+    def prompt(self, markers: Markers) -> str:
+        if not markers.file:
+            return markers.prompt(self.above, self.below)
+        files = [(passage.path, passage.text) for passage in self.canvas.passages]
+        return markers.prompt(self.own_above, self.below, self.canvas.path, files)
 
     def forgo_suffix(self) -> None:
         """A model that cannot see the suffix cannot know where the hole ends, so it gets one line."""

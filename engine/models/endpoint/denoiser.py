@@ -59,22 +59,19 @@ class EndpointDenoiser:
         self._slots = asyncio.Semaphore(_CONCURRENT_REQUESTS)
         self._server, self._prepared_server = _Once(self._discover), _Once(self._prepare)
         self.info = ModelInfo(model or "endpoint", self._link.label, "remote", can_draft=True)
-        if not model:
-            wait_for(self._server(), never)
+
+    def discover(self) -> None:
+        """Blocks until `info` has the model's name. Otherwise the first request finds it out."""
+        wait_for(self._server(), never)
+
+    def prepare(self) -> None:
+        """Also learns how the model fills a hole, and so raises ModelError if there is no such model."""
+        with self._link.expecting("completion"):
+            wait_for(self._prepared_server(), never)
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
         answers = list(map(Answer, requests))
-
-        async def write_all() -> None:
-            tasks = [asyncio.create_task(self._write(*pair)) for pair in zip(requests, answers, strict=True)]
-            try:
-                await asyncio.gather(*tasks)
-            finally:
-                for task in tasks:
-                    task.cancel()
-
-        with self._relearning():
-            wait_for(write_all(), cancelled)
+        self._write_all(answers, cancelled)
         return [self._result(*pair, cancelled) for pair in zip(requests, answers, strict=True)]
 
     def score(self, requests: Sequence[ScoreRequest], cancelled: IsCancelled = never) -> list[list[Score]]:
@@ -120,10 +117,20 @@ class EndpointDenoiser:
             self._server, self._prepared_server = _Once(self._discover), _Once(self._prepare)
             raise
 
-    async def _write(self, request: FillRequest, answer: Answer) -> None:
-        if not request.max_tokens:
-            return
-        limit = request.time_limit_ms / 1000 if request.time_limit_ms else None
+    def _write_all(self, answers: Sequence[Answer], cancelled: IsCancelled) -> None:
+        async def write_all() -> None:
+            tasks = [asyncio.create_task(self._write(answer)) for answer in answers if answer.max_tokens]
+            try:
+                await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+        with self._relearning():
+            wait_for(write_all(), cancelled)
+
+    async def _write(self, answer: Answer) -> None:
+        limit = answer.time_limit_ms / 1000 if answer.time_limit_ms else None
         # At the time limit, the text that has arrived is the answer.
         with contextlib.suppress(TimeoutError), self._link.expecting("completion"):
             async with asyncio.timeout(limit):

@@ -121,9 +121,9 @@ def _parsed(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url.strip())
     except httpx.InvalidURL as error:
-        raise InputError(f"the setting `endpoint` is not a URL: {error}") from error
+        raise InputError(f"`endpoint` or `partner` is not a URL: {error}") from error
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise InputError("the setting `endpoint` must be a URL that starts with http:// or https://")
+        raise InputError("the URL in `endpoint` or `partner` must start with http:// or https://")
     return parsed
 
 

@@ -28,7 +28,8 @@ class LlamaCpp(OpenAiServer):
         body = {**self._named, "n_predict": answer.max_tokens, "temperature": 0, "n_probs": RIVALS}
         if self._takes_suffix:
             # Not in `prompt`, where code that spells a special token would become one.
-            hole = {"input_prefix": answer.above, "input_suffix": answer.below}
+            files = [{"filename": one.path, "text": f"{one.text}\n"} for one in answer.canvas.passages]
+            hole = {"input_prefix": answer.own_above, "input_suffix": answer.below, "input_extra": files}
             try:
                 await self._stream(link.infill_path or f"{link.root}/infill", body | hole, answer, take)
                 return
@@ -37,7 +38,7 @@ class LlamaCpp(OpenAiServer):
                     raise
                 self._takes_suffix = False
         if markers := self._markers:
-            body |= {"prompt": markers.prompt(answer.above, answer.below), "stop": markers.ends}
+            body |= {"prompt": answer.prompt(markers), "stop": markers.ends}
         else:
             body["prompt"] = self._prefix_alone(answer)
         await self._stream(f"{link.root}/completion", body, answer, take)

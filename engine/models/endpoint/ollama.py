@@ -36,12 +36,13 @@ class Ollama(OpenAiServer):
 
         markers = self._markers
         options: Json = {**_SAMPLING, "temperature": 0, "num_predict": answer.max_tokens}
-        if self._takes_suffix:  # with either side empty, it would apply the chat template
+        has_files = markers and markers.file and answer.canvas.passages  # no template takes them
+        if self._takes_suffix and not has_files:  # with either side empty, it would apply the chat template
             above, below = (side or "\n" for side in (answer.above, answer.below))
             defused = markers.defused if markers else str
             hole: Json = {"prompt": defused(above), "suffix": defused(below)}
         elif markers:
-            hole = {"prompt": markers.prompt(answer.above, answer.below), "raw": True}
+            hole = {"prompt": answer.prompt(markers), "raw": True}
             options["stop"] = markers.ends
         else:
             hole = {"prompt": self._prefix_alone(answer), "raw": True}

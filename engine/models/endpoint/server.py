@@ -81,7 +81,7 @@ class OpenAiServer:
         if self._takes_suffix:
             hole: Json = {"prompt": answer.above, "suffix": answer.below}
         elif self._markers:
-            hole = {"prompt": self._markers.prompt(answer.above, answer.below)}
+            hole = {"prompt": answer.prompt(self._markers)}
         else:
             hole = {"prompt": self._prefix_alone(answer)}
         stops = ["\n"] * (answer.max_lines == 1) + list(
@@ -106,8 +106,8 @@ class OpenAiServer:
         if not self._has_warned:
             self._has_warned = True
             message = (
-                f"{self.model or 'the model'} at {self._link.label} cannot fill in the middle, so it writes "
-                "one line at a time and does not see the code after the cursor"
+                f"{self.model or 'the model'} at {self._link.label} cannot fill in the middle, so it "
+                "does not see the code after the cursor"
             )
             self._progress("notice", message, None)
         answer.forgo_suffix()

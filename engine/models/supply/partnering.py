@@ -5,9 +5,15 @@ from dataclasses import replace
 from typing import cast
 
 from spanfill.engine.models.causal.partner import Partner
-from spanfill.engine.models.interface import ChatRequest, Denoiser, IsCancelled, ModelInfo
+from spanfill.engine.models.interface import Denoiser, IsCancelled, ModelInfo
 from spanfill.engine.models.supply.ladder import Ladder
-from spanfill.engine.models.wrapper import PARTNERS_METHODS, DenoiserWrapper, Method, Request, Result
+from spanfill.engine.models.wrapper import (
+    DenoiserWrapper,
+    Method,
+    Request,
+    Result,
+    is_partners_work,
+)
 
 
 class PartneredDenoiser(DenoiserWrapper):
@@ -31,14 +37,6 @@ class PartneredDenoiser(DenoiserWrapper):
     ) -> list[Result]:
         if isinstance(self.partner, Ladder):
             self.partner.climb()  # the user may have agreed to a larger one
-        model = cast(Denoiser, self.partner) if self._is_partners_work(method, requests) else self.denoiser
+        is_partners = is_partners_work(self, method, requests)
+        model = cast(Denoiser, self.partner) if is_partners else self.denoiser
         return method.run(model, requests, cancelled)
-
-    def _is_partners_work(self, method: Method[Request, Result], requests: Sequence[Request]) -> bool:
-        """The partner writes and judges, and takes the drafts of rewrites if the denoiser cannot chat.
-
-        Any other chat was addressed to the denoiser, perhaps by name.
-        """
-        if requests and all(isinstance(request, ChatRequest) and request.draft for request in requests):
-            return self.info.can_draft and not self.info.can_chat
-        return method in PARTNERS_METHODS
