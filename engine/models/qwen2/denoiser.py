@@ -3,12 +3,14 @@
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.models.devices.hardware import choose_dtype, require_memory
 from spanfill.engine.models.interface import (
+    Candidate,
     ChatRequest,
     FillRequest,
     FillResult,
@@ -46,7 +48,9 @@ class Qwen2Denoiser:
         self.passes.warm()
         self._lock = threading.Lock()
         precision = str(dtype).removeprefix("torch.")
-        self.info = ModelInfo(checkpoint.name, str(device), precision, can_chat=self._template is not None)
+        self.info = ModelInfo(
+            checkpoint.name, str(device), precision, can_chat=self._template is not None, reads_passages=True
+        )
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
         started = time.monotonic()
@@ -76,7 +80,7 @@ class Qwen2Denoiser:
                 steps += 1
                 queries = job.send((yield queries))
         except StopIteration as stop:
-            return FillResult(stop.value, steps)
+            return FillResult(stop.value, steps, likeliest_start=next(map(_with_marks, stop.value), None))
 
     def _score(self, request: ScoreRequest) -> Decoding[list[Score]]:
         hole = HoleLayout(self._vocabulary, self._family, request.canvas)
@@ -94,3 +98,10 @@ class Qwen2Denoiser:
                 except StopIteration as stop:
                     results += stop.value
         return results
+
+
+def _with_marks(best: Candidate) -> Candidate:
+    """For the gate. These models do not write from left to right, so it may cut only at a line's end."""
+    ends = [at for at, character in enumerate(best.text) if character == "\n"]
+    lines = zip(ends, best.line_log_probabilities, strict=False)
+    return replace(best, marks=(*lines, (len(best.text), best.log_probability)))

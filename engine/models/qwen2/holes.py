@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from spanfill.engine.models.context import GAP_MASKS, fit
 from spanfill.engine.models.interface import Canvas, Score
+from spanfill.engine.models.markers import under_comments
 from spanfill.engine.models.qwen2.jobs import Decoding, Frame, Query, together
 from spanfill.engine.models.qwen2.tokenizer import Qwen2Vocabulary
 from spanfill.engine.models.supply.families import Family
@@ -29,6 +30,10 @@ class HoleLayout:
     def __init__(self, vocabulary: Qwen2Vocabulary, family: Family, canvas: Canvas) -> None:
         self.vocabulary, self._family = vocabulary, family
         self._context = replace(canvas, suffix=canvas.suffix.removeprefix("\n"))
+        self._passages, self._room = (
+            vocabulary.encode(under_comments(canvas)),
+            family.max_positions - _RESERVED,
+        )
         # The model writes the end of the typed text again, so that it can choose its tokens.
         self._known, self.typed = split_typed(vocabulary, canvas.typed)
         self.at_line_end = not canvas.tail
@@ -39,9 +44,11 @@ class HoleLayout:
         self.rest_of_line = canvas.tail + "\n" * (self.at_line_end or canvas.suffix.startswith("\n"))
 
     def frame(self, budget: int, with_tail: bool = True) -> Frame:
-        """`budget` is for the context, in tokens."""
-        context = fit(self.vocabulary, self._context, min(budget, self._family.max_positions - _RESERVED))
-        before, after = context.tokens[: context.gaps[0]], context.tokens[context.gaps[0] + GAP_MASKS :]
+        """`budget` is for the file's own text, in tokens. The passages may take as many again."""
+        passages = self._passages if len(self._passages) <= min(budget, self._room - budget) else []
+        context = fit(self.vocabulary, self._context, min(budget, self._room))
+        before = (context.tokens[0], *passages, *context.tokens[1 : context.gaps[0]])
+        after = context.tokens[context.gaps[0] + GAP_MASKS :]
         if not self._family.start:  # a hole at the very start still needs a row before it
             before = before[1:] or before
         if not self._family.is_closed:

@@ -5,12 +5,17 @@ import json
 import math
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import jinja2
 import pytest
 import torch
 
+from spanfill.engine.completion.hole import Hole
+from spanfill.engine.completion.task import CompletionTask
+from spanfill.engine.completion.trail import Trail
 from spanfill.engine.errors import ModelError
+from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.fitted import fitted_network
 from spanfill.engine.models.interface import Canvas, ChatMessage, FillRequest, ModelChoice, TokenVotes, never
 from spanfill.engine.models.mixing import Mixer
@@ -302,3 +307,17 @@ def test_weights_that_give_no_numbers_are_an_error_and_not_a_hang(tmp_path):
     denoiser = load_denoiser(ModelChoice(str(toy.write(tmp_path / "dreamon", "dreamon", model))))
     with pytest.raises(ModelError, match="not a number"):
         denoiser.fill([FillRequest(toy.canvas_for("a"))])
+
+
+def test_a_diffusion_model_reads_passages_and_is_gated_line_by_line(untrained):
+    denoiser = load_denoiser(ModelChoice(str(folder := untrained("dream")), device="cpu"))
+    far = "def area(shape):\n    return shape.wingspan * 2\n" + "pass\n" * 300
+    hole = Hole(f"{far}print(shape.wingspan)\nx = ", "\n", "python", path=Path("/a/b.py"), max_tokens=3)
+    request = CompletionTask(hole, denoiser, Settings(), Trail()).request()
+    _, vocabulary = parts(folder)
+    layout = HoleLayout(vocabulary, Checkpoint(str(folder)).family, request.canvas)
+    assert b"# a/b.py\ndef area(shape):" in vocabulary.decode(layout.frame(800).left)
+    assert b"area" not in vocabulary.decode(layout.frame(64).left)  # the file's own lines come first
+    (result,) = denoiser.fill([request])
+    best = result.candidates[0]
+    assert result.likeliest_start.marks[-1] == (len(best.text), best.log_probability)
