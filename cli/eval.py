@@ -17,7 +17,7 @@ from rich.progress import TaskProgressColumn
 from rich.table import Table
 from rich.text import Text
 
-from spanfill.cli.options import add_model_arguments, progress_bar, settings_from, terminal_progress
+from spanfill.cli.options import add_model_arguments, minutes, progress_bar, settings_from, terminal_progress
 from spanfill.engine.denoisers import made_absolute, open_denoiser
 from spanfill.engine.errors import InputError
 from spanfill.engine.files.settings import Settings, user_settings_file
@@ -78,7 +78,7 @@ class _Contender:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("path", nargs="?", type=Path, default=Path(), metavar="PATH", help="a folder in a git repository")
-    add("--minutes", type=_positive, default=10, metavar="N", help="start no block after this; default: 10")
+    add("--minutes", type=minutes, default=10, metavar="N", help="start no block after this; default: 10")
     add(
         "--calibrate", action="store_true", help="fit the gate to these models, and keep that if it is better"
     )
@@ -216,9 +216,3 @@ def _print_table(contenders: Sequence[_Contender]) -> None:
     print("A block is a suggestion of several lines. ± is a 95% interval, which more --minutes narrow.")
     if len(contenders) > 1:
         print("* marks a difference from the first column that is beyond chance, hunk by hunk.")
-
-
-def _positive(text: str) -> float:
-    if not 0 < (minutes := float(text)) < float("inf"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes above 0")
-    return minutes

@@ -29,6 +29,12 @@ def add_model_arguments(parser: argparse.ArgumentParser, repeatable: bool = Fals
     group.add_argument("--effort", choices=get_args(Effort), help="trades time for quality; default: normal")
 
 
+def minutes(text: str) -> float:
+    if not 0 < (number := float(text)) < float("inf"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes above 0")
+    return number
+
+
 def flag_settings(arguments: argparse.Namespace) -> dict[str, object]:
     """The settings that flags gave, as a layer for `load_settings`."""
     names = ("model", "partner", "partner_model", "adapter", "device", "effort")

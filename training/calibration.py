@@ -1,8 +1,8 @@
 """Fits the gate on held-out code, so that a confidence is the chance of matching the author's text."""
 
-import itertools
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy
 
@@ -22,17 +22,23 @@ _LEAST_SLOPE = 0.3  # so that a fit on few holes never ranks unlikely texts firs
 _PRIOR_STRENGTH, _NEWTON_STEPS = 4.0, 200  # chosen, not fitted; the first keeps a fit on few holes near it
 
 
-def calibrate(denoiser: Denoiser, held_out: Corpus, count: int, stop: Callable[[], bool]) -> dict[str, float]:
+class Guess(NamedTuple):
+    odds: float | None  # None if the model found no filling
+    is_right: bool
+
+
+def guess(denoiser: Denoiser, hole: Hole, answer: str) -> Guess:
     infiller = Infiller(lambda: denoiser, Settings(context_tokens=384))
-    odds, matches = [], []
-    for hole, answer in itertools.islice(held_out_holes(held_out, "calibration"), count):
-        if stop():
-            break
-        mask = Mask(hole.prefix, "", hole.suffix, language_for_id(hole.language))
-        (found,) = infiller.fill([mask], never, max_lines=_LINES, min_probability=_LEAST_PROBABILITY)
-        for best in [one for one in found if one.text][:1]:
-            odds.append(log_odds(best.log_probability))
-            matches.append(is_start_of(mask.in_file(best.text), answer))
+    mask = Mask(hole.prefix, "", hole.suffix, language_for_id(hole.language))
+    (found,) = infiller.fill([mask], never, max_lines=_LINES, min_probability=_LEAST_PROBABILITY)
+    if (best := next((one for one in found if one.text), None)) is None:
+        return Guess(None, False)
+    return Guess(log_odds(best.log_probability), is_start_of(mask.in_file(best.text), answer))
+
+
+def calibrate(guesses: Sequence[Guess]) -> dict[str, float]:
+    odds = [one.odds for one in guesses if one.odds is not None]
+    matches = [one.is_right for one in guesses if one.odds is not None]
     slope, intercept = fit_logistic(odds, matches, [1.0] * len(odds))
     return {"slope": round(slope, 3), "intercept": round(intercept, 3), "holes": len(odds)}
 

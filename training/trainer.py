@@ -41,7 +41,6 @@ _SAVE_EVERY = 20
 class TrainingPlan:
     out: Path
     steps: int  # the number to reach, counting those of earlier runs
-    minutes: float  # of this run
     seed: int
     learning_rate: float
     validate_every: int
@@ -87,18 +86,20 @@ class Trainer:
             self._resume()
 
     def run(
-        self, corpus: Corpus, held_out: Corpus, report: Callable[[str], None], stop: Callable[[], bool]
+        self, corpus: Corpus, held_out: Corpus, report: Callable[[str], None], stop: Callable[[int], bool]
     ) -> None:
-        """Writes the running average of the weights to `plan.out` whenever it is the best on `held_out`."""
+        """Writes the running average of the weights to `plan.out` whenever it is the best on `held_out`.
+
+        `stop` is asked after each step, with its number.
+        """
         plan = self._plan
-        deadline = time.monotonic() + 60 * plan.minutes
         if self._improves_on_out and self._best_loss == math.inf:
             self._best_loss = self._validate(held_out)["loss"]
         recent: list[float] = []
         finished = self._step >= plan.steps
         while not finished:
             recent.append(self._train_once(corpus))
-            finished = self._step >= plan.steps or time.monotonic() > deadline or stop()
+            finished = self._step >= plan.steps or stop(self._step)
             if finished or self._step % plan.validate_every == 0:
                 report(self._keep_if_best(held_out))
             if finished or self._step % _SAVE_EVERY == 0:

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from transformers import ModernBertConfig, ModernBertForMaskedLM
 
 from spanfill.cli.main import main
+from spanfill.cli.train import _verdict
 from spanfill.engine.models.interface import Canvas, FillRequest
 from spanfill.engine.models.modernbert.adapter import Adapter
 from spanfill.engine.models.modernbert.loader import load_modernbert
@@ -38,11 +39,21 @@ def workshop(tmp_path_factory):
 def train(workshop, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 
-    def run(out, steps):
+    def run(out, steps, *more):
         options = ["--validation-examples", "2", "--calibration-holes", "2", "--validate-every", "3"]
         model = ["--model", str(workshop / "model"), "--device", "cpu", "--learning-rate", "0.03"]
         return main(
-            ["train", str(workshop / "code"), "--out", str(out), "--steps", str(steps), *options, *model]
+            [
+                "train",
+                str(workshop / "code"),
+                "--out",
+                str(out),
+                "--steps",
+                str(steps),
+                *options,
+                *model,
+                *more,
+            ]
         )
 
     return run
@@ -71,6 +82,27 @@ def test_a_run_that_the_first_release_stopped_goes_on(train, tmp_path, capsys):
     assert train(tmp_path / "old", 2) == 0
     printed = capsys.readouterr().err
     assert "step 2:" in printed and "step 1:" not in printed
+
+
+def test_it_ends_by_comparing_with_the_adapter_that_it_started_from(train, tmp_path, capsys):
+    assert train(tmp_path / "old", 1) == train(tmp_path / "new", 1, "--adapter", str(tmp_path / "old")) == 0
+    figures, advice = capsys.readouterr().out.splitlines()
+    assert figures.startswith("Of 2 holes") and f"Keep {tmp_path / 'old'}" in advice
+
+
+@pytest.mark.parametrize(
+    ("won", "lost", "said"), [(20, 5, "helped"), (12, 8, "chance"), (4, 0, "chance"), (2, 14, "worse")]
+)
+def test_only_a_difference_beyond_chance_counts(tmp_path, won, lost, said):
+    rights = [(True, False)] * won + [(False, True)] * lost + [(True, True)] * 50
+    verdict = _verdict(rights, tmp_path / "new", "the shipped adapter")
+    assert said in verdict and ("adapter = " in verdict) == (said == "helped")
+
+
+def test_minutes_that_have_run_out_leave_one_step_and_no_holes(train, tmp_path, capsys):
+    assert train(tmp_path / "brief", 50, "--minutes", "1e-9") == 0
+    printed = capsys.readouterr().err
+    assert "step 1:" in printed and "no time was left" in printed and (tmp_path / "brief").exists()
 
 
 def test_a_file_in_the_way_is_never_overwritten(train, tmp_path, capsys):
