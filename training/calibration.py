@@ -47,7 +47,7 @@ def held_out_holes(corpus: Corpus, seed: str) -> Iterator[tuple[Hole, str]]:
     """Holes of every kind, as an editor asks unprompted, with the text that was cut out."""
     rng = random.Random(seed)
     while True:
-        file = ParsedFile(corpus.draw(rng)[1])
+        file = ParsedFile(corpus.draw(rng))
         if (row := draw_row(file, rng)) is not None:
             cut = cut_hole(file, row, rng)
             prefix = "\n".join([*file.lines[: cut.rows.start], cut.typed])

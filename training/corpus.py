@@ -1,6 +1,5 @@
 """The code to train and validate on, from folders and public packages, less what would teach wrongly."""
 
-import functools
 import hashlib
 import itertools
 import random
@@ -17,8 +16,6 @@ from spanfill.engine.files.privacy import Locked, PrivacyGate
 from spanfill.engine.files.source import UnusableFile, read_source
 from spanfill.engine.files.walk import is_installed, walk
 from spanfill.engine.syntax.languages import Language, language_for_path
-from spanfill.engine.syntax.outline import signature_rows
-from spanfill.engine.syntax.symbols import Symbols
 from spanfill.engine.text.whitespace import to_canvas_whitespace
 from spanfill.training.packages import fetch, public_packages
 
@@ -29,7 +26,6 @@ LANGUAGE_SHARES = {
 }  # fmt: skip
 _MAIN_SHARE, _OTHER_SHARE = 38, 0.3  # of an unlisted language: the corpus's largest, and the rest
 _MAX_FILE_BYTES, _MAX_LINE_LENGTH, _MIN_LINES = 300_000, 400, 5
-_SIGNATURE_FILES, _MAX_SIGNATURE_LENGTH = 400, 160
 _HEADER_LENGTH = 600  # where a generated file says so
 _SKIPPED_FOLDER = re.compile(
     r"\.(?!github$).*|node_modules|vendor|third_party|deps|extern|dist|build|target|venv|site-packages|cjs|esm5?"
@@ -56,20 +52,6 @@ class SourcePackage:
     files: list[CorpusFile]
     weight: float = 1.0
 
-    @functools.cached_property
-    def signatures(self) -> dict[str, str]:
-        """The signature of each name that the package defines exactly once."""
-        found: list[tuple[str, str]] = []
-        for file in self.files[:_SIGNATURE_FILES]:
-            lines = file.text.split("\n")
-            for each in Symbols(file.text, file.language).definitions:
-                is_local = any(scope.kind == "function" for scope in each.scope.outwards())
-                if each.opens and each.opens.node and not is_local:
-                    rows = signature_rows(each.opens.node)
-                    found.append((each.name, "\n".join(lines[row].strip() for row in rows)))
-        counts = Counter(name for name, _ in found)
-        return {name: text for name, text in found if counts[name] == 1 and len(text) < _MAX_SIGNATURE_LENGTH}
-
 
 class Corpus:
     def __init__(self, packages: list[SourcePackage]) -> None:
@@ -93,8 +75,8 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def draw(self, rng: random.Random) -> tuple[SourcePackage, CorpusFile]:
-        return rng.choices(self._entries, cum_weights=self._cumulative_weights)[0]
+    def draw(self, rng: random.Random) -> CorpusFile:
+        return rng.choices(self._entries, cum_weights=self._cumulative_weights)[0][1]
 
 
 def read_package(folder: Path, seen: set[bytes], weight: float = 1.0) -> SourcePackage:

@@ -2,8 +2,6 @@
 
 import itertools
 import random
-import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from spanfill.engine.models.context import ContextTokens, context_tokens
@@ -12,7 +10,7 @@ from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.vocabulary import split_typed
 from spanfill.engine.syntax.nodes import last_row
 from spanfill.engine.syntax.outline import enclosing_signature_rows, import_rows
-from spanfill.training.corpus import Corpus, SourcePackage
+from spanfill.training.corpus import Corpus
 from spanfill.training.holes import CutHole, ParsedFile, cut_hole
 
 # Every number in this file is chosen, not fitted. The shipped adapters were trained with them.
@@ -26,11 +24,6 @@ _FILE_END_CHANCE, _FUNCTION_END_CHANCE, _IMPORTS_CHANCE = 0.07, 0.5, 0.5  # of w
 _UPWARD_SHARES = (0.5, 0.8)  # the range of a window's share that is above its first hole
 _HORIZON, _FAR_HORIZON, _FAR_CHANCE = 28, 160, 0.25  # most long answers are followed only at their start
 _WEIGHT_DECAY, _LEAST_WEIGHT = 0.4, 0.08  # from one masked slot to the next
-_NEEDED_CHANCE, _ONLY_DECOYS_CHANCE = 0.25, 0.3  # of a slot of definitions
-# (package, file, holes, the code that is visible, rng) -> the slot's text
-SlotFiller = Callable[[SourcePackage, ParsedFile, list[CutHole], str, random.Random], str]
-
-_NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
 @dataclass(frozen=True)
@@ -46,71 +39,20 @@ class Example:
     replays: list[list[ReplayStep]]  # one for each gap
 
 
-def needed_definitions(
-    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
-) -> str:
-    """Mostly nothing. Otherwise the names that the answers use and the context lacks, among decoys."""
-    if rng.random() >= _NEEDED_CHANCE:
-        return ""
-    signatures = package.signatures
-    names = dict.fromkeys(name for hole in holes for name in _NAME.findall(hole.answer))
-    needed = [name for name in names if name in signatures and name not in visible][:3]
-    mixed = with_decoys(needed, package, rng)
-    chosen = mixed if needed or rng.random() < _ONLY_DECOYS_CHANCE else []
-    rng.shuffle(chosen)
-    return "\n".join(signatures[name] for name in chosen)
-
-
-def with_decoys(names: list[str], package: SourcePackage, rng: random.Random) -> list[str]:
-    decoys = rng.sample(list(package.signatures), min(len(package.signatures), rng.randint(1, 3)))
-    return list(dict.fromkeys(names + decoys))
-
-
-def likely_definitions(
-    package: SourcePackage, file: ParsedFile, holes: list[CutHole], visible: str, rng: random.Random
-) -> str:
-    """Names that the rest of the file uses. Like the index, it is blind to the answers."""
-    cut = {row for hole in holes for row in hole.rows}
-    names = (name for row, line in enumerate(file.lines) if row not in cut for name in _NAME.findall(line))
-    known = (package.signatures[name] for name in dict.fromkeys(names) if name in package.signatures)
-    unseen = [signature for signature in known if signature not in visible]
-    return "\n".join(rng.sample(unseen, min(len(unseen), rng.randint(2, 5))))
-
-
-def draw_example(
-    corpus: Corpus, vocabulary: Vocabulary, rng: random.Random, fill_slot: SlotFiller = needed_definitions
-) -> Example:
+def draw_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random) -> Example:
     while True:
-        package, source = corpus.draw(rng)
-        file = ParsedFile(source)
+        file = ParsedFile(corpus.draw(rng))
         row = draw_row(file, rng)
         if row is None:
             continue
         budget = rng.choice(_CONTEXT_SIZES)
-        window, spent = window_around(file, row, budget, vocabulary, rng)
+        window, spent = _window_around(file, row, budget, vocabulary, rng)
         holes = _holes(file, row, window, max(2, round(spent / _TOKENS_PER_HOLE)), rng)
         if len(holes) > 1 or rng.random() < _LONE_HOLE_CHANCE:
             break
-
-    def definitions(visible: str) -> str:
-        return fill_slot(package, file, holes, visible, rng)
-
-    return example_of(file, window, holes, definitions, vocabulary, rng)
-
-
-def example_of(
-    file: ParsedFile,
-    window: range,
-    holes: list[CutHole],
-    definitions: Callable[[str], str],
-    vocabulary: Vocabulary,
-    rng: random.Random,
-) -> Example:
-    """`definitions` gives the slot's text, knowing the code that is visible."""
     if rng.random() < _FILE_END_CHANCE:
         window = range(window.start, holes[-1].rows.stop)
-    pieces = _pieces(file, window, holes, rng)
-    context = context_tokens(vocabulary, definitions("".join(pieces)), pieces)
+    context = context_tokens(vocabulary, "", _pieces(file, window, holes, rng))
     replays = [_replay(context, gap, h, vocabulary, rng) for gap, h in zip(context.gaps, holes, strict=True)]
     return Example(context, replays)
 
@@ -120,7 +62,7 @@ def draw_row(file: ParsedFile, rng: random.Random) -> int | None:
     return next((row for row in rows if rng.random() < file.appeal(row)), None)
 
 
-def window_around(
+def _window_around(
     file: ParsedFile, row: int, budget: int, vocabulary: Vocabulary, rng: random.Random
 ) -> tuple[range, int]:
     """Rows around `row`, and their cost in tokens. Often it ends with the function, as a new file does."""
@@ -143,12 +85,12 @@ def _holes(file: ParsedFile, row: int, window: range, count: int, rng: random.Ra
     for other in rng.sample(window, len(window)):
         if len(holes) < count and other > window.start + 2 and rng.random() < file.appeal(other):
             hole = cut_hole(file, other, rng)
-            if hole.rows.stop <= window.stop and all(are_apart(file, hole.rows, h.rows) for h in holes):
+            if hole.rows.stop <= window.stop and all(_are_apart(file, hole.rows, h.rows) for h in holes):
                 holes.append(hole)
     return sorted(holes, key=lambda hole: hole.rows.start)
 
 
-def are_apart(file: ParsedFile, one: range, other: range) -> bool:
+def _are_apart(file: ParsedFile, one: range, other: range) -> bool:
     """Enough code between two holes that neither's anchors reach the other's masks."""
     between = file.lines[min(one.stop, other.stop) : max(one.start, other.start)]
     return len(between) > 1 and any(between)

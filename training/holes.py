@@ -81,7 +81,7 @@ def rest_of_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole | No
     return CutHole(range(row, row + 1), line[:column], line[column:])
 
 
-def between_brackets(file: ParsedFile, row: int, rng: random.Random) -> CutHole | None:
+def _between_brackets(file: ParsedFile, row: int, rng: random.Random) -> CutHole | None:
     """Either in a finished line, or in a new one where the editor has closed each open bracket."""
     line = file.lines[row]
     pairs = _bracket_pairs(file, row) if line.isascii() else []
@@ -133,7 +133,7 @@ def needless_line(file: ParsedFile, row: int, rng: random.Random) -> CutHole:
 _KINDS: dict[Callable[[ParsedFile, int, random.Random], CutHole | None], int] = {
     whole_line: 38,
     rest_of_line: 14,
-    between_brackets: 12,
+    _between_brackets: 12,
     statements: 7,
     rest_of_body: 7,
     any_lines: 5,

@@ -18,16 +18,13 @@ from spanfill.engine.models.modernbert.network import ModernBert
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 from spanfill.engine.models.supply.records import write_atomically
-from spanfill.training.calls import draw_call_example
 from spanfill.training.corpus import Corpus
-from spanfill.training.examples import draw_example, likely_definitions, needed_definitions
+from spanfill.training.examples import draw_example
 from spanfill.training.lora import initial_tensors, loss_of, trainable_model
 
 RESUME_VERSION = 2  # version 1 holds the state of another optimiser
 # Chosen, not fitted.
 _EXAMPLES_PER_STEP = 2
-_CALL_SHARE = 0.2
-_LIKELY_SHARE = 0.35  # of the rest; without these, the model learns that whatever is in the slot is needed
 _ADAM_BETAS = (0.9, 0.98)
 _WARM_UP_STEPS = 8
 _LOSS_SCALE = 1 / 40  # about one over the blocks in a step
@@ -113,9 +110,7 @@ class Trainer:
         rng = random.Random(f"{self._plan.seed} {self._step}")
         next_token, blocks = 0.0, 0
         for _ in range(_EXAMPLES_PER_STEP):
-            call = draw_call_example(corpus, self._vocabulary, rng) if rng.random() < _CALL_SHARE else None
-            fill_slot = likely_definitions if rng.random() < _LIKELY_SHARE else needed_definitions
-            example = call or draw_example(corpus, self._vocabulary, rng, fill_slot)
+            example = draw_example(corpus, self._vocabulary, rng)
             loss = loss_of(self._model, example)
             (loss.total * _LOSS_SCALE).backward()
             next_token, blocks = next_token + loss.next_token, blocks + loss.blocks
@@ -204,7 +199,7 @@ class Trainer:
             raise InputError(f"cannot resume from {path} ({cause}): delete it to go on without it") from error
         self._restore_counts(state["counts"])
         self._first_step = state["first_step"] if has_momentum else self._step
-        self._best_loss = state["best_loss"]
+        self._best_loss = state["best_loss"] if has_momentum else math.inf  # it was of other examples
 
 
 def _decay(step: int) -> float:

@@ -8,9 +8,8 @@ import pytest
 from spanfill.engine.errors import InputError
 from spanfill.engine.syntax.languages import language_for_id
 from spanfill.training.calibration import fit_logistic
-from spanfill.training.corpus import CorpusFile, SourcePackage, read_package
-from spanfill.training.examples import likely_definitions
-from spanfill.training.holes import CutHole, ParsedFile, cut_hole
+from spanfill.training.corpus import CorpusFile, read_package
+from spanfill.training.holes import ParsedFile, cut_hole
 from spanfill.training.packages import public_packages
 
 CODE = "".join(f"a{n} = {n}\n" for n in range(6))
@@ -49,14 +48,6 @@ def test_a_hole_and_its_answer_give_the_code_back():
         original = "\n".join(file.lines[row] for row in hole.rows)
         assert original.startswith(hole.typed + hole.answer) or not (hole.rows or hole.answer)
         assert original.endswith(hole.tail) or set(hole.tail) <= set(")]}")  # closed by the editor
-
-
-def test_a_likely_slot_holds_what_the_file_uses_and_never_what_only_the_answer_does():
-    python = language_for_id("python")
-    library = CorpusFile("lib.py", python, "def early(a):\n    pass\ndef hidden(b):\n    pass\n")
-    user = CorpusFile("use.py", python, "early(1)\nhidden(2)\n")
-    package, hole = SourcePackage("p", [library, user]), CutHole(range(1, 2), "", "hidden(2)")
-    assert likely_definitions(package, ParsedFile(user), [hole], "", random.Random(0)) == "def early(a):"
 
 
 def test_every_package_has_a_permissive_licence_and_some_are_held_out():
