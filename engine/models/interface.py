@@ -229,4 +229,7 @@ class Partnered(Protocol):
         """
 
     def consult(self, request: ConsultRequest, cancelled: IsCancelled = never) -> list[Opinion]:
-        """One for each of the texts in order, then one for each filling of its own that is new."""
+        """One for each of the texts in order, then one for each filling of its own that is new.
+
+        A server gives none if it has no line of its own.
+        """

@@ -78,6 +78,11 @@ def test_lines_are_judged_by_how_far_the_servers_own_agrees(pair):
     assert own.score.log_probability > near.score.log_probability > far.score.log_probability
 
 
+def test_a_server_that_writes_nothing_has_no_say(pair):
+    denoiser, _, _ = pair(llama_cpp())
+    assert denoiser.consult(ConsultRequest(CANVAS, ("rows = []",))) == []
+
+
 def test_passages_go_in_the_form_that_the_server_and_its_model_take(pair):
     def sent(routes, model=""):
         denoiser, _, asked = pair(routes, model=model)

@@ -59,7 +59,7 @@ class ServerPartner(EndpointDenoiser):
         canvas = continued(self._sent, request.canvas) if request.min_probability else None
         if canvas is None:
             canvas = self._sent = request.canvas
-        # These servers have no way to read a prompt and write nothing.
+        # Not every server can read a prompt and write nothing.
         asked = replace(request, canvas=replace(canvas, tail=""), max_tokens=request.max_tokens or 1)
         answer = _Block(asked, request.canvas)
         try:
@@ -74,13 +74,15 @@ class ServerPartner(EndpointDenoiser):
     def consult(self, request: ConsultRequest, cancelled: IsCancelled = never) -> list[Opinion]:
         """A server cannot score a given text. So a line is judged by how far the server's own line agrees.
 
-        Without one, it only knows that it ends a block where the code below follows.
+        Of blocks, the whole one is best: the server ended it where the code below follows.
         """
         texts, tail = request.texts, request.canvas.tail.rstrip()
         if not request.max_tokens:
             went_on = (any(other.startswith(f"{text}\n") for other in texts) for text in texts)
             return [Opinion(text, Score(0.0), _WENT_ON * on) for text, on in zip(texts, went_on, strict=True)]
         line = self.write(FillRequest(request.canvas, 1, request.max_tokens), cancelled)
+        if not line.text:
+            return []
         own = before_tail(line.text, tail) if line.finished else None
         judged = (*texts, *[own] * (own not in texts)) if own else texts
         return [Opinion(text, Score(_beside(line, text + tail)), 0.0, text == own) for text in judged]
