@@ -52,7 +52,7 @@ def draw_example(corpus: Corpus, vocabulary: Vocabulary, rng: random.Random) -> 
             break
     if rng.random() < _FILE_END_CHANCE:
         window = range(window.start, holes[-1].rows.stop)
-    context = context_tokens(vocabulary, "", _pieces(file, window, holes, rng))
+    context = context_tokens(vocabulary, _pieces(file, window, holes, rng))
     replays = [_replay(context, gap, h, vocabulary, rng) for gap, h in zip(context.gaps, holes, strict=True)]
     return Example(context, replays)
 

@@ -45,21 +45,19 @@ class Features(NamedTuple):
 
     constant: float
     odds: float  # of the denoiser, with the vote in them
-    log_probability: float
-    unseen: float  # the logarithm of the characters that the denoiser did not write
     has_partner: float
     odds_beside_partner: float  # `odds` again
     partners_odds: float
-    partners_log_probability: float
+    lower_odds: float  # of the two models
     partner_disagrees: float
-    unseen_by_partner: float
+    partner_stopped: float  # before the text's end, though it agreed so far
+    unseen_by_partner: float  # the logarithm of the characters that it did not write
     length: float  # the logarithm of its characters
     is_voted: float  # the repository's line has all of it
-    is_outvoted: float
 
 
 # From `python -m spanfill.training.gating`.
-WEIGHTS = Features(0.0, 0.68, 0.21, -0.25, 0.75, -0.51, 0.36, 0.27, -2.96, -0.57, -0.25, 0.66, -0.21)
+WEIGHTS = Features(-0.02, 0.73, 1.23, -0.73, 0.21, 0.46, -3.63, 2.31, -0.9, -0.4, 0.81)
 LATER_LINES = 1.6  # multiplies the log probability of a block's later lines
 
 
@@ -99,21 +97,19 @@ def features(evidence: Evidence, text: str) -> Features:
     own, theirs = _support(evidence.denoiser, text), _support(evidence.partner, text)
     has_partner = evidence.partner is not None
     odds = calibrated_odds(own.log_probability, evidence.calibration)
-    voted = len(os.path.commonprefix([evidence.voted, text]))
+    partners_odds = has_partner * log_odds(theirs.log_probability)
     return Features(
         constant=1.0,
         odds=odds,
-        log_probability=own.log_probability,
-        unseen=math.log1p(own.unseen),
         has_partner=has_partner,
         odds_beside_partner=has_partner * odds,
-        partners_odds=has_partner * log_odds(theirs.log_probability),
-        partners_log_probability=theirs.log_probability,
+        partners_odds=partners_odds,
+        lower_odds=has_partner * min(odds, partners_odds),
         partner_disagrees=theirs.disagrees,
+        partner_stopped=bool(theirs.unseen and not theirs.disagrees),
         unseen_by_partner=math.log1p(theirs.unseen),
         length=math.log(len(text.strip()) or 1),
-        is_voted=voted == len(text),
-        is_outvoted=voted < min(len(text), len(evidence.voted)),
+        is_voted=evidence.voted.startswith(text),
     )
 
 

@@ -49,7 +49,6 @@ def best_offer(evidence: Evidence, task: CompletionTask) -> BestOffer | None:
         if worths[text] <= 0:
             break
         try:
-            _refuse_lead_into_line_below(text, evidence, task)
             shown, endings = verified(text, cuts[text], task)
         except Rejected as reason:
             log.info("rejected a candidate (p = %.2f): %s", confidences[text], reason)
@@ -87,6 +86,8 @@ def verified(text: str, ends_line: bool, task: CompletionTask) -> tuple[str, tup
     region, fitted = mask.region, mask.fit(text)
     if not fitted.strip():
         raise Rejected("it adds nothing")
+    if not ends_line and mask.is_most_of_line_below(fitted):
+        raise Rejected("it starts to repeat the line below")
     before, after = (nesting_of(region.above + one, mask.language) for one in ("", fitted))
     is_inside = region.kind in ("comment", "string") or after.in_comment
     if after.faults > before.faults:
@@ -130,12 +131,6 @@ def _closed_block(text: str, nesting: Nesting, task: CompletionTask) -> str:
             refuse_repetition(task.mask, text)
             return ending
     raise Rejected("it leaves a bracket open")
-
-
-def _refuse_lead_into_line_below(text: str, evidence: Evidence, task: CompletionTask) -> None:
-    for path in filter(None, (evidence.denoiser, evidence.partner)):
-        if path.text.startswith(text) and task.mask.repeats_line_below(path.text.partition("\n")[0]):
-            raise Rejected("it starts to repeat the line below")
 
 
 def _agreed_ending(start: str, task: CompletionTask) -> str:

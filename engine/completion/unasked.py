@@ -45,10 +45,8 @@ def evidence_for(task: CompletionTask, cancelled: IsCancelled) -> tuple[Evidence
     hole = task.hole
     has_tail = bool(hole.suffix[: line_end(hole.suffix)].strip())
     lines = min(1 if has_tail else BLOCK_LINES, hole.max_lines or BLOCK_LINES)
-    # At the end of a finished line the vote has no draft, and a block waits until the user presses Enter.
-    voted_lines = 1 + (task.vote.lines_in_block(task.draft) if task.draft else 0)
     request = task.request(
-        max_lines=lines if task.hole.starts_line else min(lines, voted_lines),
+        max_lines=lines if task.hole.starts_line else 1,
         time_limit_ms=task.settings.time_limit_ms or None,
         min_probability=LEAST_LINE,
     )

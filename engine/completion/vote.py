@@ -1,4 +1,4 @@
-"""The repository's vote: what a line's matches say of its next word, its end, and the lines after it."""
+"""The repository's vote: what a line's matches say of its next word and its end."""
 
 import re
 from collections import Counter, defaultdict
@@ -15,9 +15,6 @@ _WORD = re.compile(rb"\n| ?[A-Za-z\x80-\xff]{1,24}| ?\d{1,8}| ?[^\sA-Za-z\d\x80-
 # Chosen, not fitted.
 _MOST_WORDS = 10
 _LEAST_DRAFT_SHARE = 0.3
-_LONGEST_BLOCK = 12  # lines
-_TELLING = 8  # characters; a shorter line, such as a lone brace, occurs anywhere
-_BLOCK_DOUBT = 0.3  # as many matches again are taken to speak against a block
 _LEAST_ENDINGS, _ENDING_SHARE = 3, 0.85
 _EDGE = re.compile(rb"(?<![\w\x80-\xff])|(?![\w\x80-\xff])")
 
@@ -36,16 +33,11 @@ class Vote:
         """The likeliest rest of the line, if enough matches agree on it."""
         return self._agreed_rest(*self._finder.weighed(self._finder.written(""))).rstrip("\n")
 
-    def lines_in_block(self, start: str) -> int:
-        """How many more lines the matches have between the end of this one and the code below."""
-        written = self._finder.written(start)
-        return self._block(written, self._finder.after(written)[0])[0]
-
     def ending(self, start: str) -> str:
         """How nearly all lines end that begin like this one, though they differ in the middle."""
         written = self._finder.written(start)
         typed = len(written) - written.rfind(b"\n") - 1
-        found = self._finder.after(written)[0]
+        found = self._finder.weighed(written)[0]
         rests = {one.rest[:-1] for one in found if one.length > typed and one.rest.endswith(b"\n")}
         endings = Counter(rest[edge.start() :] for rest in rests for edge in _EDGE.finditer(rest, 1))
         least = max(_LEAST_ENDINGS, _ENDING_SHARE * len(rests))
@@ -55,8 +47,7 @@ class Vote:
         return _WORD.match(self._rest(match))[0]  # type: ignore[index]  # it matches anywhere
 
     def _votes(self, start: str) -> TokenVotes:
-        written = self._finder.written(start)
-        found, weights = self._finder.weighed(written)
+        found, weights = self._finder.weighed(self._finder.written(start))
         words = list(map(self.next_word, found))
         numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
         sums = numpy.zeros((len(numbers), weights.shape[1]))
@@ -66,7 +57,6 @@ class Vote:
             words=tuple(distinct[number].decode(errors="ignore") for number in best),
             weights=tuple(map(tuple, sums[best].round(3).tolist())),
             totals=tuple(sums.sum(0).round(3).tolist()),
-            goes_on=self._block(written, found)[1],
             rest=self._agreed_rest(found, weights),
         )
 
@@ -83,23 +73,3 @@ class Vote:
             return match.rest
         before, found, _ = match.rest.rpartition(tail)
         return before + b"\n" if found else match.rest.rstrip(b"\n")
-
-    def _block(self, written: bytes, found: list[Match]) -> tuple[int, float]:
-        """The lines after which the matches of a finished line meet the code below, and their share."""
-        *_, previous, line = (b"\n" + written).split(b"\n")
-        below = self._finder.below[:2]
-        if self._finder.tail or not line:
-            return 0, 0.0
-        is_telling = sum(map(len, below)) >= _TELLING
-        reach = len(line) + (0 if is_telling and len(line) >= _TELLING else len(previous) + 1)
-        blocks: Counter[tuple[bytes, ...]] = Counter()
-        for one in found:
-            if one.trust == 1 and one.rest == b"\n" and one.length > min(reach, len(written) - 1, 90):
-                lines = one.text[one.stop : one.stop + 100 * _LONGEST_BLOCK].partition(b"\0")[0].split(b"\n")
-                rows = range(min(_LONGEST_BLOCK, len(lines)) if below else 0)
-                met = next((row for row in rows if lines[row : row + len(below)] == below), 0)
-                blocks[tuple(lines[:met])] += 1
-        for block, count in blocks.most_common(1):
-            if block and () not in blocks:
-                return len(block), count / (blocks.total() + _BLOCK_DOUBT)
-        return 0, 0.0

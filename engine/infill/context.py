@@ -20,7 +20,7 @@ _MAX_IMPORT_LINES = 30
 
 
 def build_canvas(
-    prefix: str, suffix: str, language: Language, context_tokens: int = 384, head: str = ""
+    prefix: str, suffix: str, language: Language, context_tokens: int = 384, head: str = "", hint: str = ""
 ) -> Canvas:
     """The work is bounded however long `prefix` and `suffix` are.
 
@@ -42,9 +42,11 @@ def build_canvas(
         top_lines = [top.split("\n")[row] for row in _landmarks(top, "", language)[1]]
     else:
         top_lines = []
+    hints = [_plain(hint), ""] if hint else []
+    top_lines = hints + top_lines
     rows = sorted({*signatures, *imports, *near})
     place = {row: len(top_lines) + index for index, row in enumerate(rows)}
-    pinned = [*(place[row] for row in (*signatures, *imports)), *range(len(top_lines))]
+    pinned = [*range(len(hints)), *(place[row] for row in (*signatures, *imports)), *range(len(top_lines))]
     kept = [*top_lines, *(lines[row] for row in rows)]
     return Canvas(
         prefix="\n".join([*(line[:_MAX_LINE] for line in kept[:-1]), kept[-1][-_MAX_LINE:]]),

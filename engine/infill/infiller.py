@@ -40,6 +40,7 @@ _ENDING = re.compile(rf"(?:<\|(?:end|im_end|fim_pad|pad)\w*\|>|\[(?:SEP|PAD|unus
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f\ufffd]")
 _SHORT_WORD = 3  # a filling may end in so few letters of the tail by chance; chosen, not fitted
 _TELLING_LINE = 12  # characters; shorter lines recur by chance. Chosen, not fitted
+_MOST_OF_A_LINE = 0.6
 
 
 class Rejected(Exception):
@@ -55,6 +56,7 @@ class Mask:
     suffix: str
     language: Language
     head: str = ""  # the start of the file, if `prefix` does not reach back that far
+    hint: str = ""  # one line that the model is shown above the code
 
     @classmethod
     def over(cls, text: str, start: int, stop: int, language: Language) -> "Mask":
@@ -73,7 +75,8 @@ class Mask:
     def for_a_server(self) -> "Mask":
         """The text near the mask, less what may be a secret. The mask's own line stays whole."""
         prefix, suffix = redacted_around(self.prefix, self.suffix, self.language, _WITHHELD)
-        return replace(self, prefix=prefix, suffix=suffix, head=redacted(self.head, self.language, _WITHHELD))
+        head, hint = (redacted(text, self.language, _WITHHELD) for text in (self.head, self.hint))
+        return replace(self, prefix=prefix, suffix=suffix, head=head, hint=hint)
 
     def fit(self, text: str) -> str:
         """Trims a filling to fit the text on both sides. The result is empty if it adds nothing.
@@ -98,6 +101,14 @@ class Mask:
         region = self.region
         line = to_canvas_whitespace(region.typed + filling + region.tail).rpartition("\n")[2]
         return any(_repeats(line, below) for below in _lines_below(region)[:1])
+
+    def is_most_of_line_below(self, start: str) -> bool:
+        """With what is typed. Neighbouring lines often share a shorter start, such as `self.assertEqual(`."""
+        line, below = to_canvas_whitespace(self.region.typed + start).strip(), _lines_below(self.region)[:1]
+        return any(
+            one.startswith(line) and len(one) >= _TELLING_LINE and len(line) > _MOST_OF_A_LINE * len(one)
+            for one in map(str.strip, below)
+        )
 
     def verify(self, filling: str) -> Verdict:
         new = to_plain(self.in_file(filling))
@@ -134,7 +145,7 @@ class Infiller:
 
     def _canvas(self, mask: Mask) -> Canvas:
         mask = mask.for_a_server if self.settings.endpoint else mask
-        return build_canvas(mask.prefix, mask.suffix, mask.language, self.window, mask.head)
+        return build_canvas(mask.prefix, mask.suffix, mask.language, self.window, mask.head, mask.hint)
 
 
 def _fitting(mask: Mask, candidates: Iterable[Candidate]) -> Iterable[Candidate]:

@@ -10,7 +10,7 @@ from spanfill.engine.models.vocabulary import ByteVocabulary
 
 GAP_MASKS = 8
 # The budget is divided by these for the most that each part may take. Chosen, not fitted.
-_DEFINITIONS_PART, _PINNED_PART, _SUFFIX_PART = 4, 5, 3
+_PINNED_PART, _SUFFIX_PART = 5, 3
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,9 @@ class ContextTokens:
     gaps: tuple[int, ...]  # where each run of masks starts; training cuts several holes in one context
 
 
-def context_tokens(vocabulary: ByteVocabulary, definitions: str, pieces: list[str]) -> ContextTokens:
+def context_tokens(vocabulary: ByteVocabulary, pieces: list[str]) -> ContextTokens:
     """`pieces` is the text before, between and after the holes."""
-    opening = f"{definitions}\n\n{pieces[0]}" if definitions else pieces[0]
-    tokens, gaps = [vocabulary.start, *vocabulary.encode(opening)], []
+    tokens, gaps = [vocabulary.start, *vocabulary.encode(pieces[0])], []
     for piece in pieces[1:]:
         gaps.append(len(tokens))
         tokens += [vocabulary.mask] * GAP_MASKS + vocabulary.encode(piece)
@@ -30,7 +29,7 @@ def context_tokens(vocabulary: ByteVocabulary, definitions: str, pieces: list[st
 
 
 def fit(vocabulary: ByteVocabulary, canvas: Canvas, budget: int) -> ContextTokens:
-    """Cuts the context to about `budget` tokens: pinned lines and definitions, then the nearest lines."""
+    """Cuts the context to about `budget` tokens: pinned lines, then the nearest lines."""
     above = canvas.prefix.split("\n")
     below = canvas.suffix.split("\n")
 
@@ -45,9 +44,6 @@ def fit(vocabulary: ByteVocabulary, canvas: Canvas, budget: int) -> ContextToken
         return len(lines), spent
 
     left = budget - GAP_MASKS - 2
-    definitions = canvas.definitions.split("\n") if canvas.definitions else []
-    definition_count, spent = take(definitions, budget // _DEFINITIONS_PART)
-    left -= spent
     _, suffix_share = take(below, left // _SUFFIX_PART)
     near_count, spent = take(above[::-1], left - suffix_share)
     rows = set(range(len(above) - near_count, len(above)))
@@ -60,4 +56,4 @@ def fit(vocabulary: ByteVocabulary, canvas: Canvas, budget: int) -> ContextToken
     below_count, _ = take(below, left - spent)
     prefix = "\n".join(above[row] for row in sorted(rows))
     suffix = "\n".join(below[:below_count])
-    return context_tokens(vocabulary, "\n".join(definitions[:definition_count]), [prefix, suffix])
+    return context_tokens(vocabulary, [prefix, suffix])

@@ -28,7 +28,7 @@ class Passage:
 class Canvas:
     """Reads `prefix + typed + HOLE + tail + suffix`, with LF line ends and indentation in spaces.
 
-    `definitions`, `prefix` and `suffix` are the context. They stay the same while the user types along
+    `prefix` and `suffix` are the context. They stay the same while the user types along
     a line, so the denoiser encodes them once a line.
     """
 
@@ -36,7 +36,6 @@ class Canvas:
     typed: str  # from there to the cursor
     tail: str  # from the cursor to the end of its line
     suffix: str  # from that line break on
-    definitions: str = ""  # retrieved from elsewhere, the most useful first
     pinned: tuple[int, ...] = ()  # lines of `prefix` to keep when it is cut, the most useful first
     # For the partner, and a denoiser that `reads_passages`.
     passages: tuple[Passage, ...] = ()
@@ -100,7 +99,6 @@ class TokenVotes:
     words: tuple[str, ...] = ()  # a line break stands for the end of the line or of the filling
     weights: tuple[tuple[float, ...], ...] = ()  # of each word, in each of the ways that votes are counted
     totals: tuple[float, ...] = ()  # with the words that are left out
-    goes_on: float = 0.0  # the chance that more lines are missing, if this one ends here
     rest: str = ""  # of the line, if enough matches agree on it
 
 
@@ -139,7 +137,6 @@ class Candidate:
 class FillResult:
     candidates: tuple[Candidate, ...]  # the likeliest first
     steps: int = 0
-    context_reused: bool = False
     likeliest_start: Candidate | None = None  # the best token at each step, as far as the search went
 
 

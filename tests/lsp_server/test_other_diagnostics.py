@@ -29,10 +29,8 @@ def test_an_import_needs_no_model(start):
 
 
 def test_an_import_is_written_as_the_workspace_writes_it(start, tmp_path, monkeypatch):
-    defined = WorkspaceIndex.defined
-    monkeypatch.setattr(
-        WorkspaceIndex, "defined", lambda index, *rest: index.wait() and defined(index, *rest)
-    )
+    others = WorkspaceIndex.others
+    monkeypatch.setattr(WorkspaceIndex, "others", lambda index, *rest: index.wait() and others(index, *rest))
     (tmp_path / "other.py").write_text("import orjson as json\n")
     editor = start(rootUri=tmp_path.as_uri())
     editor.show(LOAD, (tmp_path / "a.py").as_uri())

@@ -84,7 +84,7 @@ def filled(
     edit, (before, _, after) = page.edit_for(place.change), place.change.new.partition(MASK)
     above, _, below = apply_edits(page.text[edit.start :], [edit.moved(-edit.start)]).partition(MASK)
     shown = place.rule.examples[0].change.new.strip()  # it may be out of the model's sight
-    mask = Mask(page.text[: edit.start] + above, "", below, page.language, definitions=shown and f"{shown}\n")
+    mask = Mask(page.text[: edit.start] + above, "", below, page.language, hint=shown)
     infiller = replace(infiller, settings=replace(infiller.settings, context_tokens=_CONTEXT_TOKENS))
     (candidates,) = infiller.fill(
         [mask],

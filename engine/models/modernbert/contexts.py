@@ -48,16 +48,15 @@ class ContextStore:
         self._typed_in: Context | None = None  # these two outlast any other work
         self._ahead: Context | None = None
 
-    def exact(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[Context, bool]:
-        """Also says whether it was already encoded. A cancelled pass keeps its progress."""
+    def exact(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> Context:
+        """A cancelled pass keeps its progress."""
         context = self._entry(canvas, budget)
-        was_ready = context.encoded is not None
         self._contexts[context.tokens] = self._contexts.pop(context.tokens, context)
         try:
             self._encode(context, cancelled)
         finally:
             self._evict(context)
-        return context, was_ready
+        return context
 
     def in_passing(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> Context:
         """One that is never stored, so that it evicts none."""
@@ -65,27 +64,26 @@ class ContextStore:
         self._encode(context, cancelled)
         return context
 
-    def soonest(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[Context, list[int], bool]:
+    def soonest(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[Context, list[int]]:
         """As `exact`, or a stand-in with the tokens of the lines between its hole and this one."""
         own = self._entry(canvas, budget)
         if own.encoded is None and (found := self._stand_in(canvas, budget)):
             self._typed_in = found[0]
-            return *found, True
+            return found
         share_left = 1 - len(own.layers) / len(self._encoder.shape.is_local)
         if own.encoded is None and share_left * len(own.tokens.tokens) > _NARROW_TOKENS:
             budget = min(budget, _NARROW_TOKENS)
-        self._typed_in, was_ready = self.exact(canvas, budget, cancelled)
-        return self._typed_in, [], was_ready
+        self._typed_in = self.exact(canvas, budget, cancelled)
+        return self._typed_in, []
 
-    def encode_ahead(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[Context, bool]:
+    def encode_ahead(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> Context:
         """As `exact`, but a stand-in comes first, for a key that does not wait for the rest."""
-        was_ready = self._entry(canvas, budget).encoded is not None
-        context, between, _ = self.soonest(canvas, budget, cancelled)
+        context, between = self.soonest(canvas, budget, cancelled)
         if len(context.tokens.tokens) > budget * _WIDE_SHARE and len(between) <= _TOKENS_BETWEEN // 2:
-            return context, True  # it will serve the next line too
+            return context  # it will serve the next line too
         self._ahead = self._entry(canvas, budget)
         self._contexts[self._ahead.tokens] = self._ahead
-        return self.exact(canvas, budget, cancelled)[0], was_ready
+        return self.exact(canvas, budget, cancelled)
 
     def _entry(self, canvas: Canvas, budget: int) -> Context:
         canvas = replace(canvas, typed="", tail="")

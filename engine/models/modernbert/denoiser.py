@@ -54,7 +54,6 @@ class SpanDenoiser:
         self._mixer = Mixer(vocabulary, vocabulary.end_of_span)
         self._holes = HoleOpener(model, vocabulary)
         self.info = replace(info, has_stand_ins=self._holes.takes_shortcuts)
-        self._last_holes: dict[tuple[Canvas, int], OpenHole] = {}
         self._lock = threading.Lock()
 
     def fill(self, requests: Sequence[FillRequest], cancelled: IsCancelled = never) -> list[FillResult]:
@@ -76,7 +75,7 @@ class SpanDenoiser:
     def along(self, canvas: Canvas, text: str, budget: int) -> tuple[bytes, Tokens, Tensor]:
         """For fitting: the typed text that is written again, the tokens, and the prediction before each."""
         with self._lock, torch.inference_mode():
-            hole, _ = self._holes.open(canvas, budget, never)
+            hole = self._holes.open(canvas, budget, never)
             tokens = (*self._vocabulary.encode(hole.rewritten.decode() + text), self._vocabulary.end_of_span)
             passes = _passes(hole, [tokens[:size] for size in range(len(tokens))])
             rows = [self._run([(hole, starts)], never)[::SLOTS] for starts in passes]
@@ -85,22 +84,9 @@ class SpanDenoiser:
     def _fill(
         self, requests: Sequence[FillRequest], started: float, cancelled: IsCancelled
     ) -> list[FillResult]:
-        # A retry goes on from the passes of the first try. Other requests never do, so that their answers
-        # do not depend on what was asked before.
-        keys = [(request.canvas, request.context_tokens) for request in requests]
-        tried = [
-            self._last_holes.pop(key, None) if r.rejected else None
-            for key, r in zip(keys, requests, strict=True)
-        ]
-        self._last_holes.clear()
-        opened = [
-            (hole, True) if hole else self._holes.open_for(request, len(requests) == 1, cancelled)
-            for request, hole in zip(requests, tried, strict=True)
-        ]
-        holes = [hole for hole, _ in opened]
+        holes = [self._holes.open_for(request, len(requests) == 1, cancelled) for request in requests]
         searches = [
-            BeamSearch(r, self._vocabulary, hole.rewritten, hole.predictions)
-            for r, hole in zip(requests, holes, strict=True)
+            BeamSearch(r, self._vocabulary, h.rewritten) for r, h in zip(requests, holes, strict=True)
         ]
         while True:
             elapsed_ms = 1000 * (time.monotonic() - started)
@@ -113,12 +99,7 @@ class SpanDenoiser:
             if not work:
                 break
             self._step(work, cancelled)
-        self._last_holes = dict(zip(keys, holes, strict=True))
-        pairs = zip(searches, opened, strict=True)
-        return [
-            FillResult(search.candidates(), search.steps, reused, search.likeliest_start())
-            for search, (_, reused) in pairs
-        ]
+        return [FillResult(one.candidates(), one.steps, one.likeliest_start()) for one in searches]
 
     def _step(self, work: list[tuple[OpenHole, BeamSearch, list[Tokens]]], cancelled: IsCancelled) -> None:
         asked = [(hole, _influences(search, starts)) for hole, search, starts in work]
@@ -151,7 +132,7 @@ class SpanDenoiser:
 
     def _score(self, request: ScoreRequest, cancelled: IsCancelled) -> list[Score]:
         """The typed text that is written again is scored too, so that its tokens are the natural ones."""
-        hole, _ = self._holes.open(request.canvas, request.context_tokens, cancelled)
+        hole = self._holes.open(request.canvas, request.context_tokens, cancelled)
         typed, end = hole.rewritten.decode(), self._vocabulary.end_of_span
         answers = [(*self._vocabulary.encode(typed + text), end) for text in request.texts]
         following: dict[Tokens, set[int]] = {}

@@ -13,7 +13,7 @@ from torch import Tensor
 from spanfill.engine.models.interface import Canvas, FillRequest, IsCancelled, stop_if
 from spanfill.engine.models.modernbert.contexts import Context, ContextStore
 from spanfill.engine.models.modernbert.layout import Block, first_block
-from spanfill.engine.models.modernbert.sampler import Prediction, Predictions
+from spanfill.engine.models.modernbert.sampler import Prediction
 from spanfill.engine.models.modernbert.span import RunsSpans, Span
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.vocabulary import Tokens, split_typed
@@ -52,7 +52,6 @@ class _BlockTree:
 class OpenHole:
     def __init__(self, tree: _BlockTree, root: Block, rewritten: bytes) -> None:
         self.tree, self.root, self.rewritten = tree, root, rewritten
-        self.predictions: Predictions = {}
 
     def block_after(self, start: Tokens) -> Block:
         return self.tree.block_at(self.root.known + start)
@@ -76,30 +75,27 @@ class HoleOpener:
         self._kept: _BlockTree | None = None
         self.takes_shortcuts = model.base.device.type == "cpu"  # an accelerator has no need of them
 
-    def open(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> tuple[OpenHole, bool]:
-        """Also says whether the context was already encoded."""
+    def open(self, canvas: Canvas, budget: int, cancelled: IsCancelled) -> OpenHole:
         stop_if(cancelled)
-        context, reused = self._contexts.exact(canvas, budget, cancelled)
-        return self._hole(canvas, context, []), reused
+        return self._hole(canvas, self._contexts.exact(canvas, budget, cancelled), [])
 
-    def open_for(self, request: FillRequest, alone: bool, cancelled: IsCancelled) -> tuple[OpenHole, bool]:
+    def open_for(self, request: FillRequest, alone: bool, cancelled: IsCancelled) -> OpenHole:
         """As `open`, by the shortcuts that the request allows. Holes of one batch never share a span."""
         canvas, budget = request.canvas, request.context_tokens
         if request.transient:
-            return self._hole(canvas, self._contexts.in_passing(canvas, budget, cancelled), []), False
+            return self._hole(canvas, self._contexts.in_passing(canvas, budget, cancelled), [])
         if not (request.time_limit_ms and self.takes_shortcuts):
             return self.open(canvas, budget, cancelled)
         stop_if(cancelled)
         if not request.max_tokens:
-            context, reused = self._contexts.encode_ahead(canvas, budget, cancelled)
-            return self._hole(canvas, context, []), reused
-        context, between, reused = self._contexts.soonest(canvas, budget, cancelled)
+            return self._hole(canvas, self._contexts.encode_ahead(canvas, budget, cancelled), [])
+        context, between = self._contexts.soonest(canvas, budget, cancelled)
         hole = self._hole(canvas, context, between)
         if alone:
             if self._kept and self._kept.leads_to(context, hole.root):
                 hole.tree = self._kept
             self._kept = hole.tree
-        return hole, reused
+        return hole
 
     def logits(self, work: Sequence[tuple[OpenHole, Sequence[Tokens]]]) -> Tensor:
         """Of the slots after each start, [starts * SLOTS, vocabulary]. The caller may change them."""

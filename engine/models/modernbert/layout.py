@@ -1,6 +1,6 @@
 """Turns a canvas into tokens. Training and inference both go through here.
 
-    context:  [CLS] definitions prefix [MASK] x 8 suffix [SEP]          frozen weights, once a line
+    context:  [CLS] prefix [MASK] x 8 suffix [SEP]                      frozen weights, once a line
     span:     2 prefix tokens, typed, slots ... tail, 2 suffix tokens   adapted weights, every step
 
 A change to this file changes CANVAS_VERSION.

@@ -37,7 +37,7 @@ class Budget:
     guess_odds: float = 0.2  # a guess less likely than this is not worth its rows
 
 
-# Chosen, not fitted, as are the numbers below. `benchmarks.decoding` measures what the budgets gain and cost.
+# Chosen, not fitted, as are the numbers below.
 BUDGETS: dict[Effort, Budget] = {
     "low": Budget(width=1, wide_steps=0, margin=0.0),
     "normal": Budget(width=3, wide_steps=16, margin=2.0),
@@ -67,14 +67,7 @@ class _Beam:
 class BeamSearch:
     """Call `wanted`, run a pass, give its predictions to `advance`, and repeat until nothing is wanted."""
 
-    def __init__(
-        self,
-        request: FillRequest,
-        vocabulary: Vocabulary,
-        rewritten: bytes,
-        earlier: Predictions | None = None,
-    ) -> None:
-        """`earlier` is what another search of this hole saw. This one adds to it."""
+    def __init__(self, request: FillRequest, vocabulary: Vocabulary, rewritten: bytes) -> None:
         self.request, self._vocabulary, self._rewritten = request, vocabulary, rewritten
         # A text that is likely enough to show is all but always the best token at each step.
         budget = BUDGETS["low" if request.min_probability and request.effort == "normal" else request.effort]
@@ -84,14 +77,13 @@ class BeamSearch:
         self._budget = budget
         typed = rewritten.decode()
         self._drafts = [tuple(vocabulary.encode(typed + draft)) for draft in (*request.drafts[:1], "")]
-        self._predictions = {} if earlier is None else earlier
+        self._predictions: Predictions = {}
         self._live = [_Beam()] if request.max_tokens else []
         self._set_aside: list[_Beam] = []
         self._finished: dict[bytes, _Beam] = {}
         self._cut_off: list[_Beam] = []
         self._typed_score = -math.inf if rewritten else 0.0  # scores are conditional on the typed text
         self.steps = 0
-        self._commit()
 
     def wanted(self, is_at_hand: Callable[[Tokens], bool] = lambda _: False) -> list[Tokens]:
         """The starts of the filling after which this pass should denoise, shorter ones first.

@@ -45,8 +45,11 @@ def test_a_start_closes_no_stray_bracket_and_breaks_no_finished_code(marked, tok
     assert start is None or compile(marked.replace("‸", start.text + "".join(start.endings)), "code", "exec")
 
 
-def test_no_start_leads_into_a_repeat_of_the_line_below():
-    assert complete("to‸\ntotal = cart.price\n", "tal", " =", " cart", ".", ("price", 0.05)).start is None
+def test_a_start_stops_well_short_of_repeating_the_line_below():
+    assert (
+        complete("to‸\ntotal = cart.price\n", "tal", " =", " cart", ".", ("price", 0.05)).start.text
+        == "tal ="
+    )
 
 
 def test_a_sure_end_is_kept_for_after_the_unsure_middle():

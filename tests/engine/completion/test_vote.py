@@ -1,11 +1,8 @@
 import pytest
 
-from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.completion.matches import MatchFinder
 from spanfill.engine.completion.vote import Vote
-from spanfill.engine.files.settings import Settings
-from tests.scripted import ScriptedDenoiser
 
 BLOCK = "    rows = fetch(cursor)\n    check(rows)\n    audit(rows)\n    return finish(rows)\n"
 
@@ -36,25 +33,10 @@ def test_the_filling_ends_where_a_match_has_the_text_after_the_cursor():
     assert vote("send(pack(item))\npass\nsend(‸)\n").draft() == "pack(item)"
 
 
-@pytest.mark.parametrize(("below", "lines"), [("return finish(rows)", 2), ("check(rows)", 0), ("quit()", 0)])
-def test_a_block_goes_on_only_if_it_meets_the_code_below(below, lines):
-    found = vote(f"def a():\n{BLOCK}def b():\n{BLOCK}def c():\n    rows = fe‸\n    {below}\n")
-    assert found.lines_in_block("tch(cursor)") == lines
-    assert (found.poll(["tch(cursor)"])[0].goes_on > 0.5) == bool(lines)
-
-
 def test_an_ending_is_sure_if_lines_that_differ_share_it():
     lines = [f"if err := {call}; err != nil {{\n}}\n" for call in ("a()", "b.c(d)", "e(1, 2)")]
     assert vote("".join(lines) + "if e‸\n").ending("rr :=") == "); err != nil {"
     assert vote(lines[0] * 3 + "if e‸\n").ending("rr :=") == ""
-
-
-@pytest.mark.parametrize(("typed", "lines"), [("rows = fe", 3), ("rows = fetch(cursor)", 1)])
-def test_no_block_is_offered_unasked_at_the_end_of_a_finished_line(typed, lines):
-    above = "# padding\n" * 200 + f"def a():\n{BLOCK}def b():\n{BLOCK}def c():\n    {typed}"
-    denoiser = ScriptedDenoiser("")
-    Completer(denoiser, Settings()).complete(Hole(above, "\n    return finish(rows)\n", "python"))
-    assert denoiser.requests[0].max_lines == lines
 
 
 def test_a_similar_block_votes_with_its_names_carried_over():

@@ -82,7 +82,7 @@ def test_a_call_survives_being_cut_anywhere(text, cut):
 @pytest.mark.parametrize(
     ("method", "result"),
     [
-        ("fill", FillResult((Candidate("a\n", -math.inf, (-0.5,), False),), 3, True)),
+        ("fill", FillResult((Candidate("a\n", -math.inf, (-0.5,), False),), 3)),
         ("score", [Score(-1.0, ((0, 1, -1.0),))]),
     ],
 )

@@ -30,4 +30,11 @@ def test_the_model_writes_a_new_argument_and_keeps_the_completions_context(monke
     page = Page(CODE, PYTHON, (Change(0, "def area(width):", "def area(width, height):"),))
     edit = filled(predict(page), page, Infiller(lambda: denoiser, Settings(time_limit_ms=0)))
     assert edit.new == "    return area(box.width, box.height)"
-    assert denoiser.fill([typing])[0].context_reused
+    encode, were_ready = contexts.ContextStore._encode, []
+    monkeypatch.setattr(
+        contexts.ContextStore,
+        "_encode",
+        lambda store, context, stop: were_ready.append(bool(context.encoded)) or encode(store, context, stop),
+    )
+    denoiser.fill([typing])
+    assert were_ready == [True]

@@ -39,7 +39,7 @@ def base(checkpoint):
 def context(vocabulary):
     """Longer on each side than the local layers' window."""
     source = inspect.getsource(shlex.shlex.push_source) * 2
-    return context_tokens(vocabulary, "", [source[:500], source[500:900]])
+    return context_tokens(vocabulary, [source[:500], source[500:900]])
 
 
 def stock_logits(base, hidden):
@@ -131,7 +131,7 @@ def test_without_rounding_the_graphs_match_torch(monkeypatch, vocabulary, charac
     read, source = tiny.random_weights(len(vocabulary.bytes_of)), inspect.getsource(shlex.shlex)[:characters]
     base, context = (
         ModernBert(tiny.SHAPE, read, CPU, torch.float32),
-        context_tokens(vocabulary, "", [source] * 2),
+        context_tokens(vocabulary, [source] * 2),
     )
     plain = unadapted(base, vocabulary)
     graphs = OnnxSpanModel(base.shape, read, read, plain.end_weight, plain.mask, plain.end_of_span)
@@ -145,7 +145,7 @@ def test_int8_follows_float32_at_every_token_with_the_shipped_adapter(checkpoint
     monkeypatch.setattr(loader, "SpanDenoiser", lambda model, *_: model)
     source = inspect.getsource(shlex.shlex)
     cuts = ([source[at : at + 300], source[at + 300 : at + 500]] for at in (500, 1000, 1500))
-    contexts = [context_tokens(vocabulary, "", pieces) for pieces in cuts]  # one text alone is too noisy
+    contexts = [context_tokens(vocabulary, pieces) for pieces in cuts]  # one text alone is too noisy
     models = (loader.load_modernbert(checkpoint, "", CPU, allow_int8) for allow_int8 in (True, False))
     scores = [torch.cat([three_passes(model, vocabulary, one) for one in contexts]) for model in models]
     divergences = torch.nn.functional.kl_div(*scores, reduction="none", log_target=True).sum(-1)

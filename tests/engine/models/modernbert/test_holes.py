@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import torch
@@ -46,7 +47,9 @@ class Typist:
         canvas = build_canvas(above + typed, below, language_for_id("python"), 1024)
         request = replace(FillRequest(canvas, context_tokens=1024, time_limit_ms=500), **changes)
         self.rows = 0
-        hole, self.reused = self.opener.open_for(request, True, cancelled)
+        with mock.patch.object(self.base, "begin", wraps=self.base.begin) as context_pass:
+            hole = self.opener.open_for(request, True, cancelled)
+        self.reused = not context_pass.called
         self.width = sum(hole.tree.span.widths(local=False))
         return self.opener.logits([(hole, [()])]) if request.max_tokens else None
 
@@ -90,7 +93,7 @@ def test_an_asked_request_does_not_depend_on_what_came_before(typist, model, voc
 
 def test_a_new_place_gets_a_narrow_window_until_the_wide_one_is_encoded(typist):
     typist.ask("x")
-    assert typist.width < 420
+    assert typist.width < 220
     typist.ask("x", max_tokens=0)
     typist.ask("x")
     assert (typist.reused, typist.width > 900) == (True, True)

@@ -66,7 +66,6 @@ def test_control_tokens_in_a_file_are_plain_text(denoiser, vocabulary):
 def test_the_same_hole_gives_the_same_answer_with_or_without_the_cache(denoiser):
     request = FillRequest(canvas("def area(width, height):\n    ‸\n"), candidates=3)
     (first,), (second,) = denoiser.fill([request]), denoiser.fill([request])
-    assert (first.context_reused, second.context_reused) == (False, True)
     assert first.candidates == second.candidates
 
 
