@@ -79,7 +79,7 @@ def _new_place(
 
 def _shown_blocks(holes: BlockHoles, denoiser: Denoiser, generate: Generate) -> list[Times]:
     """llama.cpp repeats all of the partner's writing, so that its cache holds the same."""
-    completer, shown, last = Completer(denoiser, _SETTINGS, Trail()), [], list[Times]()
+    completer, shown, last = Completer(denoiser, _SETTINGS, Trail()), list[Times](), list[Times]()
 
     def write_twice(cache: Any, vocabulary: Any, mixer: Any, prompt: Any, *rest: Any) -> Candidate:
         started = time.perf_counter()

@@ -74,7 +74,7 @@ class WorkspaceIndex:
         self._worker.note_activity()
         with self._lock:
             texts = store.texts.get(language.family)
-            return texts and texts.seen_from(real)
+            return texts.seen_from(real) if texts else None
 
     def others(self, path: Path, language: Language) -> list[Path]:
         """The real paths of the language's other files, the nearest first."""
