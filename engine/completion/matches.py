@@ -27,7 +27,6 @@ _COMPARED = 16  # at the start of two lines
 _THIN = 2_000  # characters of a file that has no other beside it
 _THIN_MATCH, _THIN_LINE = 24, 8  # any match; and one that takes in all of the line so far
 _LINE = re.compile(rb"[^\n\0]*")
-_MOST_KEPT = 400
 FEATURES = 12
 # From the likelihood of the true next word, on commits of the tuning repositories.
 _RECENT_TRUST, _COPY_TRUST = 1.5, 1.0  # the second is multiplied by the square of the block's likeness
@@ -67,7 +66,7 @@ class MatchFinder:
         self._next_line = bytes(table.passage(1)[1 : 1 + _COMPARED]).partition(b"\n")[0]
         self._typed = to_plain(prefix[max(start, len(prefix) - 2 * LONGEST_MATCH) :]).lstrip("\ufeff")
         self.tail = to_plain(suffix[: min(end, LONGEST_MATCH)]).rstrip().encode()
-        self._weighed = _memo(table, self._recent, *elsewhere, self._language, self.tail)
+        self.sources = table, self._recent, *elsewhere, self._language, self.tail
 
     def written(self, filling: str) -> bytes:
         """The text up to the end of `filling`, as the tables have it."""
@@ -111,13 +110,9 @@ class MatchFinder:
 
     def weighed(self, written: bytes) -> tuple[list[Match], Floats]:
         """Each match votes in a few ways, with a weight in each that follows from its evidence."""
-        if (known := self._weighed.get(written)) is None:
-            found, evidence = self.after(written)
-            trusts = numpy.array([match.trust for match in found])
-            known = found, numpy.exp(fitted_network("matches")(evidence)) * trusts[:, None]
-            if len(self._weighed) < _MOST_KEPT:
-                self._weighed[written] = known
-        return known
+        found, evidence = self.after(written)
+        trusts = numpy.array([match.trust for match in found])
+        return found, numpy.exp(fitted_network("matches")(evidence)) * trusts[:, None]
 
     def _exact(self, written: bytes, line: bytes) -> Iterator[_Place]:
         shortest = _SHORTEST_MATCH
@@ -142,15 +137,6 @@ class MatchFinder:
             start = b"\n" + typed.encode()
             text = b"\n" + copy.text.encode() + b"\n" + BARRIER
             yield _Place(text, len(start), len(start), 0, _JUST_ABOVE, _COPY_TRUST * copy.likeness**2)
-
-
-@functools.lru_cache(maxsize=2)
-def _memo(*sources: object) -> dict[bytes, tuple[list[Match], Floats]]:
-    """The keys of one line ask about the same texts again, for as long as the sources stay the same."""
-    return {}
-
-
-forget_votes = _memo.cache_clear
 
 
 @functools.lru_cache(maxsize=4)

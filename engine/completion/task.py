@@ -117,8 +117,6 @@ class CompletionTask:
     def _request(self, mask: Mask, window: int, **limits: Any) -> FillRequest:
         infiller = Infiller(lambda: self.denoiser, self.settings, window)
         usual = {"max_lines": self.hole.max_lines, "max_tokens": self.hole.max_tokens}
-        if limits.get("max_tokens") == 0:  # it only has the context read, so it needs no vote
-            return infiller.request(mask, **limits)
         drafts = (self.draft,) if self.draft else ()
         return infiller.request(mask, drafts=drafts, poll=self.vote.poll, **(usual | limits))
 

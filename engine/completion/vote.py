@@ -1,5 +1,6 @@
 """The repository's vote: what a line's matches say of its next word and its end."""
 
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from spanfill.engine.models.interface import TokenVotes
 # Tokenizers never join two of these.
 _WORD = re.compile(rb"\n| ?[A-Za-z\x80-\xff]{1,24}| ?\d{1,8}| ?[^\sA-Za-z\d\x80-\xff]{1,8}|[^\S\n]+|")
 # Chosen, not fitted.
-_MOST_WORDS = 10
+_MOST_WORDS, _MOST_KEPT = 10, 400
 _LEAST_DRAFT_SHARE = 0.3
 _LEAST_ENDINGS, _ENDING_SHARE = 3, 0.85
 _EDGE = re.compile(rb"(?<![\w\x80-\xff])|(?![\w\x80-\xff])")
@@ -23,7 +24,7 @@ class Vote:
     """Its methods take a start of the filling, in the canvas's whitespace."""
 
     def __init__(self, finder: MatchFinder) -> None:
-        self._finder = finder
+        self._finder, self._counted = finder, _memo(finder.sources)
         self.is_bare = bool(finder.is_bare)  # the file and its project have only a few lines
 
     def poll(self, starts: Sequence[str]) -> list[TokenVotes]:
@@ -31,13 +32,13 @@ class Vote:
 
     def draft(self) -> str:
         """The likeliest rest of the line, if enough matches agree on it."""
-        return self._agreed_rest(*self._finder.weighed(self._finder.written(""))).rstrip("\n")
+        return self._votes("").rest.rstrip("\n")
 
     def ending(self, start: str) -> str:
         """How nearly all lines end that begin like this one, though they differ in the middle."""
         written = self._finder.written(start)
         typed = len(written) - written.rfind(b"\n") - 1
-        found = self._finder.weighed(written)[0]
+        found = self._finder.after(written)[0]
         rests = {one.rest[:-1] for one in found if one.length > typed and one.rest.endswith(b"\n")}
         endings = Counter(rest[edge.start() :] for rest in rests for edge in _EDGE.finditer(rest, 1))
         least = max(_LEAST_ENDINGS, _ENDING_SHARE * len(rests))
@@ -47,7 +48,14 @@ class Vote:
         return _WORD.match(self._rest(match))[0]  # type: ignore[index]  # it matches anywhere
 
     def _votes(self, start: str) -> TokenVotes:
-        found, weights = self._finder.weighed(self._finder.written(start))
+        written = self._finder.written(start)
+        votes = self._counted.get(written) or self._count(written)
+        if len(self._counted) < _MOST_KEPT:
+            self._counted[written] = votes
+        return votes
+
+    def _count(self, written: bytes) -> TokenVotes:
+        found, weights = self._finder.weighed(written)
         words = list(map(self.next_word, found))
         numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
         sums = numpy.zeros((len(numbers), weights.shape[1]))
@@ -73,3 +81,12 @@ class Vote:
             return match.rest
         before, found, _ = match.rest.rpartition(tail)
         return before + b"\n" if found else match.rest.rstrip(b"\n")
+
+
+@functools.lru_cache(maxsize=2)
+def _memo(sources: object) -> dict[bytes, TokenVotes]:
+    """The keys of one line ask about the same texts again, for as long as the sources stay the same."""
+    return {}
+
+
+forget_votes = _memo.cache_clear

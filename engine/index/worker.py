@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 Chore = Callable[[], Iterator[None]]  # it can be paused or dropped wherever it yields
 
 # Chosen, not fitted.
-SETTLE_SECONDS = 0.5  # an edited buffer is read once the keys have paused for this long
+SETTLE_SECONDS = 1.2  # an edited buffer is read once the keys have paused for this long
 RESCAN_SECONDS = 1.0
 ACTIVE_SECONDS = 60.0  # the thread sleeps once the user has been idle for this long
 _TYPING_SECONDS = 0.5

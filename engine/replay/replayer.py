@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from spanfill.engine.completion.completer import Completer
 from spanfill.engine.completion.hole import Completion, Hole
-from spanfill.engine.completion.matches import forget_votes
 from spanfill.engine.completion.trail import Trail
+from spanfill.engine.completion.vote import forget_votes
 from spanfill.engine.errors import Cancelled
 from spanfill.engine.files.privacy import PrivacyGate
 from spanfill.engine.files.settings import Settings

@@ -24,7 +24,7 @@ SOURCE = "spanfill"
 # The numbers are chosen, not fitted.
 # Parsers hold the interpreter's lock, so checking a larger file would hold up keystrokes for seconds.
 MAX_CHECKED_CHARACTERS = 500_000
-_PAUSE_SECONDS = 0.4
+_PAUSE_SECONDS = 1.0  # a shorter pause, as after Enter, is left to the partner
 _PAUSE_SECONDS_A_CHARACTER = 1e-5  # the longer the check, the surer we must be that typing has stopped
 _MAX_DIAGNOSTICS = 100
 
