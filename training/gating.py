@@ -6,7 +6,6 @@ What the models said before each key is saved in `--saved`, so that only the fir
 import argparse
 import contextlib
 import itertools
-import math
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -43,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+", type=Path, help="clones, with their history")
     parser.add_argument("--saved", type=Path, required=True, help="a folder for the models' answers")
-    parser.add_argument("--blocks", type=int, default=7, help="the newest so many of each repository")
+    parser.add_argument("--blocks", type=int, default=20, help="the newest so many of each repository")
     arguments = parser.parse_args()
     arguments.saved.mkdir(exist_ok=True)
     denoiser = open_denoiser(_SETTINGS)
@@ -100,22 +99,24 @@ def fit(features: Floats, rights: Floats, weights: Floats) -> gate.Features:
     return gate.Features(*fitted.round(2).tolist())
 
 
-def fit_later_lines(recordings: Sequence[Recording]) -> float:
-    """On the blocks at a line's start whose first line is right."""
-    blocks = [
-        (gate.later_lines(evidence, text), truth.startswith(text))
-        for block, recorded in recordings
-        for offset, evidence in recorded.items()
-        if not evidence.typed.strip() and (truth := truth_at(block, offset))
-        for text in cuts_of(evidence)
-        if "\n" in text and truth.startswith(text.partition("\n")[0])
-    ]
+def fit_later_lines(recordings: Sequence[Recording]) -> tuple[float, float]:
+    """On the blocks whose first line is right. The keys of a line repeat them, so each counts once."""
+    blocks: dict[object, tuple[tuple[float, float], bool]] = {}
+    for block, recorded in recordings:
+        for offset, evidence in recorded.items():
+            truth, row = truth_at(block, offset), block.text.count("\n", 0, offset)
+            for text in cuts_of(evidence):
+                first_line, _, later = text.partition("\n")
+                if later and truth.startswith(first_line):
+                    example = gate.later_lines(evidence, text), truth.startswith(text)
+                    blocks.setdefault((block.name, row, later), example)
+    values, rights = (numpy.array(column) for column in zip(*blocks.values(), strict=True))
 
-    def likelihood(factor: float) -> float:
-        chances = ((min(math.exp(factor * value), 0.99), right) for value, right in blocks)
-        return sum(math.log(chance if right else 1 - chance) for chance, right in chances)
+    def likelihood(weights: tuple[float, float]) -> float:
+        chances = numpy.exp(values @ weights).clip(1e-4, 0.97)
+        return float(numpy.log(numpy.where(rights, chances, 1 - chances)).sum())
 
-    return max((tenths / 10 for tenths in range(5, 31)), key=likelihood)
+    return max(itertools.product([step / 20 for step in range(41)], repeat=2), key=likelihood)
 
 
 def truth_at(block: AddedBlock, offset: int) -> str:

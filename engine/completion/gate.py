@@ -11,9 +11,10 @@ from typing import NamedTuple
 from spanfill.engine.models.interface import Candidate
 
 # A confidence is the chance of matching the author's text exactly. An equivalent line counts as a miss.
-SHOW_FROM = 0.4  # for a whole line that only the denoiser vouches for. Chosen, not fitted
+SHOW_FROM = 0.4  # for a whole line
 _LEAST_PROBABILITY, _MOST_PROBABILITY = 1e-3, 0.999
 _LEAST_LOG_PROBABILITY = -5.0
+_USUAL_LINE = 40  # characters
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ class Features(NamedTuple):
 
 
 # From `python -m spanfill.training.gating`.
-WEIGHTS = Features(-0.02, 0.73, 1.23, -0.73, 0.21, 0.46, -3.63, 2.31, -0.9, -0.4, 0.81)
-LATER_LINES = 1.6  # multiplies the log probability of a block's later lines
+WEIGHTS = Features(-0.11, 0.77, 1.59, -0.84, 0.16, 0.56, -3.35, 1.9, -0.99, -0.35, 0.51)
+LATER_LINES = (0.7, 0.25)  # the weights of the two values of `later_lines`
 
 
 class _Support(NamedTuple):
@@ -74,7 +75,8 @@ def confidence(evidence: Evidence, text: str) -> float:
         return confidence_of(_support(evidence.denoiser, text).log_probability, evidence.calibration)
     first_line = text.partition("\n")[0]
     first = _chance(sum(map(operator.mul, WEIGHTS, features(evidence, first_line))))
-    return _corrected(first * math.exp(LATER_LINES * later_lines(evidence, text)), evidence)
+    later = math.exp(sum(map(operator.mul, LATER_LINES, later_lines(evidence, text))))
+    return _corrected(first * later, evidence)
 
 
 def _corrected(chance: float, evidence: Evidence) -> float:
@@ -85,12 +87,21 @@ def _corrected(chance: float, evidence: Evidence) -> float:
     return _chance(fitted[f"{case}_slope"] * log_odds(math.log(chance)) + fitted[f"{case}_intercept"])
 
 
-def later_lines(evidence: Evidence, text: str) -> float:
-    """Their log probability after the first line, to the model that wrote them."""
-    first_line, line_break, _ = text.partition("\n")
+def later_lines(evidence: Evidence, text: str) -> tuple[float, float]:
+    """Their log probability after the first line, to the model that wrote them, and a cost for their size.
+
+    A model is too sure of a long copy, since the user's next line is often the one that differs.
+    """
+    first_line, line_break, later = text.partition("\n")
     paths = (path for path in (evidence.partner, evidence.denoiser) if path and path.text.startswith(text))
     path = next(paths, None) if line_break else None
-    return _support(path, text).log_probability - _support(path, first_line).log_probability
+    value = _support(path, text).log_probability - _support(path, first_line).log_probability
+    return value, -size_of(later) / _USUAL_LINE
+
+
+def size_of(text: str) -> int:
+    """The keys that it takes to type, given that the editor indents."""
+    return sum(len(line.strip()) for line in text.split("\n"))
 
 
 def features(evidence: Evidence, text: str) -> Features:

@@ -22,8 +22,7 @@ log = logging.getLogger(__name__)
 
 # From replayed commits of the tuning repositories: many keys and whole lines, with 75% of suggestions right.
 _WRONG_OFFER, _WRONG_CHARACTER = 2.0, 0.1  # their costs, in keys
-_LEAST_IF_SHORT, _LEAST_IF_LONG = 0.67, 0.45  # confidences
-_LONG = 25  # characters; any block counts as long too
+_LEAST_FOR_A_PART, _LEAST_FOR_A_BLOCK = 0.66, 0.5  # confidences. A whole line needs `gate.SHOW_FROM`
 _SHORTEST_START = 3  # characters; a shorter one is not worth reading
 _MOST_VERIFIED = 6
 _IN_WORD = re.compile(r"\w(?:\w|\Z)")  # what follows the last token is not known
@@ -35,27 +34,22 @@ class BestOffer(NamedTuple):
 
 
 def best_offer(evidence: Evidence, task: CompletionTask) -> BestOffer | None:
-    """The text that is worth most, of those that pass the checks."""
-    cuts = cuts_of(evidence)
-    confidences = {
-        text: gate.confidence(evidence, text) for text, ends in cuts.items() if ends or task.settings.partial
-    }
-    worths = {
-        text: worth(text, sure)
-        for text, sure in confidences.items()
-        if sure >= (gate.SHOW_FROM if evidence.is_denoisers_alone and cuts[text] else least_confidence(text))
-    }
-    for text in sorted(worths, key=worths.__getitem__, reverse=True)[:_MOST_VERIFIED]:
-        if worths[text] <= 0:
-            break
+    """Of the texts that pass the checks, the block or whole line that is worth most, or else such a part."""
+    cuts, ranked = cuts_of(evidence), []
+    for text, ends_line in cuts.items():
+        sure = gate.confidence(evidence, text)
+        least = least_confidence(text, ends_line and (task.hole.starts_line or evidence.is_denoisers_alone))
+        if sure >= least and worth(text, sure) > 0 and (ends_line or task.settings.partial):
+            ranked.append((least == _LEAST_FOR_A_PART, -worth(text, sure), text, sure))
+    for *_, text, sure in sorted(ranked)[:_MOST_VERIFIED]:
         try:
             shown, endings = verified(text, cuts[text], task)
         except Rejected as reason:
-            log.info("rejected a candidate (p = %.2f): %s", confidences[text], reason)
+            log.info("rejected a candidate (p = %.2f): %s", sure, reason)
             continue
         is_whole = cuts[text] and not endings
         if is_whole or task.settings.partial:
-            return BestOffer(Suggestion(shown, confidences[text], True, endings), is_whole)
+            return BestOffer(Suggestion(shown, sure, True, endings), is_whole)
     return None
 
 
@@ -70,13 +64,13 @@ def cuts_of(evidence: Evidence) -> dict[str, bool]:
     return cuts
 
 
-def least_confidence(text: str) -> float:
-    return _LEAST_IF_LONG if "\n" in text or len(text.strip()) >= _LONG else _LEAST_IF_SHORT
+def least_confidence(text: str, is_whole_line: bool = False) -> float:
+    return _LEAST_FOR_A_BLOCK if "\n" in text else gate.SHOW_FROM if is_whole_line else _LEAST_FOR_A_PART
 
 
 def worth(text: str, confidence: float) -> float:
     """The keys that the text saves if it is right, less what it costs to read if it is wrong."""
-    size = sum(len(line.strip()) for line in text.split("\n"))
+    size = gate.size_of(text)
     return confidence * (size - 1) - (1 - confidence) * (_WRONG_OFFER + _WRONG_CHARACTER * size)
 
 

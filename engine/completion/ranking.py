@@ -114,7 +114,11 @@ class Ranking:
         found = []
         for text, one in self._ranked():
             sure = self._confidence(one)
-            least = least_confidence(one.filling) if one.is_voted or one.opinion else SHOW_FROM
+            least = (
+                least_confidence(one.filling, self._hole.starts_line)
+                if one.is_voted or one.opinion
+                else SHOW_FROM
+            )
             found.append(Suggestion(text, sure, sure >= least and not is_quiet))
         return found
 
