@@ -205,8 +205,8 @@ class _RowReader:
         except json.JSONDecodeError as error:
             message = f"the row is not JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}"
             at = min(error.pos, len(row.rstrip()))
-            problems = (problem_at(row, at, at, message),)
-            return replace(self._row(number, row), repair=Repair(row, problems, remaining=problems)), None
+            found = Repair.unfixed(row, (problem_at(row, at, at, message),))
+            return replace(self._row(number, row), repair=found), None
         except (NoSuchField, ValueError) as error:  # a number may be too long for Python
             return self._row(number, row).skip(str(error), EXIT_PROBLEMS), None
         except Exception as error:

@@ -16,99 +16,61 @@ from spanfill.engine.repairs.data.toml_syntax import TomlSyntax
 from spanfill.engine.repairs.data.yaml_syntax import YamlSyntax
 from spanfill.engine.repairs.diagnosis.dialects import refuse_foreign_data
 from spanfill.engine.repairs.part import PartialRepair
-from spanfill.engine.repairs.result import Fix, Repair, all_or_nothing
+from spanfill.engine.repairs.result import Fix, Problem, all_or_nothing
 from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.syntax.languages import Language
 
-
-def diagnose_data(
-    text: str,
-    language: Language,
-    *,
-    filename: str = "",
-    schema: Any = None,
-    strict: bool = False,
-    from_model: bool = False,
-) -> Repair:
-    """With `strict`, JSON has to be one RFC 8259 value: comments, NaN and templates are faults too.
-
-    JSON that is `from_model` has no comments and no NaN, unless the file's name says that it may.
-    """
-    try:
-        parts = _DataReader(language, filename, schema, strict, from_model, wants_fixes=False).run(text)
-    except Unchecked as error:
-        return Repair.unchecked(text, error)
-    problems = tuple(problem for part in parts for problem in part.problems)
-    return Repair(text, problems, remaining=problems)
+_TAG_AS_VALUE = re.compile(r"(?m)(?::|^ *-) +\{\{")  # `a: {{ b }}` parses, as a mapping in a mapping
 
 
-def is_valid_data(text: str, language: Language, filename: str) -> bool:
-    reader = _DataReader(language, filename, None, False, False, wants_fixes=False)
-    return reader.syntax(is_record=language.id == "jsonl").is_valid(text)
+@dataclass(frozen=True)
+class DataFile:
+    """How one data file is read. Its methods raise Unchecked and SchemaError."""
 
-
-def mend_data(
-    text: str,
-    language: Language,
-    filename: str,
-    schema: Any,
-    strict: bool,
-    from_model: bool,
-    unsafe: bool,
-    infiller: Infiller | None,
-    cancelled: IsCancelled,
-) -> list[PartialRepair]:
-    """The parts that can be mended apart. Their fixes are unguarded.
-
-    The model is asked for nothing but values that a schema wants. Raises Unchecked and SchemaError.
-    """
-    return _DataReader(language, filename, schema, strict, from_model, True, unsafe, infiller, cancelled).run(
-        text
-    )
-
-
-@dataclass
-class _DataReader:
     language: Language
-    filename: str
-    schema: Any
-    strict: bool
-    from_model: bool
-    wants_fixes: bool
-    unsafe: bool = False
-    infiller: Infiller | None = None
+    filename: str = ""
+    schema: Any = None
+    strict: bool = False  # JSON has to be one RFC 8259 value, so comments, NaN and templates are faults
+    from_model: bool = False  # JSON has no comments and no NaN, unless the file's name says that it may
+    wants_guesses: bool = False  # for the schema
+    infiller: Infiller | None = None  # it is asked only for values that the schema wants
     cancelled: IsCancelled = never
 
-    def run(self, text: str) -> list[PartialRepair]:
+    def parses(self, text: str) -> bool:
+        return self._syntax(is_record=self.language.id == "jsonl").is_valid(text)
+
+    def problems(self, text: str) -> tuple[Problem, ...]:
+        return tuple(problem for part in self.mend(text, wants_fixes=False) for problem in part.problems)
+
+    def mend(self, text: str, wants_fixes: bool = True) -> list[PartialRepair]:
+        """One part for each document that can be mended without the others. Its fixes are unguarded."""
         mark = int(text.startswith("\ufeff"))
         try:
-            return [part.moved(mark) for part in self._parts(text[mark:])]
+            parts = self._parts(text[mark:], wants_fixes) if self._needs_work(text[mark:]) else ()
+            return [part.moved(mark) for part in parts]
         except RecursionError:
             raise Unchecked(SkipCause.OVER_LIMIT, "it is nested too deeply") from None
 
-    def _parts(self, text: str) -> list[PartialRepair]:
-        """One for each document that can be mended without the others."""
-        syntax = self.syntax(is_record=self.language.id == "jsonl")
+    def _needs_work(self, text: str) -> bool:
+        """Whether it has a fault, or a schema to match. Raises Unchecked if it is for another reader."""
         if not text.strip() and not self.strict and self.schema is None:
             if self.language.id == "json":
                 raise Unchecked(SkipCause.FOREIGN, "it is empty")
-            return []
-        if syntax.is_valid(text):
-            if self.schema is None:
-                return []
-            if self.language.id == "yaml" and re.search(r"(?m)(?::|^ *-) +\{\{", text):
+            return False
+        if self.parses(text):
+            if self.schema is not None and self.language.id == "yaml" and _TAG_AS_VALUE.search(text):
                 raise Unchecked(SkipCause.FOREIGN, "it is a template")
-            return list(self._documents(text))
+            return self.schema is not None
         if not self.strict:
             refuse_foreign_data(text, self.language, YamlSyntax().first_fault)
             if self.language.id == "json" and json_dialect(self.filename) == "json5":
                 raise Unchecked(SkipCause.FOREIGN, "its reader takes JSON5, which is not checked")
-        return list(self._documents(text))
+        return True
 
-    def _documents(self, text: str) -> Iterator[PartialRepair]:
+    def _parts(self, text: str, wants_fixes: bool) -> Iterator[PartialRepair]:
         may_be_lines = self.language.id == "json" and not self.strict
         is_lines = self.language.id == "jsonl" or (may_be_lines and looks_like_lines(text))
-        syntax, conformer = self.syntax(is_lines), None
+        syntax, conformer = self._syntax(is_lines), None
         if self.schema is not None:
             from spanfill.engine.repairs.schema.conformer import Conformer  # jsonschema is slow to import
 
@@ -118,9 +80,9 @@ class _DataReader:
         for start, stop in records(text) if is_lines else [(0, len(text))]:
             stop_if(self.cancelled)
             if (document := text[start:stop]).strip() or not is_lines:
-                part = syntax.mend(document, self.cancelled, fixes=self.wants_fixes)
+                part = syntax.mend(document, self.cancelled, fixes=wants_fixes)
                 if conformer and (part.fixes or not part.problems):
-                    breaches, fixes = conformer.mend(Revision.of(document, part.fixes), self.wants_fixes)
+                    breaches, fixes = conformer.mend(Revision.of(document, part.fixes), wants_fixes)
                     part = PartialRepair((*part.problems, *breaches), self._graded(part.fixes, fixes))
                 yield replace(part, stop=stop - start).moved(start)
 
@@ -128,11 +90,11 @@ class _DataReader:
         """No fix for the schema is safe unless the document parses by safe fixes alone."""
         if all(fix.safe for fix in all_fixes) or all(fix.safe and fix in all_fixes for fix in syntax_fixes):
             return all_fixes
-        if not self.unsafe and all(fix.safe for fix in syntax_fixes):
+        if not self.wants_guesses and all(fix.safe for fix in syntax_fixes):
             return syntax_fixes  # an unsafe fix has absorbed one of them
         return all_or_nothing(all_fixes)
 
-    def syntax(self, is_record: bool) -> JsonSyntax | LineSyntax:
+    def _syntax(self, is_record: bool) -> JsonSyntax | LineSyntax:
         if self.language.id in ("yaml", "toml"):
             return YamlSyntax(RULES) if self.language.id == "yaml" else TomlSyntax(RULES)
         dialect = json_dialect(self.filename)

@@ -11,16 +11,15 @@ from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import Denoiser, IsCancelled, never, stop_if
 from spanfill.engine.repairs.code.sources import SourceFile
 from spanfill.engine.repairs.diagnose import diagnose_bare, may_unwrap
-from spanfill.engine.repairs.documents import is_valid_data, mend_data
+from spanfill.engine.repairs.documents import DataFile
 from spanfill.engine.repairs.guard import guarded
 from spanfill.engine.repairs.losses.history import NO_HISTORY, FileHistory
 from spanfill.engine.repairs.losses.readings import Readings
 from spanfill.engine.repairs.part import PartialRepair
 from spanfill.engine.repairs.pasted.paste import Paste, find_paste
-from spanfill.engine.repairs.result import Fix, FixKind, Problem, Repair, allowed
+from spanfill.engine.repairs.result import Fix, FixKind, Problem, Repair, allowed, apply_all
 from spanfill.engine.repairs.revision import joined
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.text.edits import apply_edits
 
 
 class Repairer:
@@ -48,31 +47,21 @@ class Repairer:
     ) -> Repair:
         """`schema` and `strict` are for data files, and `trust_grammar` for code that is surely broken."""
         kinds = tuple(FixKind) if unsafe else self.also_safe
-        guesses = FixKind.SCHEMA in kinds
         paste = _paste_in(text, language, filename, strict, cancelled)
         inside, from_model = (paste.removal.text, paste.is_answer) if paste else (text, False)
-        parses: Callable[[str], bool] = functools.partial(is_valid_data, language=language, filename=filename)
+        guesses = (FixKind.SCHEMA if language.is_data else FixKind.SYNTAX_GUESS) in kinds
+        parses: Callable[[str], bool] = DataFile(language, filename).parses
         try:
             if paste and not paste.inside:
                 parts = []
             elif language.is_data:
-                parts = mend_data(
-                    inside,
-                    language,
-                    filename,
-                    schema,
-                    strict,
-                    from_model,
-                    guesses,
-                    self.infiller,
-                    cancelled,
+                data = DataFile(
+                    language, filename, schema, strict, from_model, guesses, self.infiller, cancelled
                 )
+                parts = data.mend(inside)
             else:
-                source = SourceFile(inside, language, filename, trust_grammar)
-                parts, parses = (
-                    [source.mend(self.infiller, FixKind.SYNTAX_GUESS in kinds, cancelled)],
-                    source.parses,
-                )
+                source = SourceFile(inside, language, filename, trust_grammar, self.infiller, cancelled)
+                parts, parses = [source.mend(guesses)], source.parses
         except Unchecked as error:
             if not (paste and may_unwrap(error.cause, language)):
                 return Repair.unchecked(text, error)
@@ -86,10 +75,10 @@ class Repairer:
         fixes = tuple(fix for part in parts for fix in allowed(part.fixes, kinds))
         applied = set(fixes)
         withheld = tuple(fix for part in parts for fix in part.fixes if fix not in applied)
-        repaired = apply_edits(text, (edit for fix in fixes for edit in fix.edits))
+        repaired = apply_all(text, fixes)
         remaining = () if fixes else problems
         if fixes and language.is_data:  # some records, or a schema's demands, may be left
-            remaining = diagnose_bare(repaired, language, filename, schema, strict).problems
+            remaining = diagnose_bare(repaired, language, filename, schema=schema, strict=strict).problems
         alternatives = tuple(fix for part in parts for fix in part.alternatives)
         return Repair(repaired, problems, fixes, withheld, remaining, alternatives=alternatives)
 
@@ -105,34 +94,25 @@ class Repairer:
         cancelled: IsCancelled = never,
     ) -> list[Fix]:
         """Alternatives for one of the problems that `diagnose` found, the best first. Others may remain."""
+        repair_whole = functools.partial(
+            self.repair, text, language, filename=filename, unsafe=True, history=history
+        )
         if paste := _paste_in(text, language, filename, False, cancelled):
-            repair = self.repair(
-                text,
-                language,
-                filename=filename,
-                unsafe=True,
-                trust_grammar=trust_grammar,
-                history=history,
-                cancelled=cancelled,
-            )
+            repair = repair_whole(trust_grammar=trust_grammar, cancelled=cancelled)
             # With a fault inside that has no fix, taking the paste off is still the first step.
             alone = paste.removal.fixes if paste.inside and problem in paste.problems else ()
             return [joined(fixes)] if (fixes := repair.fixes or alone) else []
         if language.is_data:
-            whole = self.repair(
-                text, language, filename=filename, unsafe=True, history=history, cancelled=cancelled
-            )
-            nearest = sorted(
-                whole.fixes, key=lambda fix: min(abs(e.start - problem.start) for e in fix.edits)
-            )
+            whole = repair_whole(cancelled=cancelled)
+            nearest = sorted(whole.fixes, key=lambda f: min(abs(e.start - problem.start) for e in f.edits))
             return [*nearest[:1], *whole.alternatives]
         try:
-            source = SourceFile(text, language, filename, trust_grammar)
-            parts = source.alternatives(problem, self.infiller, cancelled)
+            source = SourceFile(text, language, filename, trust_grammar, self.infiller, cancelled)
+            found = source.alternatives(problem)
         except Unchecked:
             return []
         readings = Readings(text, language, source.parses, history, self.infiller, cancelled)
-        own = [readings.graded(fix) for part in parts for fix in _released(text, language, part)]
+        own = [readings.graded(fix) for one in found for fix in guarded(text, language, [one])]
         return readings.ranked(problem, own) if problem.sure else own
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 
 from spanfill.engine.errors import SkipCause, Unchecked
-from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.edits import Edit, apply_edits
 
 
 class FaultKind(Enum):
@@ -132,6 +132,14 @@ class Proposal:
         return fix if self.conservative else fix.unsafe_for(UnsafeReason.GUESS)
 
 
+def edits_of(changes: Iterable[Fix | Proposal]) -> list[Edit]:
+    return [edit for change in changes for edit in change.edits]
+
+
+def apply_all(text: str, changes: Iterable[Fix | Proposal]) -> str:
+    return apply_edits(text, edits_of(changes))
+
+
 def all_or_nothing(fixes: Iterable[Fix]) -> tuple[Fix, ...]:
     """For fixes that work only together: if one is unsafe, the others are unsafe on its account."""
     fixes = tuple(fixes)
@@ -158,6 +166,10 @@ class Repair:
     skip_cause: SkipCause | None = None
     # Other readings of the faults, never applied. Each could replace the nearest of `fixes` and `withheld`.
     alternatives: tuple[Fix, ...] = ()
+
+    @classmethod
+    def unfixed(cls, text: str, problems: tuple[Problem, ...]) -> "Repair":
+        return cls(text, problems, remaining=problems)
 
     @classmethod
     def unchecked(cls, text: str, error: Unchecked) -> "Repair":

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from spanfill.engine.repairs.result import Fix, FixKind
-from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
+from spanfill.engine.repairs.result import Fix, FixKind, apply_all, edits_of
+from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits, in_order
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Revision:
     @classmethod
     def of(cls, original: str, fixes: Iterable[Fix] = ()) -> "Revision":
         fixes = tuple(fixes)
-        return cls(original, apply_edits(original, (edit for fix in fixes for edit in fix.edits)), fixes)
+        return cls(original, apply_all(original, fixes), fixes)
 
     def then(self, fix: Fix) -> "Revision":
         """Adds a fix whose offsets are in `text`. It absorbs any earlier fix that it touches."""
@@ -39,7 +39,7 @@ class Revision:
                 absorbed.update(owner[edit] for edit in old)
             else:
                 untouched += old
-        edits = _in_order([*merged, *(edit for edit in untouched if owner[edit] in absorbed)])
+        edits = in_order([*merged, *(edit for edit in untouched if owner[edit] in absorbed)])
         whole = replace(joined([*(self.fixes[index] for index in sorted(absorbed)), fix]), edits=edits)
         kept = [old for index, old in enumerate(self.fixes) if index not in absorbed]
         fixes = tuple(sorted([*kept, whole], key=lambda one: one.edits[0].start))
@@ -50,14 +50,14 @@ class Revision:
 
     def offsets(self) -> OffsetMap:
         """Between the original and `text`."""
-        return OffsetMap(edit for fix in self.fixes for edit in fix.edits)
+        return OffsetMap(edits_of(self.fixes))
 
 
 def joined(fixes: Sequence[Fix]) -> Fix:
     """One fix that does the work of several of one text."""
     return Fix(
         "; ".join(dict.fromkeys(fix.title for fix in fixes)),
-        _in_order(edit for fix in fixes for edit in fix.edits),
+        in_order(edits_of(fixes)),
         max((fix.kind for fix in fixes), key=list(FixKind).index),
         tuple(reason for fix in fixes for reason in fix.unsafe_reasons),
         min(fix.confidence for fix in fixes),
@@ -77,7 +77,3 @@ def _runs(spans: Iterable[tuple[int, int, Edit | None]]) -> Iterator[tuple[int, 
         run.append(edit)
     if run:
         yield low, high, run
-
-
-def _in_order(edits: Iterable[Edit]) -> tuple[Edit, ...]:
-    return tuple(sorted(edits, key=lambda edit: (edit.start, edit.stop)))

@@ -31,7 +31,7 @@ def narrowed(text: str, start: int, stop: int, new: str) -> Edit:
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     pieces, done = [], 0
-    for edit in _in_order(edits):
+    for edit in in_order(edits):
         pieces += [text[done : edit.start], edit.text]
         done = edit.stop
     return "".join([*pieces, text[done:]])
@@ -41,7 +41,7 @@ class OffsetMap:
     """Between a text and what some edits, which do not overlap, make of it."""
 
     def __init__(self, edits: Iterable[Edit]) -> None:
-        self.edits = _in_order(edits)
+        self.edits = in_order(edits)
         self._growth = [0, *itertools.accumulate(len(e.text) - (e.stop - e.start) for e in self.edits)]
         self._old_stops = [edit.stop for edit in self.edits]
         self._new_stops = [
@@ -77,5 +77,5 @@ def _shared(one: str, other: str) -> int:
     return len(os.path.commonprefix([one, other]))
 
 
-def _in_order(edits: Iterable[Edit]) -> list[Edit]:
-    return sorted(edits, key=lambda edit: (edit.start, edit.stop))
+def in_order(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    return tuple(sorted(edits, key=lambda edit: (edit.start, edit.stop)))

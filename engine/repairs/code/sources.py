@@ -1,21 +1,22 @@
 """Mends the syntax of one source file. The fixes are verified and graded, but have yet to pass the guard."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import replace
 
 from spanfill.engine.infill.infiller import Infiller
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.search import CodeSearch
+from spanfill.engine.repairs.diagnose import diagnose_bare
 from spanfill.engine.repairs.diagnosis.checker import Checker, Reading
 from spanfill.engine.repairs.diagnosis.gaps import past_gaps
 from spanfill.engine.repairs.diagnosis.grammars import allows_safe_fixes
 from spanfill.engine.repairs.diagnosis.python import uncover
-from spanfill.engine.repairs.diagnosis.source import diagnose_code, read_code
+from spanfill.engine.repairs.diagnosis.source import read_code
 from spanfill.engine.repairs.part import PartialRepair
-from spanfill.engine.repairs.result import Fix, Problem, Repair, UnsafeReason, all_or_nothing
+from spanfill.engine.repairs.result import Fix, Problem, UnsafeReason, all_or_nothing, apply_all
 from spanfill.engine.repairs.view import PlainText
 from spanfill.engine.syntax.languages import Language
-from spanfill.engine.text.edits import apply_edits
 
 _ALTERNATIVES = 4  # as many as a menu of quick fixes can bear
 _MIN_CONFIDENCE = 0.02  # of an alternative that is not the first; chosen, not fitted
@@ -24,46 +25,47 @@ _MIN_CONFIDENCE = 0.02  # of an alternative that is not the first; chosen, not f
 class SourceFile:
     """Raises Unchecked. Problems that are not sure are left alone, unless the caller says `trust_grammar`."""
 
-    def __init__(self, text: str, language: Language, filename: str, trust_grammar: bool) -> None:
-        self._plain, self._language, self._filename = PlainText(text, language), language, filename
+    def __init__(
+        self,
+        text: str,
+        language: Language,
+        filename: str,
+        trust_grammar: bool,
+        infiller: Infiller | None,
+        cancelled: IsCancelled,
+    ) -> None:
+        self._plain = PlainText(text, language)
+        self._diagnose = functools.partial(diagnose_bare, language=language, filename=filename)
+        self._search = functools.partial(CodeSearch, infiller=infiller, cancelled=cancelled)
         reading = read_code(self._plain, language, filename)
         found = reading.problems if reading else ()
         self._problems = tuple(map(self._plain.outer_problem, found))
-        is_broken = trust_grammar or any(problem.sure for problem in found)
-        self._reading = reading if is_broken else None
+        self._reading = reading if trust_grammar or any(problem.sure for problem in found) else None
 
-    def mend(self, infiller: Infiller | None, wants_guesses: bool, cancelled: IsCancelled) -> PartialRepair:
+    def mend(self, wants_guesses: bool) -> PartialRepair:
         """Wholly or not at all: a fix counts as verified only once the whole file parses, but for gaps."""
-        if not self._reading:
-            return PartialRepair(self._problems)
-        fixes = self._in_original(CodeSearch(self._reading, infiller, cancelled).repair(wants_guesses))
-        if fixes and not (after := self._after(fixes)).problems and not after.skipped:
-            return PartialRepair(self._problems, fixes)
-        return PartialRepair(
-            self._problems, self._beside_gaps(self._reading, infiller, wants_guesses, cancelled)
-        )
+        for reading in self._readings():
+            if fixes := self._in_original(self._search(reading).repair(wants_guesses)):
+                after = self._diagnose(apply_all(self._plain.outer, fixes))
+                if not after.problems and not after.skipped:
+                    return PartialRepair(self._problems, fixes)
+                # What the grammar still rejects may be a gap in it, or a fault too.
+                if reading is not self._reading and not any(problem.sure for problem in after.problems):
+                    unconfirmed = (fix.unsafe_for(UnsafeReason.UNCONFIRMED) for fix in fixes)
+                    return PartialRepair(self._problems, tuple(unconfirmed))
+        return PartialRepair(self._problems)
 
-    def _beside_gaps(
-        self, reading: Reading, infiller: Infiller | None, wants_guesses: bool, cancelled: IsCancelled
-    ) -> tuple[Fix, ...]:
-        """Unless a tool then accepts the file, what the grammar still rejects may be a fault too."""
-        overlooking = past_gaps(reading)
-        fixes = (
-            self._in_original(CodeSearch(overlooking, infiller, cancelled).repair(wants_guesses))
-            if overlooking
-            else ()
-        )
-        after = self._after(fixes) if fixes else None
-        if after is None or any(problem.sure for problem in after.problems):
-            return ()
-        doubt = UnsafeReason.UNCONFIRMED if after.problems or after.skipped else None
-        return tuple(fix.unsafe_for(doubt) for fix in fixes)
+    def _readings(self) -> Iterator[Reading]:
+        """By the whole grammar, and then with its gaps overlooked."""
+        if self._reading:
+            yield self._reading
+            yield from filter(None, [past_gaps(self._reading)])
 
     def parses(self, text: str) -> bool:
         """Whether another form of the text is free of its problems. The quick parser is asked first."""
         if self._checker and self._checker.faults(text):
             return False
-        found = diagnose_code(text, self._language, self._filename)
+        found = self._diagnose(text)
         return not found.skipped and not any(problem.sure for problem in found.problems)
 
     @functools.cached_property
@@ -74,13 +76,7 @@ class SourceFile:
             (past_gaps(reading) or reading).checker if reading and reading.text == self._plain.text else None
         )
 
-    def _after(self, fixes: tuple[Fix, ...]) -> Repair:
-        repaired = apply_edits(self._plain.outer, (edit for fix in fixes for edit in fix.edits))
-        return diagnose_code(repaired, self._language, self._filename)
-
-    def alternatives(
-        self, problem: Problem, infiller: Infiller | None, cancelled: IsCancelled
-    ) -> list[PartialRepair]:
+    def alternatives(self, problem: Problem) -> list[Fix]:
         if not (reading := self._reading):
             return []
         reading = past_gaps(reading) or reading
@@ -88,11 +84,11 @@ class SourceFile:
         is_python, is_alone = reading.language.is_python, len(reading.problems) == 1
         if is_python and not is_alone:
             text = uncover(text, reading.language, offset)
-        search = CodeSearch(replace(reading, text=text), infiller, cancelled)
+        search = self._search(replace(reading, text=text))
         fixes = search.alternatives(None if is_python or is_alone else offset, _ALTERNATIVES)
         fixes = [fix for fix in fixes if _same_at(fix, text, reading.text)]
         likely = [fix for fix in fixes if fix is fixes[0] or fix.confidence >= _MIN_CONFIDENCE]
-        return [PartialRepair((), self._in_original([fix])) for fix in likely]
+        return [fix for one in likely for fix in self._in_original([one])]
 
     def _in_original(self, fixes: list[Fix]) -> tuple[Fix, ...]:
         """Empty if an edit would reach into a notebook magic."""

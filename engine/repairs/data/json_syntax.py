@@ -10,8 +10,8 @@ from spanfill.engine.repairs.data.json_scalars import STRING, slip
 from spanfill.engine.repairs.data.json_search import COMMENT, JsonSearch
 from spanfill.engine.repairs.data.json_tuples import tuples_as_lists
 from spanfill.engine.repairs.part import PartialRepair, graded, problem_at
-from spanfill.engine.repairs.result import Proposal, all_or_nothing
-from spanfill.engine.text.edits import Edit, apply_edits
+from spanfill.engine.repairs.result import Proposal, all_or_nothing, apply_all
+from spanfill.engine.text.edits import Edit, in_order
 
 _MAX_MENDED_CHARACTERS = 2_000_000  # chosen, not fitted, like the next two
 _SAMPLED_RECORDS = 20
@@ -56,7 +56,7 @@ class JsonSyntax:
             return PartialRepair()
         limit = _MAX_MENDED_CHARACTERS if fixes else _MAX_DIAGNOSED_CHARACTERS
         changes = self._changes(text, cancelled) if len(text) <= limit else None
-        if not changes or self._error(apply_edits(text, (e for change in changes for e in change.edits))):
+        if not changes or self._error(apply_all(text, changes)):
             message = error.msg.removesuffix(" at").removesuffix(" starting")
             return PartialRepair((problem_at(text, error.pos, error.pos, message[0].lower() + message[1:]),))
         problems = [problem_at(text, c.edits[0].start, c.edits[-1].stop, c.problem) for c in changes]
@@ -68,7 +68,7 @@ class JsonSyntax:
         strict = self.dialect == "strict"
         tuples = tuples_as_lists(text)
         changes = JsonSearch(
-            apply_edits(text, (edit for change in tuples for edit in change.edits)),  # offsets stay
+            apply_all(text, tuples),  # offsets stay
             trailing_commas=not strict and (self.dialect != "open" or bool(comments)),
             non_finite=not strict,
             is_record=self.is_record,
@@ -154,7 +154,7 @@ def _joined(changes: list[Proposal]) -> list[Proposal]:
         last = joined[-1] if joined else None
         goes_on_closing = last is not None and last.closes and change.closes
         if last and (goes_on_closing or last.edits[0].start <= change.edits[0].start <= last.edits[-1].stop):
-            edits = tuple(sorted([*last.edits, *change.edits], key=lambda edit: (edit.start, edit.stop)))
+            edits = in_order([*last.edits, *change.edits])
             title = "Close the document" if goes_on_closing else f"{last.title}; {change.title}"
             safe = last.conservative and change.conservative
             joined[-1] = replace(

@@ -5,7 +5,6 @@ from spanfill.engine.repairs.diagnosis.checker import Reading
 from spanfill.engine.repairs.diagnosis.dialects import refuse_conflict
 from spanfill.engine.repairs.diagnosis.grammars import read_with_grammar
 from spanfill.engine.repairs.diagnosis.python import read_python
-from spanfill.engine.repairs.result import Repair
 from spanfill.engine.repairs.view import PlainText
 from spanfill.engine.syntax.grammars import load_grammar
 from spanfill.engine.syntax.languages import Language
@@ -13,16 +12,6 @@ from spanfill.engine.syntax.languages import Language
 MAX_CHARACTERS = 4_000_000
 # Conflict markers never parse in these, so markers in a valid file are inside a string or a comment.
 _STRICT_ABOUT_MARKERS = ("javascript", "typescript", "go", "rust", "java", "c", "cpp", "csharp")
-
-
-def diagnose_code(text: str, language: Language, filename: str) -> Repair:
-    plain = PlainText(text, language)
-    try:
-        reading = read_code(plain, language, filename)
-    except Unchecked as error:
-        return Repair.unchecked(text, error)
-    problems = tuple(map(plain.outer_problem, reading.problems)) if reading else ()
-    return Repair(text, problems, remaining=problems)
 
 
 def read_code(plain: PlainText, language: Language, filename: str) -> Reading | None:

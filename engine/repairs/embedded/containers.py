@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import PurePath
 from typing import Protocol
 
@@ -14,9 +15,8 @@ from spanfill.engine.repairs.embedded.markdown import markdown_regions
 from spanfill.engine.repairs.embedded.markup import component_regions, page_regions
 from spanfill.engine.repairs.embedded.notebook import NotJson, notebook_regions
 from spanfill.engine.repairs.embedded.region import CodeRegion
-from spanfill.engine.repairs.result import Fix, Problem, Repair, UnsafeReason
+from spanfill.engine.repairs.result import Fix, Problem, Repair, UnsafeReason, apply_all
 from spanfill.engine.syntax.languages import Language, language_for_id, language_for_path
-from spanfill.engine.text.edits import apply_edits
 from spanfill.engine.text.whitespace import to_plain
 
 RegionReader = Callable[[str], list[CodeRegion]]
@@ -99,7 +99,7 @@ def examine_regions(text: str, read: RegionReader, filename: str, judge: CodeJud
         return Repair.unchecked(text, Unchecked(SkipCause.OVER_LIMIT, "it is nested too deeply"))
     for index in _harmful(text, read, regions, parts):
         problems = parts[index].repair.problems
-        parts[index] = RegionRepair(regions[index], Repair(regions[index].code, problems, remaining=problems))
+        parts[index] = RegionRepair(regions[index], Repair.unfixed(regions[index].code, problems))
     return _assembled(text, read, regions, parts)
 
 
@@ -122,15 +122,14 @@ def _for_docs(judge: CodeJudge, unsafe: bool) -> CodeJudge:
         repair = judge(text, language, filename=filename)
         offered = (*repair.fixes, *repair.withheld)
         if suggests_a_fragment(text, language, offered):
-            unsure = tuple(replace(problem, sure=False) for problem in repair.problems)
-            return Repair(text, unsure, remaining=unsure)
+            return Repair.unfixed(text, tuple(replace(problem, sure=False) for problem in repair.problems))
         graded = tuple(fix.unsafe_for(UnsafeReason.IN_DOCS) for fix in offered)
-        repair = replace(
-            repair, alternatives=tuple(f.unsafe_for(UnsafeReason.IN_DOCS) for f in repair.alternatives)
-        )
+        others = tuple(fix.unsafe_for(UnsafeReason.IN_DOCS) for fix in repair.alternatives)
         if unsafe:
-            return replace(repair, fixes=graded)
-        return replace(repair, text=text, fixes=(), withheld=graded, remaining=repair.problems)
+            return replace(repair, fixes=graded, alternatives=others)
+        return replace(
+            repair, text=text, fixes=(), withheld=graded, remaining=repair.problems, alternatives=others
+        )
 
     return lenient
 
@@ -159,18 +158,16 @@ def _assembled(text: str, read: RegionReader, regions: list[CodeRegion], parts: 
         return tuple(fix for part in parts.values() for fix in part.region.container_fixes(pick(part.repair)))
 
     fixes = placed(lambda repair: repair.fixes)
-    fixed = _with_fixes(text, fixes)
+    fixed = apply_all(text, fixes)
     after = read(fixed) if fixes else regions
+    problems = [_problems(part.region, part.repair, part.repair.problems) for part in parts.values()]
+    remaining = [_problems(after[at], part.repair, part.repair.remaining) for at, part in parts.items()]
     return ContainerRepair(
         fixed,
-        tuple(
-            p for part in parts.values() for p in _problems(part.region, part.repair, part.repair.problems)
-        ),
+        tuple(chain(*problems)),
         fixes,
         placed(lambda repair: repair.withheld),
-        tuple(
-            p for at, part in parts.items() for p in _problems(after[at], part.repair, part.repair.remaining)
-        ),
+        tuple(chain(*remaining)),
         alternatives=placed(lambda repair: repair.alternatives),
         regions=tuple(parts.values()),
     )
@@ -196,18 +193,14 @@ def _reads_back(
     text: str, read: RegionReader, regions: list[CodeRegion], chosen: dict[int, tuple[Fix, ...]]
 ) -> bool:
     """Whether the container then has the same regions, with these fixes and no other change."""
-    expected = [_with_fixes(region.code, chosen.get(index, ())) for index, region in enumerate(regions)]
+    expected = [apply_all(region.code, chosen.get(index, ())) for index, region in enumerate(regions)]
     placed = [fix for index, fixes in chosen.items() for fix in regions[index].container_fixes(fixes)]
     try:
-        found = read(_with_fixes(text, placed))
+        found = read(apply_all(text, placed))
     except (Unchecked, NotJson, ValueError):
         return False
     is_same = [region.code.rstrip("\r\n") for region in found] == [code.rstrip("\r\n") for code in expected]
     return is_same and len(placed) == sum(map(len, chosen.values()))
-
-
-def _with_fixes(text: str, fixes: Sequence[Fix]) -> str:
-    return apply_edits(text, (edit for fix in fixes for edit in fix.edits))
 
 
 def _problems(region: CodeRegion, repair: Repair, problems: Sequence[Problem]) -> list[Problem]:

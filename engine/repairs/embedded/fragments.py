@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 
 from spanfill.engine.errors import Unchecked
+from spanfill.engine.repairs.diagnose import diagnose_bare
 from spanfill.engine.repairs.diagnosis.python_parsers import meaning
 from spanfill.engine.repairs.diagnosis.tree_checker import TreeChecker
-from spanfill.engine.repairs.documents import diagnose_data
-from spanfill.engine.repairs.result import Fix, UnsafeReason
+from spanfill.engine.repairs.result import Fix, UnsafeReason, apply_all
 from spanfill.engine.syntax.languages import Language, language_for_id
 from spanfill.engine.syntax.lexer import delimiter_pattern
-from spanfill.engine.text.edits import apply_edits
 from spanfill.engine.text.whitespace import to_plain
 
 _HOLE = "\0"  # where a frame takes the block
@@ -73,14 +72,12 @@ def is_fragment(code: str, language: Language) -> bool:
 
 def suggests_a_fragment(code: str, language: Language, fixes: Sequence[Fix]) -> bool:
     """Whether code from docs that needs these fixes was more likely left incomplete than broken."""
-    if any(
-        fix.doubt in (UnsafeReason.CUT_OFF, UnsafeReason.LOSES_CONTENT, UnsafeReason.DROPS_TEXT)
-        for fix in fixes
-    ):
+    doubts = {fix.doubt for fix in fixes}
+    if doubts & {UnsafeReason.CUT_OFF, UnsafeReason.LOSES_CONTENT, UnsafeReason.DROPS_TEXT}:
         return True
-    if not any(fix.doubt is UnsafeReason.GUESS for fix in fixes):
+    if UnsafeReason.GUESS not in doubts:
         return False
-    fixed = apply_edits(code, (edit for fix in fixes for edit in fix.edits))
+    fixed = apply_all(code, fixes)
     adds_words = len(_WORD.findall(fixed)) > len(_WORD.findall(code))
     return adds_words or len(fixes) > 1 or language.is_data
 
@@ -107,7 +104,7 @@ def _parses(text: str, language: Language) -> bool:
     if language.is_python:
         return meaning(text) is not None
     if language.is_data:
-        found = diagnose_data(text, language)
+        found = diagnose_bare(text, language)
         return not found.problems and not found.skipped
     try:
         return not TreeChecker(language).faults(text)
