@@ -3,14 +3,13 @@
 import functools
 import random
 import re
-import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 
 from spanfill.engine.edits.next_edit.history import Change
 from spanfill.engine.edits.next_edit.page import Page
-from spanfill.engine.errors import InputError
+from spanfill.engine.files.git import run_git
 from spanfill.engine.syntax.languages import Language, language_for_path
 
 _PATTERNS = ("*.py", "*.js", "*.ts", "*.tsx", "*.go", "*.rs", "*.java")
@@ -136,7 +135,4 @@ def _changes(patch: str) -> tuple[tuple[Change, ...], tuple[Change, ...]]:
 
 
 def _git(clone: Path, *arguments: str) -> str:
-    run = subprocess.run(["git", "-C", clone, *arguments], capture_output=True, check=False)
-    if run.returncode:
-        raise InputError(f"git cannot read {clone}: {run.stderr.decode(errors='replace').strip()}")
-    return run.stdout.decode(errors="replace").replace("\r\n", "\n")
+    return run_git(clone, *arguments).decode(errors="replace").replace("\r\n", "\n")

@@ -3,13 +3,13 @@
 import functools
 import os
 import re
-import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from spanfill.engine.files.git import ask_git
 from spanfill.engine.files.privacy import Locked, PrivacyGate
 from spanfill.engine.files.source import UnusableFile, read_source
 from spanfill.engine.text.lines import LINE_BREAK
@@ -170,23 +170,11 @@ def _parsed(content: str) -> _Specs:
 @functools.lru_cache(maxsize=1024)
 def _repository_ignore_files(top: Path, home: str) -> tuple[str, str]:
     """The user's own ignore file, and `info/exclude`, which a worktree or a submodule keeps elsewhere."""
+
+    def path_from(*arguments: str) -> str:
+        return os.fsdecode(ask_git(top, *arguments, seconds=_GIT_SECONDS)).strip()
+
     config_folder = os.environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")
-    own = _ask_git(top, "config", "--path", "core.excludesFile") or os.path.join(
-        config_folder, "git", "ignore"
-    )
-    moved = "" if (top / ".git").is_dir() else _ask_git(top, "rev-parse", "--git-path", "info/exclude")
+    own = path_from("config", "--path", "core.excludesFile") or os.path.join(config_folder, "git", "ignore")
+    moved = "" if (top / ".git").is_dir() else path_from("rev-parse", "--git-path", "info/exclude")
     return os.path.join(top, own), os.path.join(top, moved or ".git/info/exclude")
-
-
-def _ask_git(folder: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return os.fsdecode(done.stdout).strip()

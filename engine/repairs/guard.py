@@ -7,8 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from rapidfuzz.distance import Indel
-
 from spanfill.engine.repairs.result import Fix, UnsafeReason
 from spanfill.engine.repairs.run_ons import run_ons
 from spanfill.engine.repairs.runaways import lost_ends
@@ -18,13 +16,13 @@ from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import Token, keywords, lex
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
 from spanfill.engine.text.lines import line_bounds
+from spanfill.engine.text.spelling import misspells
 
 MAX_LOST_WORDS = 3  # "a few": names, numbers and the words of strings, in one repair
 _WORD = re.compile(r"(?<![\w\\])\w+")  # an escape is no word
 _WORD_START, _WORD_END = re.compile(r"\\?\w*\Z"), re.compile(r"\w*")
 _STATEMENT_WORDS = frozenset(keyword.kwlist) - {"True", "False", "None", "not", "lambda", "await"}
 _LONGEST_WORD = 200
-_SHORTEST_MISSPELT, _MOST_LETTERS_OFF, _ALIKE = 3, 3, 0.75
 _QUOTES = frozenset("\"'`“”„‘’´«»")
 # What follows one of these marks is text and not code, as after `?>` in PHP. The lexer knows none of them.
 _STARTS_TEXT = {
@@ -216,18 +214,9 @@ class Alteration:
         return not (inside and inside.kind == "string") and all(re.search(r"\w", side) for side in sides)
 
 
-def is_misspelling(typed: str, meant: str) -> bool:
-    """Of a keyword, as `improt` is of `import`."""
-    if typed.lower() == meant.lower() or sorted(typed) == sorted(meant):
-        return True
-    if len(meant) < _SHORTEST_MISSPELT or abs(len(typed) - len(meant)) > _MOST_LETTERS_OFF:
-        return False
-    return typed.startswith(meant) or Indel.normalized_similarity(typed.lower(), meant) >= _ALIKE
-
-
 def _is_respelling(old: str, new: str) -> bool:
     """A keyword's slip, or the same number without Python 2's marks."""
-    return old.lstrip("0").rstrip("lL") == new.lstrip("0") if old[0].isdigit() else is_misspelling(old, new)
+    return old.lstrip("0").rstrip("lL") == new.lstrip("0") if old[0].isdigit() else misspells(old, new)
 
 
 def _token_at(tokens: Sequence[Token], offset: int) -> Token | None:

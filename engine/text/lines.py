@@ -4,6 +4,7 @@ import bisect
 import re
 
 LINE_BREAK = re.compile(r"\r\n?|\n")
+LINE = re.compile(r".*\n|.+")  # with its line feed
 
 
 class LineIndex:

@@ -56,5 +56,12 @@ def subwords_of(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text) if not word.isdigit()]
 
 
+def misspells(typed: str, keyword: str) -> bool:
+    """As `improt` does `import`. Short words are near each other by chance, so `foo` is no `for`."""
+    is_short = max(len(typed), len(keyword)) < _SHORTEST_WORD
+    is_shuffled = sorted(typed.lower()) == sorted(keyword.lower())
+    return is_shuffled or (not is_short and slips_between(typed, keyword) is not None)
+
+
 def _folded(name: str) -> str:
     return name.replace("_", "").lower()

@@ -12,7 +12,8 @@ from spanfill.engine.edits.refill import NothingBetter, refill
 from spanfill.engine.errors import InputError, ModelError
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.models.interface import Denoiser, IsCancelled
-from spanfill.engine.repairs.result import Fix, Problem
+from spanfill.engine.repairs.result import Fix, Problem, edits_of
+from spanfill.engine.text.edits import in_order
 from spanfill.lsp_server.documents import Document
 from spanfill.lsp_server.features.diagnostics import MAX_CHECKED_CHARACTERS, Diagnostics
 from spanfill.lsp_server.session import Session, in_thread
@@ -171,9 +172,9 @@ def _fix_all(
     fixes = [fix for fix in result.fixes if _is_harmless(fix)]
     left = len(result.remaining) + len(result.fixes) - len(fixes)
     remark = f"no safe fix was found for {left} of the errors; try the quick fix on each" if left else ""
-    edits = sorted((edit for fix in fixes for edit in fix.edits), key=lambda edit: (edit.start, edit.stop))
+    edits = in_order(edits_of(fixes))
     title = fixes[0].title if len(fixes) == 1 else f"Apply {len(fixes)} safe fixes"
-    return Resolution(Fix(title, tuple(edits)) if edits else None, result.skipped or remark)
+    return Resolution(Fix(title, edits) if edits else None, result.skipped or remark)
 
 
 def _refilled(

@@ -1,7 +1,6 @@
 """A part of a file that is code in some language, and the way from that code back to the file."""
 
 import functools
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -9,9 +8,7 @@ from spanfill.engine.repairs.result import Fix, Problem
 from spanfill.engine.repairs.view import View
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.text.edits import Edit, OffsetMap, narrowed
-from spanfill.engine.text.lines import line_end, line_ending
-
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+from spanfill.engine.text.lines import LINE, line_end, line_ending
 
 
 @dataclass
@@ -68,7 +65,7 @@ class CodeRegion(View):
             is_whole = at_margin and (self._starts_line(stop) or is_last)
         is_empty = start == line_end(self.text, start)  # such a line may have no margin yet
         renews_margin = at_margin and (is_whole or is_empty)
-        spelt = self.margin.join(map(self.escape, _LINE.findall(text)))
+        spelt = self.margin.join(map(self.escape, LINE.findall(text)))
         if renews_margin and (text or not is_whole):
             spelt = self.margin + spelt
         if text.endswith("\n") and not is_whole and not is_last:

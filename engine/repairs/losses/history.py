@@ -2,16 +2,15 @@
 
 import functools
 import os
-import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spanfill.engine.files.git import ask_git
 from spanfill.engine.files.privacy import PrivacyGate
 from spanfill.engine.files.source import UnusableFile, decode_source
 
 _COMMITS = 3  # that changed the file; the newest may hold the fault already
-_GIT_SECONDS = 2
 
 
 def _nothing(*_: object) -> tuple[str, ...]:
@@ -43,7 +42,7 @@ def _versions(path: Path, newer: Sequence[str]) -> Iterator[str]:
     for revision in _revisions(path):
         try:
             # `cat-file` gives the stored bytes, so no filter that the repository names is run.
-            if content := _git(path, "cat-file", "blob", f"{revision}:./{path.name}"):
+            if content := ask_git(path.parent, "cat-file", "blob", f"{revision}:./{path.name}"):
                 yield decode_source(content, path.name).text
         except UnusableFile:
             continue
@@ -51,35 +50,14 @@ def _versions(path: Path, newer: Sequence[str]) -> Iterator[str]:
 
 def _revisions(path: Path) -> Iterator[str]:
     yield ":0"  # what is staged
-    yield from _git(path, "rev-list", f"-{_COMMITS}", "HEAD", "--", f":(literal){path.name}").decode().split()
+    commits = ask_git(path.parent, "rev-list", f"-{_COMMITS}", "HEAD", "--", f":(literal){path.name}")
+    yield from commits.decode().split()
 
 
 def _project_lines(path: Path, gate: PrivacyGate, text: str) -> list[str]:
     """From the repository's other tracked files with this extension. They are compared, and never shown."""
     others = (f":(top)*{path.suffix}", f":(exclude,literal){path.name}")
     flags = ("-HIFz", "--no-color", "--no-line-number", "--no-column", "--no-textconv", "--no-full-name")
-    found = os.fsdecode(_git(path, "grep", *flags, "-e", text, "--", *others)).split("\n")
+    found = os.fsdecode(ask_git(path.parent, "grep", *flags, "-e", text, "--", *others)).split("\n")
     named = (line.partition("\0") for line in found if line)
     return [line for name, _, line in named if not gate.hides(os.path.normpath(path.parent / name))]
-
-
-def _git(beside: Path, *arguments: str) -> bytes:
-    """Empty if there is no git, no repository or no answer in time."""
-    # A hook's variables name paths from the repository's top, and a partial clone would fetch what it lacks.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-    }
-    try:
-        return subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *arguments],
-            cwd=beside.parent,
-            env=environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return b""

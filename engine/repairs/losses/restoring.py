@@ -13,6 +13,7 @@ from rapidfuzz.distance import Indel
 
 from spanfill.engine.repairs.result import Fix, FixKind, UnsafeReason
 from spanfill.engine.text.edits import Edit, apply_edits, insertion, narrowed
+from spanfill.engine.text.lines import LINE
 
 Parses = Callable[[str], bool]
 
@@ -21,15 +22,14 @@ _MOST_TRIED = 16  # each costs a parse of the file
 _LONGEST_DOUBLED, _LONGEST_ALIGNED = 30, 60  # lines
 _EDITED_LINE = 60  # percent of likeness, above which a new line is an old one edited
 _LONGEST_QUOTE = 60  # characters
-_LINE = re.compile(r".*\n|.+")
 _ONLY_DELIMITERS = re.compile(r"""[][(){},;:"'`\s]*""")
 _STARTS_A_COMMENT = re.compile(r"\s*(?:#|//|/\*|--)")
 
 
 def without_doubled(text: str, fault: int, parses: Parses) -> Fix | None:
     """Deletes a line, or a run of lines, that follows its twin."""
-    lines = [line.rstrip() for line in _LINE.findall(text)]
-    starts = [*(found.start() for found in _LINE.finditer(text)), len(text)]
+    lines = [line.rstrip() for line in LINE.findall(text)]
+    starts = [*(found.start() for found in LINE.finditer(text)), len(text)]
     last_seen: dict[str, int] = {}
     edits = []
     for row, line in enumerate(lines):
@@ -80,7 +80,7 @@ def _needed(text: str, edits: Iterable[Edit], fault: int, parses: Parses) -> tup
 
 def _hunks(old_text: str, text: str) -> Iterator[tuple[list[str], list[str], int]]:
     """The old and the new lines of each place that differs, and its offset in `text`."""
-    old, new = _LINE.findall(old_text), _LINE.findall(text)
+    old, new = LINE.findall(old_text), LINE.findall(text)
     starts = [0, *itertools.accumulate(map(len, new))]
     for is_same, run in itertools.groupby(Indel.opcodes(old, new), lambda step: step.tag == "equal"):
         steps = list(run)

@@ -16,10 +16,9 @@ from spanfill.engine.syntax.grammars import parse
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import delimiter_pattern
 from spanfill.engine.text.edits import Edit, OffsetMap, apply_edits
-from spanfill.engine.text.lines import LineIndex
+from spanfill.engine.text.lines import LINE, LineIndex
 
 _QUOTED_LINES, _QUOTED_CHARACTERS = 3, 40  # of what is dropped, in a fix's title
-_LINE = re.compile(r".*\n|.+")
 # Grammars have no common name for a node that holds text.
 _TEXT_NODE = re.compile("text|heredoc|nowdoc|comment|regex|block_scalar|character_reference")
 _MARKUP = re.compile(r"</[\w.]*>|\?>\s*<")  # JSX, or a page round PHP
@@ -86,7 +85,7 @@ class PastedText(PlainText):
 
     @functools.cached_property
     def rows(self) -> list[Row]:
-        return [Row(*found.span(), found[0].removesuffix("\n")) for found in _LINE.finditer(self.text)]
+        return [Row(*found.span(), found[0].removesuffix("\n")) for found in LINE.finditer(self.text)]
 
     def in_literal(self, offset: int) -> bool:
         """Whether a string, a comment or a heredoc is open there."""

@@ -1,8 +1,8 @@
 """How rare each one-token mistake is, in nats. People lose tokens more often than they add or swap them."""
 
-from spanfill.engine.repairs.guard import is_misspelling
 from spanfill.engine.syntax.brackets import BRACKETS, CLOSER_OF, OPENER_OF
 from spanfill.engine.syntax.lexer import Token
+from spanfill.engine.text.spelling import misspells
 
 # Punctuation that only delimits. Adding or removing it makes up no content.
 STRUCTURAL = BRACKETS | {",", ";", ":"}
@@ -50,7 +50,7 @@ def mistaken(token: Token, text: str, is_familiar: bool) -> float:
     """That the token stands where `text` was meant."""
     if {token.text, text} in _CONFUSED or {token.text, text} <= OPENER_OF.keys():
         return SLIP
-    if token.kind == "word" and not is_familiar and is_misspelling(token.text, text):
+    if token.kind == "word" and not is_familiar and misspells(token.text, text):
         return SLIP
     meant = (
         0.0 if text in (",", ";", ":", *_CONNECTORS) else _MEANT_OPENER if text in CLOSER_OF else _MEANT_OTHER
