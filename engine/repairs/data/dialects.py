@@ -1,5 +1,6 @@
 """Tells from the name of a JSON file how strict its reader is."""
 
+import functools
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Literal
@@ -22,6 +23,7 @@ _JSON5_NAMES = ("*.json5", ".babelrc*", "babel.config.json", "*renovate*.json", 
 _STRICT_NAMES = frozenset({"package.json", "package-lock.json", "composer.json"})
 
 
+@functools.lru_cache(maxsize=16)
 def json_dialect(filename: str) -> JsonDialect:
     path = PurePosixPath(filename.replace("\\", "/").lower())
     if path.name in _STRICT_NAMES:

@@ -5,6 +5,7 @@ marked as a guess.
 """
 
 import heapq
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from spanfill.engine.text.whitespace import indent_of
 # Chosen, not fitted.
 _BEAM_WIDTH, _BEAM_COST = 16, 3.0
 _CLOSE_CALL = 0.5
+_CEILINGS = (0.9, 1.9, 3.9, math.inf)  # of a whole reading: enough for habits alone, for one slip, for a few
 _MISALIGNED = 0.8  # the cost of a reading that the indentation speaks against
 _MAX_DEPTH, _MAX_STEPS, _LONGEST_LINE = 200, 600_000, 400
 
@@ -82,6 +84,13 @@ class JsonSearch:
 
     def cheapest(self, cancelled: IsCancelled) -> list[Proposal] | None:
         """The changes in the order of the text; None if there are none that will do."""
+        for most in _CEILINGS:  # a low one spares most readings, and finds the same if it finds any
+            if (done := self._search(most, cancelled)) and done.cost + _CLOSE_CALL <= most:
+                return _changes(done)
+        return None
+
+    def _search(self, most: float, cancelled: IsCancelled) -> _State | None:
+        """Among the readings that cost no more than `most`."""
         waiting: dict[int, dict[tuple[Expecting, _Open | None], _State]] = {}
         places: list[int] = []
 
@@ -115,13 +124,12 @@ class JsonSearch:
                 del fresh[key]
                 steps += 1
                 for state in self._moves(here[key]):
-                    if add(state) and state.at == at:
+                    if state.cost <= most and add(state) and state.at == at:
                         fresh[state.expecting, state.inside] = None
             del waiting[heapq.heappop(places)]
             if not places:
                 return None
-        done = waiting.get(self._end + 1, {}).get(("end", None))
-        return _changes(done) if done and steps < _MAX_STEPS else None
+        return waiting.get(self._end + 1, {}).get(("end", None)) if steps < _MAX_STEPS else None
 
     def _moves(self, state: _State) -> Iterator[_State]:
         start = self._skip(state.at)
