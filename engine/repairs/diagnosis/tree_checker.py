@@ -52,7 +52,13 @@ class TreeChecker:
                 stuck = last
 
         source = (text + _FINAL_BREAK).encode()
-        tree_sitter.Parser(load_grammar(self._language), logger=listen).parse(source)
+        if (tree := parse(source, self._language)) is None:
+            return fault.start
+        # A second parse reuses what lies outside this "edit", so that little is logged.
+        node = next(_faulty_nodes(tree.root_node))
+        start, stop = node.start_byte, node.end_byte + 1
+        tree.edit(start, stop, stop, node.start_point, node.end_point, node.end_point)
+        tree_sitter.Parser(load_grammar(self._language), logger=listen).parse(source, tree)
         if not (position := _POSITION.search(stuck)):
             return fault.start
         lines, row = source.split(b"\n"), int(position[1])
