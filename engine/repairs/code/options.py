@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 
 from spanfill.engine.models.interface import IsCancelled
 from spanfill.engine.repairs.code.costs import Option, rank, with_guesses
-from spanfill.engine.repairs.code.proposals.delimiters import statement_ends
-from spanfill.engine.repairs.code.proposals.python_habits import lost_colon
 from spanfill.engine.repairs.code.proposals.site import FaultSite
 from spanfill.engine.repairs.code.proposals.token_edits import token_edits
 from spanfill.engine.repairs.code.rules import RULES
@@ -81,25 +79,24 @@ class ParserJudge(Judge[Problem]):
         return ELSEWHERE if is_indented and stuck >= touched else math.inf
 
 
-def gather(site: FaultSite, judge: ParserJudge) -> list[Option]:
+def gather(site: FaultSite, judge: ParserJudge, wants_guesses: bool) -> list[Option]:
     """Ranked, the cheapest first."""
-    options = list(
-        verified(site, judge, (one for rule in RULES for one in rule.proposals(site, site.language.id)))
-    )
-    if not any(
-        o.proposal.conservative and o.proposal.cost <= _DECISIVE and o.unfinished < SAME_LINE for o in options
-    ):
-        places = 0
-        for option in _verified_token_edits(site, judge, {option.proposal.edits for option in options}):
+    proposals = (one for rule in RULES for one in rule.proposals(site, site.language.id))
+    options = list(verified(site, judge, proposals))
+    plain = [option for option in options if option.proposal.conservative]
+    if not any(option.proposal.cost <= _DECISIVE and option.unfinished < SAME_LINE for option in plain):
+        places, seen = 0, {option.proposal.edits for option in options}
+        for option in _verified_token_edits(site, judge, seen, may_give_up=not (wants_guesses or plain)):
             places += option.proposal.guess is not None
             if option.proposal.guess is None or places <= _MAX_GUESS_PLACES:
                 options += with_guesses(site, option)
-    mending = {option.proposal.edits for option in options if option.unfinished < SAME_LINE}
-    others = (one for one in (*statement_ends(site, mending), *lost_colon(site)) if one.edits not in mending)
-    return rank(site, [*options, *verified(site, judge, others)])
+    return rank(site, options)
 
 
-def _verified_token_edits(site: FaultSite, judge: ParserJudge, seen: set[tuple[Edit, ...]]) -> list[Option]:
+def _verified_token_edits(
+    site: FaultSite, judge: ParserJudge, seen: set[tuple[Edit, ...]], may_give_up: bool
+) -> list[Option]:
+    """With `may_give_up`, it ends after the first batch if that has only guesses, which are never safe."""
     kept: list[tuple[float, Option]] = []
     # These edits leave faults. Only a slow, traced parse shows whether they got past this one, so they wait.
     partial: list[tuple[float, Proposal, list[Problem]]] = []
@@ -122,6 +119,8 @@ def _verified_token_edits(site: FaultSite, judge: ParserJudge, seen: set[tuple[E
                     kept.append((estimate + unfinished, Option(proposal, unfinished)))
                     limit = min(limit, estimate + unfinished + _UNFINISHED_MARGIN)
         partial.clear()
+        if may_give_up and not any(option.proposal.conservative for _, option in kept):
+            break
         if batch[-1][0] > limit or len(kept) >= _MAX_KEPT or judge.budget <= floor:
             break
     return [option for _, option in sorted(kept, key=lambda pair: pair[0])[:_MAX_KEPT]]

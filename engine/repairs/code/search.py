@@ -84,7 +84,9 @@ class CodeSearch:
         reason = UnsafeReason.PYTHON_2 if needs_porting(site) else None
         return [fix.unsafe_for(reason) for fix in _narrowed(revision)]
 
-    def _steps(self, text: str, faults: list[Problem], limit: int) -> Iterator[RepairStep[Problem]]:
+    def _steps(
+        self, text: str, faults: list[Problem], limit: int, wants_guesses: bool = True
+    ) -> Iterator[RepairStep[Problem]]:
         """Ways past the first of the faults, the likeliest first. Each is verified on the whole text."""
         for end in lost_ends(text, self._reading.language):
             if self._judge.faults_after(text, (end,)) == []:
@@ -92,7 +94,7 @@ class CodeSearch:
                 yield RepairStep(fix.unsafe_for(UnsafeReason.CHANGES_STRING), [])
                 return
         whole, excerpt, site = self._locate(text, faults[0])
-        options = gather(site, self._judge)
+        options = gather(site, self._judge, wants_guesses)
         ranked = unaided = shares(site, options)
         if self._consultant:
             ranked = shares(site, self._consultant.reconsider(site, options, self._judge))
@@ -127,7 +129,7 @@ class CodeSearch:
         if nearby >= _MAX_LONG_SHOTS or (long_shots and not wants_guesses):
             return
         allowed = _MAX_DROPPED_WORDS + text.count("\n") // _LINES_FOR_MORE
-        for step in self._steps(text, state.faults, _BRANCHES):
+        for step in self._steps(text, state.faults, _BRANCHES, wants_guesses):
             if (
                 sum(taken.proposal.dropped_words for taken in (*state.steps, step) if taken.proposal)
                 <= allowed

@@ -2,18 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from spanfill.engine.repairs.code.proposals.site import FaultSite, replacement
 from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, nesting_of, pair_brackets, suspect
 from spanfill.engine.syntax.lexer import grammar_tokens, keywords
-from spanfill.engine.text.edits import Edit, insertion
+from spanfill.engine.text.edits import insertion
 from spanfill.engine.text.lines import line_bounds
 
 # Costs are in nats, on top of each rule's own in `rules.py`.
 _LOST_WORD, _SECOND_WORD, _OWN_LINE_IN_PYTHON = -3.0, 8.0, 3.0  # of a block's end, where a `}` costs 0
-_CLOSERS, _EACH_CLOSER = -4.0, 2.5
+_EACH_CLOSER = 2.5
 _MAX_LINES = 60  # on either side of the fault, that a block's end is tried before
 _CLOSER_REACH, _CLOSER_LINES, _SWAP_REACH = 200, 4, 3  # tokens, but for the lines
 _BEFORE_A_TAG = re.compile(r"(?<=\S)(?=</| ?/>|\n\s*<)")
@@ -116,23 +116,19 @@ def closers(site: FaultSite) -> Iterator[Proposal]:
             )
 
 
-def statement_ends(site: FaultSite, enough: Container[tuple[Edit, ...]]) -> Iterator[Proposal]:
-    """A line that stops before its closers and its semicolon. More may be missing, so it is a guess.
-
-    Where the closers alone are `enough`, the language needs no semicolon there.
-    """
+def statement_ends(site: FaultSite) -> Iterator[Proposal]:
+    """A line that stops before its closers and its semicolon. More may be missing, so it is a guess."""
     tokens, lone = site.tokens, suspect(site.tokens, site.pairing)
-    if lone is None or lone[0].text not in "([" or site.language.is_python:
+    if lone is None or lone[0].text not in "([" or not site.language.needs_semicolons:
         return
     first = site.index_at(lone[0].start)
     ends = (index for index in range(first, min(len(tokens), first + _CLOSER_REACH)) if site.ends_line(index))
     for end in itertools.islice(ends, _CLOSER_LINES):
         still_open = [tokens[index].text for index, _ in pair_brackets(tokens[: end + 1]).still_open]
         inner = itertools.takewhile(lambda opener: opener != "{", reversed(still_open))
-        needed = "".join(CLOSER_OF[opener] for opener in inner)
-        if needed and (insertion(tokens[end].stop, needed),) not in enough:
+        if needed := "".join(CLOSER_OF[opener] for opener in inner):
             edit = insertion(tokens[end].stop, f"{needed};")
-            yield Proposal(f"Insert `{edit.text}`", (edit,), _CLOSERS + _EACH_CLOSER * len(edit.text))
+            yield Proposal(f"Insert `{edit.text}`", (edit,), _EACH_CLOSER * len(edit.text))
 
 
 def field_ends(site: FaultSite) -> Iterator[Proposal]:

@@ -51,12 +51,7 @@ def logic_words(site: FaultSite) -> Iterator[Proposal]:
 def lost_colon(site: FaultSite) -> Iterator[Proposal]:
     """Token edits find this too, but not if the body is at fault as well."""
     tokens = site.line_tokens
-    if (
-        site.language.is_python
-        and tokens
-        and tokens[0].text in _HEADERS
-        and site.fault.start >= tokens[-1].stop
-    ):
+    if tokens and tokens[0].text in _HEADERS and site.fault.start >= tokens[-1].stop:
         yield Proposal("Insert `:`", (insertion(tokens[-1].stop, ":"),), 0.0, True)
 
 

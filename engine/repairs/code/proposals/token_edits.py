@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from spanfill.engine.repairs.code.proposals import prior
@@ -62,7 +62,7 @@ def token_edits(site: FaultSite) -> Iterator[tuple[float, Proposal]]:
 class _Editor:
     def __init__(self, site: FaultSite) -> None:
         self._site, self._table = site, table_for(site.language)
-        self._stuck = site.index_at(site.stuck)
+        self._stuck, self._pair_cost = site.index_at(site.stuck), cache(self._table.cost)
         lone = suspect(site.tokens, site.pairing)
         self._anchors = [self._stuck, *(site.index_at(token.start) for token in lone or ())]
         self._first = max(0, min(self._anchors) - _BRACKET_REACH - ORDER)
@@ -111,7 +111,7 @@ class _Editor:
         total, start, stop, new, _ = sketch
         run = self._symbols[start - 1] + new + self._symbols[stop : stop + 1]
         for at in range(len(run) - 1):
-            total += self._table.cost(run[at : at + 2])
+            total += self._pair_cost(run[at : at + 2])
         return total - (self._sums[min(stop + 2, len(self._symbols))] - self._sums[start])
 
     def _choose_vocabulary(self) -> list[tuple[str, str]]:
@@ -253,7 +253,7 @@ class _Editor:
         return is_structural and (self._is_python or self._imbalance(removed, added) < 0)
 
     def _fitting(self, start: int, stop: int, vocabulary: list[tuple[str, str]]) -> list[tuple[str, str]]:
-        left, right, cost = self._symbols[start - 1], self._symbols[stop], self._table.cost
+        left, right, cost = self._symbols[start - 1], self._symbols[stop], self._pair_cost
         return [
             (text, symbol)
             for text, symbol in vocabulary
