@@ -6,6 +6,7 @@ The measure is the processor time of one whole command, with the parsers that it
 
 import argparse
 import functools
+import os
 import shlex
 import subprocess
 import sys
@@ -22,7 +23,9 @@ _THIS = (sys.executable, "-P", "-c", "from spanfill.cli.main import main; raise 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     files.add_arguments(parser)
-    parser.add_argument("--against", type=shlex.split, required=True, help="the other `spanfill` command")
+    parser.add_argument(
+        "--against", type=shlex.split, required=True, help="the other `spanfill`, by its full path"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -31,6 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
         assert isinstance(case.repair, functools.partial)
         texts[f"{number}-{case.repair.keywords['filename']}"] = case.repair.keywords["text"]
     commands = {"this release": list(_THIS), "the other": arguments.against}
+    if arguments.without_tools:
+        os.environ["PATH"] = os.devnull
     for command in commands.values():
         texts, _ = _fix(command, texts)
     seconds = {name: _fix(command, texts)[1] for name, command in commands.items()}

@@ -18,7 +18,6 @@ class FaultKind(Enum):
     MISPLACED = auto()  # such as `return` outside a function
     LONE_TRY = auto()
     BAD_ESCAPE = auto()
-    BARE_GENERATOR = auto()
 
 
 @dataclass(frozen=True)

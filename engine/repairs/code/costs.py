@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from spanfill.engine.repairs.code.arity import arity_cost
 from spanfill.engine.repairs.code.proposals.site import FaultSite
 from spanfill.engine.repairs.code.statistics.reader import Reader
 from spanfill.engine.repairs.code.statistics.table import table_for
@@ -115,8 +114,7 @@ def rank(site: FaultSite, options: Sequence[Option]) -> list[Option]:
 
 def _shape_cost(tokens: Sequence[Token], language: Language) -> float:
     """What an n-gram is too short to see."""
-    misaligned = len(pair_brackets(tokens).misaligned) if not language.is_python else 0
-    return _MISALIGNED_COST * misaligned + arity_cost(tokens, language)
+    return 0.0 if language.is_python else _MISALIGNED_COST * len(pair_brackets(tokens).misaligned)
 
 
 def shares(site: FaultSite, options: Sequence[Option]) -> list[tuple[Option, float]]:

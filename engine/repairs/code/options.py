@@ -19,7 +19,7 @@ from spanfill.engine.text.lines import line_bounds
 # What the faults left after an edit cost: none, others elsewhere, another further along the same line.
 FINISHED, ELSEWHERE, SAME_LINE = 0.0, 9.0, 14.0
 _BODY_NEXT = 3.0  # a header that lacks its colon often lacks its body's indentation too; chosen, not fitted
-_MAX_TRIED, _BATCH = 600, 40
+_BATCH = 40
 _MAX_KEPT = 24
 _MAX_TRACED = 40
 _DECISIVE = -8.0  # a rule this sure of its case needs no rivals
@@ -101,7 +101,7 @@ def _verified_token_edits(
     # These edits leave faults. Only a slow, traced parse shows whether they got past this one, so they wait.
     partial: list[tuple[float, Proposal, list[Problem]]] = []
     limit, traced, floor = math.inf, 0, max(0, judge.budget - _ROUND_WORK)
-    proposals = itertools.islice(token_edits(site), _MAX_TRIED)
+    proposals = token_edits(site)
     while batch := list(itertools.islice(proposals, _BATCH)):
         for estimate, proposal in batch:
             if estimate <= limit and proposal.edits not in seen and judge.budget > floor:

@@ -17,7 +17,6 @@ _KINDS = {
     FaultKind.MISPLACED: "outside|in loop",
     FaultKind.LONE_TRY: "'except' or 'finally'",
     FaultKind.BAD_ESCAPE: "unicodeescape",
-    FaultKind.BARE_GENERATOR: "Generator.* must be parenthesized",
 }
 
 

@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from spanfill.engine.repairs.code.proposals.site import FaultSite, replacement
+from spanfill.engine.repairs.code.proposals.site import FaultSite
 from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.syntax.brackets import CLOSER_OF, nesting_of, pair_brackets, suspect
-from spanfill.engine.syntax.lexer import grammar_tokens, keywords
+from spanfill.engine.syntax.lexer import grammar_tokens
 from spanfill.engine.text.edits import insertion
 from spanfill.engine.text.lines import line_bounds
 
@@ -15,7 +15,7 @@ from spanfill.engine.text.lines import line_bounds
 _LOST_WORD, _SECOND_WORD, _OWN_LINE_IN_PYTHON = -3.0, 8.0, 3.0  # of a block's end, where a `}` costs 0
 _EACH_CLOSER = 2.5
 _MAX_LINES = 60  # on either side of the fault, that a block's end is tried before
-_CLOSER_REACH, _CLOSER_LINES, _SWAP_REACH = 200, 4, 3  # tokens, but for the lines
+_CLOSER_REACH, _CLOSER_LINES = 200, 4  # tokens, and lines
 _BEFORE_A_TAG = re.compile(r"(?<=\S)(?=</| ?/>|\n\s*<)")
 _BODY_WORDS = {"if": "then", "elif": "then", "elseif": "then", "for": "do", "while": "do", "until": "do"}
 _BEFORE_BODY_WORD = {"shellscript": "; ", "lua": " "}
@@ -139,13 +139,3 @@ def field_ends(site: FaultSite) -> Iterator[Proposal]:
         for found in itertools.islice(_BEFORE_A_TAG.finditer(site.text, lone[0].stop + 1), _CLOSER_LINES):
             if found.start() <= line_stop:
                 yield Proposal("Insert `}`", (insertion(found.start(), "}"),), 0.0)
-
-
-def swaps(site: FaultSite) -> Iterator[Proposal]:
-    at = site.index_at(site.stuck)
-    nearby = site.tokens[max(0, at - _SWAP_REACH) : at + _SWAP_REACH + 1]
-    for left, right in itertools.pairwise(nearby):
-        has_keyword = not keywords(site.language).isdisjoint((left.text, right.text))
-        if right.indent < 0 and left.kind == right.kind and (left.kind == "mark" or has_keyword):
-            edits = (replacement(left, right.text), replacement(right, left.text))
-            yield Proposal(f"Swap `{left.text}` and `{right.text}`", edits, 0.0)

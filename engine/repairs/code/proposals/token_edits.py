@@ -29,7 +29,8 @@ from spanfill.engine.text.edits import Edit
 _REACH = 30  # tokens before the parser stuck in which any edit is tried
 _BRACKET_REACH = 200  # the same, either way, for edits that pair a lone bracket
 _MAX_PAIR_COST = 14.0  # a token that fits its two neighbours worse than this is not tried
-_MAX_ESTIMATED = 900
+_REPLACED_REACH = 6  # tokens either way, in which one may be replaced by any other
+_MAX_EDITS = 300
 _IMBALANCE_COST = 5.0
 _ANY_NAME = "x"
 _STRING_PREFIXES = ("f", "r", "b", "rb", "br", "rf", "fr")
@@ -54,7 +55,7 @@ class _Sketch(NamedTuple):
 def token_edits(site: FaultSite) -> Iterator[tuple[float, Proposal]]:
     """With each one's estimated cost. Any name stands for all names; `guess` marks it."""
     editor = _Editor(site)
-    sketches = heapq.nsmallest(_MAX_ESTIMATED, editor.sketches(), key=editor.rough_estimate)
+    sketches = heapq.nsmallest(_MAX_EDITS, editor.sketches(), key=editor.rough_estimate)
     estimates = sorted(((editor.estimate(sketch), sketch) for sketch in sketches), key=lambda pair: pair[0])
     return ((cost, sketch.make()) for cost, sketch in estimates)
 
@@ -88,16 +89,19 @@ class _Editor:
         ):
             distance = min(abs(index - anchor) for anchor in self._anchors)
             is_near = self._stuck - _REACH <= index <= last
-            if is_near or distance <= _BRACKET_REACH:
-                is_lone = index < self._last and self._imbalance(site.tokens[index].text, "") < 0
-                far = _DISTANCE_WEIGHT * math.log1p(distance)
-                found = itertools.chain(
-                    self._insertions(index, self._vocabulary if is_near else wanted),
-                    self._replacements(index, self._vocabulary if is_near or is_lone else wanted),
-                    self._deletion(index) if is_near or is_lone else (),
-                    self._splits(index, self._vocabulary if is_near else wanted),
-                )
-                yield from (_Sketch(sketch.cost + far, *sketch[1:]) for sketch in found)
+            if not is_near and distance > _BRACKET_REACH:
+                continue
+            vocabulary = self._vocabulary if is_near else wanted
+            found = [*self._insertions(index, vocabulary)]
+            # A lone quote is left to `quotes.py`.
+            if index < self._last and (text := site.tokens[index].text) not in site.language.quotes:
+                is_lone = self._imbalance(text, "") < 0
+                may_be_any = is_lone or distance <= _REPLACED_REACH or (is_near and self._is_python)
+                found += self._replacements(index, self._vocabulary if may_be_any else wanted)
+                found += self._deletion(index) if is_near or is_lone else ()
+                found += self._splits(index, vocabulary)
+            far = _DISTANCE_WEIGHT * math.log1p(distance)
+            yield from (_Sketch(sketch.cost + far, *sketch[1:]) for sketch in found)
 
     def estimate(self, sketch: _Sketch) -> float:
         _, start, stop, new, _ = sketch
@@ -145,8 +149,6 @@ class _Editor:
                 yield _Sketch(cost + self._imbalance("", text), at, at, symbol, make)
 
     def _replacements(self, index: int, vocabulary: list[tuple[str, str]]) -> Iterator[_Sketch]:
-        if index >= self._last:
-            return
         token, at = self._site.tokens[index], self._places[index - self._first]
         is_familiar, spelling = self._is_familiar(token), self._spelling(token)
         for text, symbol in self._fitting(at, at + 1, vocabulary):
@@ -157,8 +159,6 @@ class _Editor:
                 yield _Sketch(cost + self._imbalance(token.text, text) - spelling, at, at + 1, symbol, make)
 
     def _deletion(self, index: int) -> Iterator[_Sketch]:
-        if index >= self._last:
-            return
         tokens, at = self._site.tokens, self._places[index - self._first]
         token, ends_line = tokens[index], self._site.ends_line(index)
         is_doubled = index > 0 and token.indent < 0 and tokens[index - 1].text == token.text
@@ -192,8 +192,6 @@ class _Editor:
 
     def _splits(self, index: int, vocabulary: list[tuple[str, str]]) -> Iterator[_Sketch]:
         """A lost token may leave its neighbours fused into one: `lenitems)`, or `a++c`."""
-        if index >= self._last:
-            return
         site = self._site
         token, at = site.tokens[index], self._places[index - self._first]
         if (
@@ -228,6 +226,7 @@ class _Editor:
     def _insert(self, index: int, ends_line: bool, text: str, symbol: str, cost: float) -> Proposal:
         edit, extra = self._spacer.insert(index, ends_line, text, symbol)
         is_harmless = self._only_delimits("", text) or text in (",", ";" if ends_line else ":")
+        is_harmless &= not (self._is_python and text == ";")  # there, a line break was more likely lost
         return Proposal(f"Insert `{text}`", (edit,), cost + extra, is_harmless, _guess(edit, text))
 
     def _replace(self, index: int, text: str, cost: float) -> Proposal:

@@ -8,13 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.repairs.code.arity import arity_cost
 from spanfill.engine.repairs.guard import MAX_LOST_WORDS, guarded
 from spanfill.engine.repairs.repairer import Repairer
 from spanfill.engine.repairs.result import Fix, UnsafeReason
 from spanfill.engine.syntax.grammars import parse
 from spanfill.engine.syntax.languages import LANGUAGES, language_for_id
-from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.text.edits import Edit
 
 REPAIRER = Repairer(None, Settings())
@@ -85,14 +83,6 @@ def test_a_lost_line_or_rest_of_one_is_not_safely_papered_over(language, text):
 def test_a_bracket_between_two_known_names_is_safe():
     head = "def area(side):\n    return side * side\n\n\ndef show(side):\n    print(area(side))\n"
     assert repair("python", f"{head}    return areaside) + 1\n").text == f"{head}    return area(side) + 1\n"
-
-
-def test_other_calls_tell_where_a_bracket_closes():
-    python = language_for_id("python")
-    usual, odd = (
-        lex(f"pair(wrap(1), 2)\n{call}", python) for call in ("pair(wrap(3), 4)", "pair(wrap(3, 4))")
-    )
-    assert 0 == arity_cost(usual, python) < arity_cost(odd, python)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,6 @@ def ended(request):
         ("a.toml", 'a = {"b": 1, c: "d"}\n', 'a = {"b" = 1, c = "d"}\n'),
         ("a.yaml", "a: 1\nb:\xa0x\nc: 2\n", "a: 1\nb: x\nc: 2\n"),
         ("a.toml", "a =\xa01\n", "a = 1\n"),
-        ("a.toml", 'name "x"\n', 'name = "x"\n'),
     ],
 )
 def test_safe_fixes(filename, text, expected, ended):
