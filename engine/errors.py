@@ -36,6 +36,10 @@ class Unchecked(InputError):
         return str(self.args[1])
 
 
+class SchemaError(InputError):
+    """A JSON Schema is at fault, and not the document that is checked against it."""
+
+
 class UnusableDraft(InputError):
     """What a chat model wrote for a rewrite cannot be used."""
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from spanfill.cli.batch.spool import Spool
+from spanfill.engine.text.edits import shared_ends
 
 _CONTEXT_LINES = 3
 
@@ -44,9 +45,8 @@ def streamed_diff(name: str, pieces: Iterable[tuple[bytes, bytes]]) -> Iterator[
             first, stop, below = number - len(above), number, list(above)
             for number, (old, new) in itertools.chain([(number, (old, new))], pairs):  # noqa: B020
                 if old != new:
-                    body.append(
-                        b"".join([*_marked(b" ", below), *_marked(b"-", [old]), *_marked(b"+", [new])])
-                    )
+                    changed = (*_marked(b" ", below), *_marked(b"-", [old]), *_marked(b"+", [new]))
+                    body.append(b"".join(changed))
                     stop, below = number + 1, []
                 elif len(below := [*below, old]) == 2 * _CONTEXT_LINES:
                     break
@@ -78,8 +78,7 @@ def _header(name: str) -> bytes:
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
-    head = _shared_lines(old, new)
-    tail = _shared_lines(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
 
     def keys(lines: list[bytes]) -> list[object]:
         # difflib is quadratic on repeated lines, so those that cannot have changed are told apart by number.
@@ -92,10 +91,6 @@ def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
             yield from _marked(b" " if tag == "equal" else b"-", old[old_start:old_stop])
             if tag != "equal":
                 yield from _marked(b"+", new[new_start:new_stop])
-
-
-def _shared_lines(old: list[bytes], new: list[bytes]) -> int:
-    return len(os.path.commonprefix([old, new]))
 
 
 def _span(start: int, stop: int) -> bytes:

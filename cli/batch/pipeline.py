@@ -13,7 +13,7 @@ from typing import Any
 from spanfill.cli.batch.outcome import EXIT_CLEAN, EXIT_FAILURE, EXIT_PROBLEMS, FileOutcome
 from spanfill.cli.batch.targets import Target, has_parser, language_of_script
 from spanfill.cli.batch.worker import RepairWorker, Task
-from spanfill.engine.errors import Cancelled, InputError, ModelError
+from spanfill.engine.errors import Cancelled, InputError, ModelError, SchemaError
 from spanfill.engine.files.privacy import Locked, PrivacyGate
 from spanfill.engine.files.source import NotText, SourceText, UnusableFile, decode_source, read_bytes
 from spanfill.engine.libraries import explain
@@ -68,8 +68,7 @@ def _repaired(outcome: FileOutcome, task: Task, worker: RepairWorker) -> FileOut
 class Scanner:
     """Reads and parses a file. Most are clean, and this is all that happens to them."""
 
-    def __init__(self, schema: Any = None, schema_file: str = "", gate: PrivacyGate | None = None) -> None:
-        """Without a `gate`, git is not asked about a file."""
+    def __init__(self, schema: Any, schema_file: str, gate: PrivacyGate) -> None:
         self._schema, self._gate = schema, gate
         self._schema_file = os.path.realpath(schema_file) if schema_file else ""
 
@@ -84,25 +83,14 @@ class Scanner:
             if language is None or not has_parser(language):
                 return FileOutcome(target, skipped="there is no parser for this kind of file"), None
             use_schema = self._schema is not None and language.is_data and target.real != self._schema_file
-            history = (
-                FileHistory.in_git(Path(target.real), self._gate)
-                if self._gate and content is None
-                else NO_HISTORY
-            )
+            history = FileHistory.in_git(Path(target.real), self._gate) if content is None else NO_HISTORY
             task = Task(target.path, source.text, language, use_schema, history=history)
             found = task.examine(functools.partial(diagnose, schema=self._schema if use_schema else None))
+        except SchemaError as error:
+            raise InputError(f"--schema: {error}") from None
         except Exception as error:
-            if self._is_the_schemas_fault(error):
-                raise InputError(f"--schema: {error}") from None
             return failed(FileOutcome(target, source), error), None
         return with_result(FileOutcome(target, source), found, task), None if found.skipped else task
-
-    def _is_the_schemas_fault(self, error: Exception) -> bool:
-        if self._schema is None:
-            return False
-        from spanfill.engine.repairs.schema.validator import SchemaError  # jsonschema is slow to import
-
-        return isinstance(error, SchemaError)
 
     def _language_of_content(self, source: SourceText) -> Language | None:
         fallback = None if self._schema is None else language_for_id("json")
@@ -114,11 +102,9 @@ def unread(target: Target) -> FileOutcome | None:
     if target.hidden:
         severity = EXIT_FAILURE if isinstance(target.hidden, Locked) else EXIT_CLEAN
         return FileOutcome(target, skipped=str(target.hidden), severity=severity)
-    return (
-        FileOutcome(target, skipped=target.skipped, severity=int(target.unreadable))
-        if target.skipped
-        else None
-    )
+    if target.skipped:
+        return FileOutcome(target, skipped=target.skipped, severity=int(target.unreadable))
+    return None
 
 
 def with_result(outcome: FileOutcome, result: Repair, task: Task) -> FileOutcome:

@@ -71,8 +71,7 @@ class LocalWorker:
         self._lock = threading.Lock()
         self._denoiser: Denoiser | None = None
         self._failure: ModelError | None = None
-        self.get_denoiser = self._open_once if options.use_model else None
-        self.repairer = Repairer(self.get_denoiser, options.settings)
+        self.repairer = Repairer(self._open_once if options.use_model else None, options.settings)
 
     def repair(self, task: Task) -> Repair:
         def work() -> Repair:
@@ -90,13 +89,10 @@ class LocalWorker:
     def with_model_if_possible(self, work: Callable[[], T]) -> T:
         """A model that the user chose has to work. If `auto` has none to offer, the parser goes on alone."""
         try:
-            result = work()
+            return work()
         except ModelError as error:
             self._give_up_model(error)
             return work()
-        if self._failure:  # the repairer may have carried on by itself
-            self._give_up_model(self._failure)
-        return result
 
     def close(self) -> None:
         self._closed.set()
@@ -106,9 +102,9 @@ class LocalWorker:
         if settings.model != "auto" or settings.adapter or settings.device != "auto":
             raise error
         with self._lock:
-            if self.get_denoiser:
+            if self.repairer.infiller:
                 self._warn(f"going on without the model: {error}")
-                self.get_denoiser, self.repairer = None, Repairer(None, settings)
+                self.repairer = Repairer(None, settings)
 
     def _open_once(self) -> Denoiser:
         with self._lock:

@@ -91,7 +91,7 @@ class DataFile:
         if all(fix.safe for fix in all_fixes) or all(fix.safe and fix in all_fixes for fix in syntax_fixes):
             return all_fixes
         if not self.wants_guesses and all(fix.safe for fix in syntax_fixes):
-            return syntax_fixes  # an unsafe fix has absorbed one of them
+            return syntax_fixes  # the schema's guess overlaps a safe syntax fix, and would withhold it
         return all_or_nothing(all_fixes)
 
     def _syntax(self, is_record: bool) -> JsonSyntax | LineSyntax:

@@ -50,9 +50,7 @@ class RepairStep(Generic[F]):
 class Progress(Generic[F]):
     revision: Revision
     faults: list[F]
-    path: tuple[
-        tuple["Progress[F]", RepairStep[F]], ...
-    ] = ()  # each step so far, with the state that it left
+    path: tuple[tuple["Progress[F]", RepairStep[F]], ...] = ()  # each step so far, after the state before it
 
     def after(self, step: RepairStep[F]) -> "Progress[F]":
         return Progress(self.revision.then(step.fix), step.left, (*self.path, (self, step)))

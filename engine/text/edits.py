@@ -2,8 +2,7 @@
 
 import bisect
 import itertools
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 
@@ -23,9 +22,7 @@ def insertion(offset: int, text: str) -> Edit:
 
 def narrowed(text: str, start: int, stop: int, new: str) -> Edit:
     """The edit that puts `new` in place of `text[start:stop]`, less what they share at either end."""
-    old = text[start:stop]
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(text[start:stop], new)
     return Edit(start + head, stop - tail, new[head : len(new) - tail])
 
 
@@ -73,8 +70,17 @@ class OffsetMap:
             yield self.edits[at], placed, self._new_stops[at]
 
 
-def _shared(one: str, other: str) -> int:
-    return len(os.path.commonprefix([one, other]))
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    for at, (a, b) in enumerate(zip(one, other, strict=False)):
+        if a != b:
+            return at
+    return min(len(one), len(other))
+
+
+def shared_ends(one: Sequence[object], other: Sequence[object]) -> tuple[int, int]:
+    """How many items agree at the start, and then at the end."""
+    head = shared_start(one, other)
+    return head, shared_start(one[head:][::-1], other[head:][::-1])
 
 
 def in_order(edits: Iterable[Edit]) -> tuple[Edit, ...]:

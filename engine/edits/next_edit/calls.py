@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spanfill.engine.edits.next_edit.differences import shared_start
 from spanfill.engine.edits.next_edit.page import MASK, WORD, EditRule, EditSite, Evidence, Page, RecentEdit
 from spanfill.engine.edits.next_edit.renames import imported_uses
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
@@ -12,7 +11,7 @@ from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.lexer import lex
 from spanfill.engine.syntax.references import references, referent
 from spanfill.engine.syntax.symbols import Occurrence
-from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.edits import Edit, shared_start
 from spanfill.engine.text.lines import line_start
 
 _REACH = 1_500  # characters that a list of arguments may have; chosen, not fitted

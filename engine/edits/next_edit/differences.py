@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
-from spanfill.engine.text.edits import Edit, narrowed
+from spanfill.engine.text.edits import Edit, narrowed, shared_ends, shared_start
 
 # Unlike the lexer's, these reach into comments and strings, where a rename also has work to do.
 _TOKEN = re.compile(r"\w+|\\[nrt\"']|[=!]==?|[:+*/|&-]=|(?<= )[<>]=|&&|\|\||->|=>|::|\S")
@@ -181,19 +181,6 @@ def within_line(old: str, new: str) -> Edit:
 
 def is_word(token: str) -> bool:
     return token[:1].isalnum() or token[:1] == "_"
-
-
-def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
-    for at, (a, b) in enumerate(zip(one, other, strict=False)):
-        if a != b:
-            return at
-    return min(len(one), len(other))
-
-
-def shared_ends(one: Sequence[str], other: Sequence[str]) -> tuple[int, int]:
-    """How many items agree at the start, and then at the end."""
-    head = shared_start(one, other)
-    return head, shared_start(one[head:][::-1], other[head:][::-1])
 
 
 def _around_one_run(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int] | None:

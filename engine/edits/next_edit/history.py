@@ -6,7 +6,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from spanfill.engine.edits.next_edit.differences import likeness, shared_ends
+from spanfill.engine.edits.next_edit.differences import likeness
+from spanfill.engine.text.edits import shared_ends
 
 # The limits are chosen, not fitted.
 MAX_LINE = 500  # characters; a longer line is neither learnt from nor edited

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from spanfill.engine.edits.next_edit.differences import shared_ends
 from spanfill.engine.edits.next_edit.feedback import Refusals
 from spanfill.engine.edits.next_edit.history import MAX_LINE, Change
 from spanfill.engine.syntax.languages import Language
 from spanfill.engine.syntax.symbols import Symbols, read_symbols
-from spanfill.engine.text.edits import Edit, apply_edits
+from spanfill.engine.text.edits import Edit, apply_edits, shared_ends
 from spanfill.engine.text.lines import LineIndex
 
 MASK = "\0"  # in a site's text, it stands for what the model is to write

@@ -15,13 +15,12 @@ from spanfill.engine.edits.next_edit.differences import (
     likeness,
     matching,
     name_parts,
-    shared_start,
     tokens_of,
     with_respacings,
 )
 from spanfill.engine.edits.next_edit.page import WORD, EditRule, EditSite, Page, RecentEdit, words_of
 from spanfill.engine.syntax.brackets import CLOSER_OF, OPENER_OF
-from spanfill.engine.text.edits import Edit
+from spanfill.engine.text.edits import Edit, shared_start
 
 # The limits are chosen, not fitted.
 _CONTEXT = 4  # tokens that are compared on either side

@@ -113,7 +113,7 @@ def rank(site: FaultSite, options: Sequence[Option]) -> list[Option]:
 
 
 def _shape_cost(tokens: Sequence[Token], language: Language) -> float:
-    """What an n-gram is too short to see."""
+    """For each closer that is indented unlike its opener, which an n-gram is too short to see."""
     return 0.0 if language.is_python else _MISALIGNED_COST * len(pair_brackets(tokens).misaligned)
 
 

@@ -98,7 +98,8 @@ def _verified_token_edits(
 ) -> list[Option]:
     """With `may_give_up`, it ends after the first batch if that has only guesses, which are never safe."""
     kept: list[tuple[float, Option]] = []
-    # These edits leave faults. Only a slow, traced parse shows whether they got past this one, so they wait.
+    # The text still has faults after these edits. Only a slow, traced parse shows whether an edit got past
+    # this fault, so that waits until the batch has shown whether a better edit mends everything.
     partial: list[tuple[float, Proposal, list[Problem]]] = []
     limit, traced, floor = math.inf, 0, max(0, judge.budget - _ROUND_WORK)
     proposals = token_edits(site)

@@ -171,7 +171,7 @@ class CodeSearch:
 
 
 def _narrowed(revision: Revision) -> list[Fix]:
-    """Its fixes, less the text that steps which touch have changed and changed back."""
+    """Its fixes, each cut down to what differs. One step may have changed text that the next changed back."""
     fixes, text = [], revision.original
     for fix in revision.fixes:
         edits = [narrowed(text, edit.start, edit.stop, edit.text) for edit in fix.edits]

@@ -70,7 +70,7 @@ class SourceFile:
 
     @functools.cached_property
     def _checker(self) -> Checker | None:
-        """None if it reads the text only with its notebook magics blanked."""
+        """The quick parser. None for a script with notebook magics, which that parser would always reject."""
         reading = self._reading
         return (
             (past_gaps(reading) or reading).checker if reading and reading.text == self._plain.text else None

@@ -138,11 +138,8 @@ class LineSyntax(ABC):
             return PartialRepair()
         judge = Judge(lambda text: list(filter(None, [self.first_fault(text)])), _MAX_WORK, cancelled)
         start = Progress(Revision.of(text), judge.faults(text))
-        done = (
-            search(start, judge, functools.partial(self._steps, judge, set()), _MAX_DEAD_ENDS)
-            if fixes
-            else None
-        )
+        steps = functools.partial(self._steps, judge, set())
+        done = search(start, judge, steps, _MAX_DEAD_ENDS) if fixes else None
         if done is None:
             return PartialRepair((_problem(start.revision, start.faults[0]),))
         revision = done.revision
@@ -166,9 +163,8 @@ class LineSyntax(ABC):
                 seen.add(hash(new))
                 left = judge.faults(new)
                 cost = proposal.cost + (_still_broken(new, proposal, fault, left[0]) if left else 0.0)
-                ranked += (
-                    [(cost, proposal, left)] if cost < math.inf and not self.swallows(text, proposal) else []
-                )
+                if cost < math.inf and not self.swallows(text, proposal):
+                    ranked.append((cost, proposal, left))
         ranked.sort(key=lambda advance: advance[0])
         for rank, (cost, proposal, left) in enumerate(ranked[:_BRANCHES]):
             is_alone = rank == 0 and all(other[0] > cost + _CLOSE_CALL for other in ranked[1:])

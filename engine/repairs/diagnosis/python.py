@@ -18,7 +18,7 @@ from spanfill.engine.text.whitespace import indent_of
 _CPYTHON = CPythonChecker()
 _MAX_PROBLEMS = 20
 _MAX_RECOMPILED = 3_000_000  # characters, over all the passes that look for magics or for further problems
-# What blanking a statement can cause by itself.
+# Blanking a broken statement can cause these faults, so they are no sign of a further problem.
 _ECHOES = (FaultKind.EMPTY_BLOCK, FaultKind.INDENTATION, FaultKind.MISPLACED, FaultKind.LONE_TRY)
 _OLD_EXCEPT = re.compile(r"\s*except\s+(?:[\w.]+|\(.*\))\s*,\s*([a-z_]\w*)\s*:")
 _HEADERS = {"elif": "elif 0:", "else": "else:", "try": "try:", "except": "except:", "finally": "finally:"}

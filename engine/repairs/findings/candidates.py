@@ -147,11 +147,8 @@ class Candidates:
             is_safe = is_known and not (rank or can_import) and names.is_plainly_misspelt(source, typed, name)
             at_the_definition = self._at_the_definition(unknown, name, can_import)
             yield from at_the_definition
-            yield (
-                one := replace(
-                    _respelling(unknown, name, cost), conservative=is_safe and not at_the_definition
-                )
-            )
+            one = replace(_respelling(unknown, name, cost), conservative=is_safe and not at_the_definition)
+            yield one
             if len(uses) > 1:  # gcc reports only the first in a function
                 yield replace(one, edits=tuple(Edit(use.start, use.stop, name) for use in uses))
 

@@ -107,9 +107,8 @@ class LossEvidence:
         if old in OPENER_OF and _is_open_in(before, new):
             return True  # `max(a, b]` was ended, though with the wrong closer
         if (self._language.is_python or self._language.is_data) and old in OPENER_OF and not new:
-            return bool(
-                before.strip()
-            )  # a lost opener's closer would start a line, or end one that is too deep
+            # A closer that starts its line may be all that is left of a lost line's brackets.
+            return bool(before.strip())
         if self._language.is_data:
             # Only a comma can follow a whole value. A `"` that replaces a `'` ends nothing new.
             return {old.strip(), new.strip()} <= {"", ",", ";"} or len(old) == len(new)

@@ -97,7 +97,7 @@ def _has_only_an_open_docstring(pasted: PastedText) -> bool:
 
 
 def _readings(outer: PastedText, budget: Iterator[int]) -> Iterator[_Reading]:
-    """Those with more layers come first, since a diff or a session inside a fence may parse as it is."""
+    """Each way to peel the text. More layers come first: a diff inside a fence may parse as it is."""
     for form in _FORMS:
         is_settled = False
         for layer in form(outer):

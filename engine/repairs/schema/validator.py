@@ -15,14 +15,10 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from spanfill.engine.errors import InputError, SkipCause, Unchecked
+from spanfill.engine.errors import SchemaError, SkipCause, Unchecked
 from spanfill.engine.repairs.schema.values import Tree, ValuePath
 
 _LONGEST_MESSAGE = 200
-
-
-class SchemaError(InputError):
-    """The schema is at fault, not the document."""
 
 
 @dataclass(frozen=True)

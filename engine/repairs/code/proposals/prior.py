@@ -34,13 +34,8 @@ def stray(token: Token, is_familiar: bool, is_doubled: bool = False, at_edge: bo
     if token.text in OPENER_OF:
         return _STRAY_CLOSER + _CLOSER_AT_EDGE * at_edge + _CLOSER_DOUBLED * is_doubled
     if is_doubled:
-        return (
-            _DOUBLED_OPENER
-            if token.text in CLOSER_OF
-            else _DOUBLED_MARK
-            if token.kind == "mark"
-            else _DOUBLED_WORD
-        )
+        other = _DOUBLED_MARK if token.kind == "mark" else _DOUBLED_WORD
+        return _DOUBLED_OPENER if token.text in CLOSER_OF else other
     if token.kind == "mark":
         return (_STRAY_SEPARATOR if token.text in (",", ";", ":", *_CONNECTORS) else _STRAY_MARK) - at_edge
     return _STRAY_FAMILIAR if is_familiar else _STRAY_STRANGE

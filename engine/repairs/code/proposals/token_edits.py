@@ -168,14 +168,10 @@ class _Editor:
             cost += _BESIDE_A_GAP * (text.endswith("  ", 0, token.start) or text.startswith("  ", token.stop))
         cost += _HEADS_A_LINE * self._heads_a_line(index)
         cost += _LONG_MARK * (token.text in ("..", "->", "//"))
-        if token.kind != "mark" and any(
-            near.kind == "string" for near in tokens[max(0, index - 1) : index + 1]
-        ):
+        if token.kind != "mark" and "string" in (token.kind, tokens[max(0, index - 1)].kind):
             cost += _BESIDE_A_STRING  # it is far more often a comma or a `+` that is missing
         if is_doubled:
-            is_harmless = token.text in (*prior.STRUCTURAL, ".") or token.text in keywords(
-                self._site.language
-            )
+            is_harmless = token.text in (*prior.STRUCTURAL, ".", *keywords(self._site.language))
         else:
             is_harmless = self._only_delimits(token.text, "")
 
@@ -241,13 +237,13 @@ class _Editor:
         return Proposal(title, (edit,), cost, is_harmless, _guess(edit, text), dropped)
 
     def _heads_a_line(self, index: int) -> bool:
-        """Before another keyword it may well be the stray one."""
+        """Whether it is the keyword that starts a statement. In `if if a:` the first may be stray instead."""
         token, *following = self._site.tokens[index : index + 2]
         known = keywords(self._site.language)
         return token.indent >= 0 and token.text in known and not any(one.text in known for one in following)
 
     def _only_delimits(self, removed: str, added: str) -> bool:
-        """Where only a grammar judges, a colon or a comma may be a dialect's. A lone bracket never is."""
+        """Outside Python it also has to pair a lone bracket, since a dialect may need its `:` or `,`."""
         is_structural = {removed, added} - {""} <= prior.STRUCTURAL
         return is_structural and (self._is_python or self._imbalance(removed, added) < 0)
 
@@ -278,7 +274,7 @@ class _Editor:
         return is_common or self._site.word_counts[token.text] > own_uses
 
     def _spelling(self, token: Token) -> float:
-        """What the symbols leave out of a token's cost."""
+        """The cost of a name's or a value's letters. Its symbol says only what kind of token it is."""
         cost = _FAMILIAR_SPELLING if self._is_familiar(token) else _STRANGE_SPELLING
         return cost * (token.text not in self._table.alphabet.symbols)
 

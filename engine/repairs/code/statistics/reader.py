@@ -23,11 +23,8 @@ SPELLING = {NEW_NAME: math.exp(-7), NUMBER: math.exp(-2.5), STRING: math.exp(-5)
 _USED_ELSEWHERE = math.exp(-5)  # the same, of a new name that the file has in other places
 # Costs are in nats. These numbers were chosen on the tuning halves of the repair benchmarks.
 _RECENCY = 1.015  # a name's weight grows by this with each token that it is nearer
-_PRIOR_COUNTS = (
-    8.0,
-    3.0,
-    1.5,
-)  # how slowly what followed the last 1, 2 and 3 tokens here outweighs the table
+# How slowly what followed the last 1, 2 and 3 tokens in this file comes to outweigh the table.
+_PRIOR_COUNTS = (8.0, 3.0, 1.5)
 _WIDE_GAP = 0.004  # the chance of two spaces or more between tokens
 _TRAILING_SPACE_COST = 2.0
 _ODD_INDENT_COST = 3.0

@@ -141,8 +141,3 @@ class RustImporter(JavaImporter):
 
 class KotlinImporter(JavaImporter):
     library, form = {}, "import {}"
-
-    def from_file(self, other: Neighbour) -> Evidence:
-        """Its grammar has no query, so `other.imports` is empty."""
-        modules = re.findall(rf"^import ([\w.]+)\.{self.name};?$", other.text, re.MULTILINE)
-        return ((Binding(module, self.name), 1) for module in modules)
