@@ -10,7 +10,6 @@ from spanfill.engine.repairs.check.parts import Part
 from spanfill.engine.repairs.findings.source import Source
 from spanfill.engine.repairs.result import Proposal
 from spanfill.engine.text.edits import Edit, apply_edits
-from spanfill.engine.text.whitespace import indent_of
 
 # (start, stop, the new text, how likely it is beside the other kinds). Those odds are chosen, not fitted.
 Mutation = tuple[int, int, str, float]
@@ -43,7 +42,7 @@ _NUMBER = re.compile(r"integer|float|number|(?:\w*integer|int|float|number|decim
 _IDLE = re.compile(r"[-+] 0(?![\w.])|[^*]\* 1(?![\w.])|(?<![\w)\]+])\+1\b")
 _EXCHANGED = (("and", "or"), ("&&", "||"), ("True", "False"), ("true", "false"), ("<", ">"), ("min", "max"))
 _ORDERED = ("-", "/", "//", "%", "+", "**", "in")  # their operands cannot change places
-_MAX_NAMES, _MAX_EXCHANGED = 12, 4
+_MAX_NAMES, _MAX_EXCHANGED, _MAX_DROPPED_LINES = 12, 4, 3
 
 
 def mutations(part: Part) -> Iterator[Proposal]:
@@ -51,13 +50,11 @@ def mutations(part: Part) -> Iterator[Proposal]:
     variables = [
         (source.span(node)[0], source.text_of(node)) for node in part.nodes if _is_variable(source, node)
     ]
-    numbers = {source.text_of(node) for node in part.nodes if _NUMBER.fullmatch(node.type)}
     for start, stop, new, likelihood in _all_exchanged(source, part):
         if part.may_change(start, stop):
             yield source.guess(start, stop, new, likelihood, "a mutation")
     for node in part.nodes:
-        found = [*_of_tokens(source, node, numbers), *_of_expression(source, node)]
-        found += _of_statement(source, node)
+        found = [*_of_tokens(source, node), *_of_expression(source, node), *_of_statement(source, node)]
         if _is_variable(source, node) or _NUMBER.fullmatch(node.type):
             found += _other_variables(source, node, variables)
         for start, stop, new, likelihood in found:
@@ -79,7 +76,7 @@ def _all_exchanged(source: Source, part: Part) -> Iterator[Mutation]:
             yield start, stop, apply_edits(source.text[start:stop], edits), 0.4
 
 
-def _of_tokens(source: Source, node: Node, numbers: set[str]) -> Iterator[Mutation]:
+def _of_tokens(source: Source, node: Node) -> Iterator[Mutation]:
     for token in (child for child in node.children if not child.is_named):
         old = source.text_of(token)
         is_negatable = old in _NEGATED and "for" not in node.type
@@ -98,8 +95,6 @@ def _of_tokens(source: Source, node: Node, numbers: set[str]) -> Iterator[Mutati
         near = ((value + 1, 0.9), (value - 1, 0.9), (0, 0.5), (1, 0.5), (2, 0.3), (-value, 0.2))
         for other, likelihood in (*near, (value + 2, 0.15), (value - 2, 0.15), (value * 10, 0.1), (10, 0.1)):
             yield start, stop, f"{other}{number[2] or ''}", likelihood
-    if _NUMBER.fullmatch(node.type):
-        yield from ((start, stop, other, 0.15) for other in sorted(numbers)[:_MAX_NAMES])
 
 
 def _of_expression(source: Source, node: Node) -> Iterator[Mutation]:
@@ -113,8 +108,6 @@ def _of_expression(source: Source, node: Node) -> Iterator[Mutation]:
             yield _swapped(source, parts[0], parts[-1], 0.3)
         if is_python and operator == "-":
             yield start, stop, f"abs({whole})", 0.3
-        if node.parent and _BINARY.fullmatch(node.parent.type):
-            yield from _regrouped(source, node, node.parent)
     elif (_UNARY.fullmatch(node.type) or node.type == "parenthesized_expression") and len(parts) == 1:
         yield start, stop, source.text_of(parts[0]), 0.6 if _UNARY.fullmatch(node.type) else 0.15
     elif _CALL.fullmatch(node.type) and arguments:
@@ -122,15 +115,8 @@ def _of_expression(source: Source, node: Node) -> Iterator[Mutation]:
         yield from ((start, stop, source.text_of(argument), 0.4 / len(given)) for argument in given)
         if parts[0].named_child_count > 1:  # a method call that is one too many
             yield start, stop, source.text_of(parts[0].named_children[0]), 0.4
-    elif _INDEXING.fullmatch(node.type) and parts:
-        yield start, stop, source.text_of(parts[0]), 0.2
     elif re.fullmatch(r"argument_list|arguments|tuple|expression_list|list|array", node.type):
-        for left, right in pairwise(parts[:_MAX_NAMES]):
-            yield _swapped(source, left, right, 0.3)
-            yield source.span(left)[1], source.span(right)[1], "", 0.2
-            yield source.span(left)[0], source.span(right)[0], "", 0.1
-    elif re.fullmatch(r"conditional_expression|ternary_expression", node.type) and len(parts) == 3:
-        yield _swapped(source, parts[0 if is_python else 1], parts[2], 0.5)
+        yield from (_swapped(source, left, right, 0.3) for left, right in pairwise(parts[:_MAX_NAMES]))
     if likelihood := _may_be_off_by_one(source, node):
         yield from ((stop, stop, step, likelihood) for step in (" + 1", " - 1"))
 
@@ -142,25 +128,12 @@ def _of_statement(source: Source, node: Node) -> Iterator[Mutation]:
         negated = f"not ({old})" if _BINARY.fullmatch(condition.type) else f"not {old}"
         with_mark = f"(!{old})" if old.startswith("(") else f"!({old})"
         yield *source.span(condition), negated if is_python else with_mark, 0.25
-    if not node.type.endswith("_statement"):
-        return
-    start, stop = source.span(node)
-    first, last = source.lines.row(start), source.lines.row(stop - 1)
-    if source.code_span(first)[0] != start or source.code_span(last)[1] != stop:
-        return  # it shares a line
     if node.type in ("expression_statement", "break_statement", "continue_statement", "if_statement"):
-        after = source.lines.starts[last + 1] if last + 1 < len(source.lines) else stop
-        if last - first < 3:
-            yield source.lines.starts[first], after, "", 0.2
-    before = node.prev_named_sibling
-    if before and before.type == node.type == "expression_statement":
-        yield _swapped(source, before, node, 0.1)
-    if is_python and first == last:
-        holder = node.parent.parent if node.parent and not node.next_named_sibling else None
-        body = before and (before.child_by_field_name("body") or before.child_by_field_name("consequence"))
-        for model in filter(None, (holder if before else None, body)):  # one level out, or one level in
-            indent = indent_of(source.lines.line(source.lines.row(source.span(model)[0])))
-            yield source.lines.starts[first], start, indent, 0.25
+        start, stop = source.span(node)
+        first, last = source.lines.row(start), source.lines.row(stop - 1)
+        has_own_lines = source.code_span(first)[0] == start and source.code_span(last)[1] == stop
+        if has_own_lines and last - first < _MAX_DROPPED_LINES:
+            yield source.lines.starts[first], source.lines.offset(last + 1, 0), "", 0.2
 
 
 def _other_variables(source: Source, node: Node, variables: list[tuple[int, str]]) -> Iterator[Mutation]:
@@ -204,12 +177,3 @@ def _swapped(source: Source, left: Node, right: Node, likelihood: float) -> Muta
     (start, left_stop), (right_start, stop) = source.span(left), source.span(right)
     between = source.text[left_stop:right_start]
     return start, stop, source.text_of(right) + between + source.text_of(left), likelihood
-
-
-def _regrouped(source: Source, inner: Node, outer: Node) -> Iterator[Mutation]:
-    """`a + b / 2` as `(a + b) / 2`, and `a * b + c` as `a * (b + c)`."""
-    if inner == outer.named_children[-1]:
-        start, stop = source.span(outer)[0], source.span(inner.named_children[0])[1]
-    else:
-        start, stop = source.span(inner.named_children[-1])[0], source.span(outer)[1]
-    yield start, stop, f"({source.text[start:stop]})", 0.2

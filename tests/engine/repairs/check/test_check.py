@@ -126,7 +126,7 @@ def test_candidates_parse_whatever_the_whitespace(ending, indent):
     text = clean.replace("    ", indent).replace("\n", ending)
     found = logic_proposals(suspects({Path("a.py"): text}, "", set()), "", None, lambda: 9)
     texts = {apply_edits(text, change.edits) for _, change in found}
-    assert text.replace(f"{indent}b =", "b =") in texts
+    assert text.replace(f"{indent}{indent}b = 2{ending}", "") in texts
     assert all(compile(new, "a.py", "exec") for new in texts)
 
 
