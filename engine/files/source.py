@@ -79,7 +79,10 @@ def check_size(name: object, size: int, max_bytes: int = MAX_FILE_BYTES) -> None
 
 
 def decode_source(content: bytes, name: str) -> SourceText:
-    return decode(content, name, None if _CODING_COMMENT.match(content) else _USUAL)
+    if _CODING_COMMENT.match(content):
+        return decode(content, name, None)
+    is_plain = content.isascii() and b"\0" not in content  # as most are; chardet is slower than a parser
+    return SourceText(content.decode()) if is_plain else decode(content, name, _USUAL)
 
 
 def decode(content: bytes, name: str, encodings: Sequence[str] | None) -> SourceText:

@@ -1,5 +1,6 @@
 """Every language we know, as rows of data."""
 
+import os
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -232,5 +233,5 @@ def language_for_tag(tag: str) -> Language:
 
 
 def language_for_path(path: str | PurePath) -> Language | None:
-    path = PurePath(path)
-    return _BY_FILE.get(path.name) or _BY_FILE.get(path.suffix.lower())
+    name = os.path.basename(path)
+    return _BY_FILE.get(name) or _BY_FILE.get(os.path.splitext(name)[1].lower())

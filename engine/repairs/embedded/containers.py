@@ -1,9 +1,9 @@
 """Diagnoses or repairs a file through its regions. No fix gets out that would break the container."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import PurePath
 from typing import Protocol
 
 from spanfill.engine.errors import SkipCause, Unchecked
@@ -59,7 +59,7 @@ _Parts = dict[int, RegionRepair]  # by the index of the region
 
 
 def language_of_file(path: str) -> Language | None:
-    container = _BY_SUFFIX.get(PurePath(path).suffix.lower())
+    container = _BY_SUFFIX.get(os.path.splitext(path)[1].lower())
     return language_for_id(container) if container else language_for_path(path)
 
 
