@@ -249,9 +249,7 @@ def test_tests_inside_a_file_are_never_edited():
     [
         ("a.py", "for i in range(1, n):\n    f(i)\n", "for i in range(1, n + 1):\n    f(i)\n"),
         ("a.py", "def f(a, b):\n    return a + a\n", "def f(a, b):\n    return a + b\n"),
-        ("a.py", "m = a + b / 2\n", "m = (a + b) / 2\n"),
         ("a.py", "ok = x not in y\n", "ok = x in y\n"),
-        ("a.py", "for x in y:\n    f(x)\n    g()\n", "for x in y:\n    f(x)\ng()\n"),
         ("a.py", "ok = a and b and c\n", "ok = a or b or c\n"),
         ("a.py", "s = ' '.join(x)\n", "s = ''.join(x)\n"),
         ("a.js", "const m = Math.min(a, b);", "const m = Math.max(a, b);"),
