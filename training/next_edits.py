@@ -38,7 +38,7 @@ class JudgedStep:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", nargs="+", type=Path, help="two or more, with their history")
-    parser.add_argument("--changes", type=int, default=600, help="of the measured kind, from each clone")
+    parser.add_argument("--changes", type=int, default=170, help="of the measured kind, from each clone")
     parser.add_argument("--output", type=Path, default=WEIGHTS, help="the file to write")
     arguments = parser.parse_args()
     if len(arguments.clones) < 2:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spanfill.engine.edits.next_edit.calls import call_rules
-from spanfill.engine.edits.next_edit.differences import differences, name_swaps
+from spanfill.engine.edits.next_edit.differences import differences, name_swaps, swaps
 from spanfill.engine.edits.next_edit.evidence import about_change, about_site
 from spanfill.engine.edits.next_edit.history import Change
 from spanfill.engine.edits.next_edit.lines import indent_rules, line_rules
@@ -70,7 +70,18 @@ def proposals(
                     proposal.evidence[f"by {rule.kind}"] = True
                     if site.is_required and not joined and not proposal.is_required:
                         proposal.rule, proposal.is_required = rule, True
+    _count_rivals(found)
     return list(found.values())
+
+
+def _count_rivals(found: dict[Change, ProposedEdit]) -> None:
+    """A rival is an edit of the same line. A larger one does all that this one does, and more."""
+    on_row: dict[int, list[frozenset[tuple[str, str]]]] = {}
+    for change in (change for change in found if MASK not in change.new):
+        on_row.setdefault(change.row, []).append(swaps(change.old, change.new))
+    for change, proposal in found.items():
+        own, rivals = swaps(change.old, change.new), on_row.get(change.row, [])
+        proposal.evidence |= {"rivals": len(rivals), "larger rivals": sum(own < other for other in rivals)}
 
 
 def _promising(rule: EditRule, here: int) -> list[EditSite]:
