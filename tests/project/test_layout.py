@@ -122,8 +122,8 @@ def test_no_private_name_of_a_library_is_used(folder):
 
 # What lies in engine/repairs. Each imports only from those before it.
 REPAIRS = """
-    result revision rule search part view run_ons runaways guard diagnosis code data schema documents losses
-    pasted diagnose repairer embedded findings check
+    result revision rule search part view run_ons runaways guard diagnosis data schema documents losses
+    pasted diagnose code repairer embedded findings check
 """.split()  # noqa: SIM905
 
 

@@ -4,6 +4,7 @@ Readings that reach the same place in the same state are merged. If they cost ab
 marked as a guess.
 """
 
+import functools
 import heapq
 import math
 import re
@@ -73,7 +74,8 @@ class _State(NamedTuple):
 class JsonSearch:
     def __init__(self, text: str, *, trailing_commas: bool, non_finite: bool, is_record: bool) -> None:
         self._text, self._end = text, len(text)
-        self._trailing_commas, self._non_finite, self._is_record = trailing_commas, non_finite, is_record
+        self._trailing_commas, self._is_record = trailing_commas, is_record
+        self._read_scalar = functools.cache(functools.partial(read_scalar, text, non_finite=non_finite))
         head, mark, tail = text.rpartition("*/")  # a later `/*` is no comment, and would be slow to rule out
         self._last_comment_end = len(head + mark)
         bare = re.sub(rf"{STRING}|{COMMENT}", "", head + mark + tail.replace("/*", ""), flags=re.DOTALL)
@@ -183,7 +185,7 @@ class JsonSearch:
 
     def _scalar(self, state: _State, start: int, then: Expecting) -> Iterator[_State]:
         if start < self._end:
-            for stop, changes in read_scalar(self._text, start, then == "colon", self._non_finite):
+            for stop, changes in self._read_scalar(start, then == "colon"):
                 yield state.to(stop, then, state.inside, *changes)
 
     def _colon(self, state: _State, start: int) -> Iterator[_State]:
