@@ -151,15 +151,15 @@ def _replay_all(
 
 def _calibrate(contender: _Contender) -> tuple[_Contender, str]:
     """The contender with a new correction, and what became of that."""
-    trial, denoiser = try_correction(contender.recordings), contender.denoiser
-    tallies = [typed_again(*one, denoiser) for one in trial.held_out]
-    is_better = trial.loss_after < trial.loss_before
-    if is_better:
-        note_gate_correction(denoiser.info, contender.settings.adapter, trial.correction)
-    losses = f"from {trial.loss_before:.3f} to {trial.loss_after:.3f}"
-    outcome = "It is now in use with these models" if is_better else "That is no better, so it is not kept"
-    corrected = replace(contender, tallies=tallies, correction="kept" if is_better else "dropped")
-    return corrected, f"On held-out commits, the correction takes the gate's log loss {losses}. {outcome}."
+    print("spanfill: typing the hunks again with each correction", file=sys.stderr)
+    trial = try_correction(contender.recordings, contender.tallies, contender.denoiser)
+    corrected = replace(
+        contender, tallies=trial.held_out, correction="kept" if trial.is_better else "dropped"
+    )
+    if not trial.is_better:
+        return corrected, "On held-out commits a new correction is no better, so nothing has changed."
+    note_gate_correction(contender.denoiser.info, contender.settings.adapter, trial.correction)
+    return corrected, "On held-out commits the new correction is better. It is now in use with these models."
 
 
 def _advice(contenders: Sequence[_Contender]) -> str:
@@ -200,6 +200,8 @@ def _print_table(contenders: Sequence[_Contender]) -> None:
         title = "\n".join(f"{role}: {name}" for role, name in contender.names.items() if name)
         table.add_column(Text(title), justify="right", overflow="fold")
     for figure in FIGURES:
+        if not any(estimate(figure, one.tallies) for one in contenders):
+            continue
         cells = (
             "* " * one.differs(figure, first) + str(estimate(figure, one.tallies) or "-")
             for one in contenders
@@ -212,7 +214,8 @@ def _print_table(contenders: Sequence[_Contender]) -> None:
     tallies = first.tallies
     characters = sum(tally.characters for tally in tallies)
     print(f"\nHunks of real commits that were typed again: {len(tallies)}, with {characters:,} characters.")
-    print("In time is for a typist who presses five keys a second, and pauses a second at each new line.")
+    if not first.recordings:
+        print("In time is for a typist who presses five keys a second, and pauses a second at each new line.")
     print("A block is a suggestion of several lines. ± is a 95% interval, which more --minutes narrow.")
     if len(contenders) > 1:
         print("* marks a difference from the first column that is beyond chance, hunk by hunk.")

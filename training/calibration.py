@@ -18,7 +18,6 @@ from spanfill.training.holes import ParsedFile, cut_hole
 
 _LINES, _LEAST_PROBABILITY = 4, 0.05  # of a filling that counts in the fit
 _PRIOR = numpy.array([1.0, 0.0])  # slope and intercept of a model that needs no correction
-_LEAST_SLOPE = 0.3  # so that a fit on few holes never ranks unlikely texts first; chosen, not fitted
 _PRIOR_STRENGTH, _NEWTON_STEPS = 4.0, 200  # chosen, not fitted; the first keeps a fit on few holes near it
 
 
@@ -39,7 +38,7 @@ def guess(denoiser: Denoiser, hole: Hole, answer: str) -> Guess:
 def calibrate(guesses: Sequence[Guess]) -> dict[str, float]:
     odds = [one.odds for one in guesses if one.odds is not None]
     matches = [one.is_right for one in guesses if one.odds is not None]
-    slope, intercept = fit_logistic(odds, matches, [1.0] * len(odds))
+    slope, intercept = fit_logistic(odds, matches)
     return {"slope": round(slope, 3), "intercept": round(intercept, 3), "holes": len(odds)}
 
 
@@ -60,17 +59,12 @@ def is_start_of(text: str, answer: str) -> bool:
     return f"{answer.rstrip()}\n".startswith(f"{text}\n")
 
 
-def fit_logistic(
-    inputs: Sequence[float], outcomes: Sequence[bool], weights: Sequence[float]
-) -> tuple[float, float]:
+def fit_logistic(inputs: Sequence[float], outcomes: Sequence[bool]) -> tuple[float, float]:
     """Slope and intercept, by Newton's method with the bound on the curvature that makes it converge."""
     features = numpy.column_stack((inputs, numpy.ones(len(inputs))))  # [holes, 2]
-    weighted, rights = features.T * numpy.array(weights), numpy.array(outcomes)
-    curvature = weighted @ features / 4 + _PRIOR_STRENGTH * numpy.eye(2)
-    fitted = _PRIOR.copy()
+    curvature = features.T @ features / 4 + _PRIOR_STRENGTH * numpy.eye(2)
+    weights = _PRIOR.copy()
     for _ in range(_NEWTON_STEPS):
-        errors = (1 + numpy.tanh(features @ fitted / 2)) / 2 - rights
-        fitted -= numpy.linalg.solve(curvature, weighted @ errors + _PRIOR_STRENGTH * (fitted - _PRIOR))
-        shortfall = max(0.0, _LEAST_SLOPE - fitted[0])
-        fitted += shortfall * numpy.array([1, -curvature[0, 1] / curvature[1, 1]])  # the intercept makes up
-    return float(fitted[0]), float(fitted[1])
+        errors = (1 + numpy.tanh(features @ weights / 2)) / 2 - numpy.array(outcomes)
+        weights -= numpy.linalg.solve(curvature, features.T @ errors + _PRIOR_STRENGTH * (weights - _PRIOR))
+    return float(weights[0]), float(weights[1])

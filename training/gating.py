@@ -35,7 +35,7 @@ Recording = tuple[AddedBlock, dict[int, Evidence]]  # by the offset in the block
 _SETTINGS = unhurried(Settings(model="modernbert-base", partner="smollm2-360m"))
 # Chosen, not fitted.
 _PULL, _NEWTON_STEPS = 1.0, 25
-KEY_WEIGHT = 0.25  # the keys inside one line are much alike, and a line's start is not
+_KEY_WEIGHT = 0.25  # the keys inside one line are much alike, and a line's start is not
 
 
 def main() -> None:
@@ -80,10 +80,10 @@ def examples(recordings: Sequence[Recording]) -> tuple[Floats, Floats, Floats]:
     rows = []
     for block, recorded in recordings:
         for offset, evidence in recorded.items():
-            truth = truth_at(block, offset)
+            truth = _truth(block, offset)
             for seen in [evidence, replace(evidence, partner=None)][: 1 + bool(evidence.partner)]:
                 cuts = [text for text in cuts_of(seen) if "\n" not in text]
-                weight = (KEY_WEIGHT if seen.typed.strip() else 1) / max(1, len(cuts)) ** 0.5
+                weight = (_KEY_WEIGHT if seen.typed.strip() else 1) / max(1, len(cuts)) ** 0.5
                 rows += [(gate.features(seen, text), truth.startswith(text), weight) for text in cuts]
     features, rights, weights = (numpy.array(column, float) for column in zip(*rows, strict=True))
     return features, rights, weights
@@ -104,7 +104,7 @@ def fit_later_lines(recordings: Sequence[Recording]) -> tuple[float, float]:
     blocks: dict[object, tuple[tuple[float, float], bool]] = {}
     for block, recorded in recordings:
         for offset, evidence in recorded.items():
-            truth, row = truth_at(block, offset), block.text.count("\n", 0, offset)
+            truth, row = _truth(block, offset), block.text.count("\n", 0, offset)
             for text in cuts_of(evidence):
                 first_line, _, later = text.partition("\n")
                 if later and truth.startswith(first_line):
@@ -119,7 +119,7 @@ def fit_later_lines(recordings: Sequence[Recording]) -> tuple[float, float]:
     return max(itertools.product([step / 20 for step in range(41)], repeat=2), key=likelihood)
 
 
-def truth_at(block: AddedBlock, offset: int) -> str:
+def _truth(block: AddedBlock, offset: int) -> str:
     """In the canvas's whitespace. The dot keeps a tab at the cursor from counting as indentation."""
     return to_canvas_whitespace("." + block.text[offset:])[1:]
 

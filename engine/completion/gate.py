@@ -80,11 +80,9 @@ def confidence(evidence: Evidence, text: str) -> float:
 
 
 def _corrected(chance: float, evidence: Evidence) -> float:
-    """`spanfill eval --calibrate` fits a slope and an intercept for the user's own models."""
-    case, fitted = "partnered" if evidence.partner else "alone", evidence.calibration
-    if f"{case}_slope" not in fitted or not chance:
-        return chance
-    return _chance(fitted[f"{case}_slope"] * log_odds(math.log(chance)) + fitted[f"{case}_intercept"])
+    """`spanfill eval --calibrate` shifts the log odds for the user's own models."""
+    factor = math.exp(evidence.calibration.get("shift_partnered" if evidence.partner else "shift_alone", 0.0))
+    return chance * factor / (1 + chance * (factor - 1))
 
 
 def later_lines(evidence: Evidence, text: str) -> tuple[float, float]:

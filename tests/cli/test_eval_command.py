@@ -124,7 +124,7 @@ def test_calibrating_needs_several_commits_and_one_combination(tmp_path, denoise
     grow(tmp_path, 1)
     assert main(["eval", str(tmp_path), "--calibrate"]) == 2
     assert main(["eval", str(tmp_path), "--calibrate", "--model", "a", "--model", "b"]) == 2
-    few, many = capsys.readouterr().err.splitlines()
+    *_, few, many = capsys.readouterr().err.splitlines()
     assert "4 commits" in few and "one model" in many
 
 

@@ -60,4 +60,4 @@ def test_calibration_recovers_a_known_curve():
     rng = numpy.random.default_rng(0)
     odds = rng.normal(0, 2, 4000)
     outcomes = rng.random(4000) < 1 / (1 + numpy.exp(-(0.6 * odds - 0.8)))
-    assert fit_logistic(odds, outcomes, [1] * len(odds)) == pytest.approx((0.6, -0.8), abs=0.1)
+    assert fit_logistic(odds, outcomes) == pytest.approx((0.6, -0.8), abs=0.1)
