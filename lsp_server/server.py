@@ -21,7 +21,7 @@ async def serve(source: BinaryIO, sink: BinaryIO, flags: Table) -> int:
     """Serves one editor. The exit code is the protocol's: 0 if `shutdown` came first, else 1."""
     session = Session(flags)
     next_edits = next_edit.NextEdits(session)
-    suggester, diagnostics = Suggester(session, next_edits.recent_lines), Diagnostics(session)
+    suggester, diagnostics = Suggester(session), Diagnostics(session)
     lifecycle.register(session)
     synchronization.register(session, diagnostics, next_edits)
     next_edit.register(session, next_edits)

@@ -29,7 +29,6 @@ ROWS: dict[str, tuple[bool, tuple[object, str, object] | None]] = {
     "alone": (False, None),
     "partner-no-passages": (True, (task, "passages_for", ())),
     "alone-no-similar-block": (False, (matches, "renamed_line", None)),
-    "alone-no-recent-lines": (False, (BlockHoles, "recent_lines", "")),
 }
 
 

@@ -22,7 +22,6 @@ class Hole:
     head: str = ""  # the start of the file, for its imports, if `prefix` does not reach back that far
     elsewhere: Elsewhere | None = field(default=None, compare=False)  # the workspace's other files, to vote
     path: Path | None = None  # the partner is told the file's name
-    recent: str = ""  # lines that the user has just typed, changed or deleted
     # "in time" is at a line's start, within `time_limit_ms`. By default an explicit request always waits.
     # "for a block" is at a line's start, and where the denoiser has written the line to its end.
     awaits_partner: Literal["always", "for a block", "in time", "never"] | None = None

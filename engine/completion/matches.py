@@ -28,15 +28,13 @@ _THIN = 2_000  # characters of a file that has no other beside it
 _THIN_MATCH, _THIN_LINE = 24, 8  # any match; and one that takes in all of the line so far
 _LINE = re.compile(rb"[^\n\0]*")
 FEATURES = 12
-# From the likelihood of the true next word, on commits of the tuning repositories.
-_RECENT_TRUST, _COPY_TRUST = 1.5, 1.0  # the second is multiplied by the square of the block's likeness
-_JUST_ABOVE = -500  # characters; where a recent line or a copy is taken to stand
+_JUST_ABOVE = -500  # characters; where a copy is taken to stand
 
 
 class Match(NamedTuple):
     rest: bytes  # of its line, with the line break unless a barrier comes first
     length: int  # of the match, which may reach back across lines
-    trust: float  # multiplies its votes; 1 unless it is a recent line or a renamed copy
+    trust: float  # multiplies its votes; 1 unless it is a renamed copy
 
 
 class _Place(NamedTuple):
@@ -56,7 +54,6 @@ class MatchFinder:
         start, end = line_start(prefix), line_end(suffix)
         table = _table(lines_before(prefix, start, _ABOVE), lines_after(suffix, end, _BELOW))
         self._shelves = [Shelf(table, numpy.ones(3, bool)), *elsewhere]
-        self._recent = _table(hole.recent) if hole.recent else None
         self._language = language_for_id(hole.language)
         has_others = any(shelf.counts[: len(shelf.table.starts) - 1].any() for shelf in elsewhere)
         self.is_thin = not has_others and bool(table.starts[2] - table.starts[0] < _THIN)
@@ -66,7 +63,7 @@ class MatchFinder:
         self._next_line = bytes(table.passage(1)[1 : 1 + _COMPARED]).partition(b"\n")[0]
         self._typed = to_plain(prefix[max(start, len(prefix) - 2 * LONGEST_MATCH) :]).lstrip("\ufeff")
         self.tail = to_plain(suffix[: min(end, LONGEST_MATCH)]).rstrip().encode()
-        self.sources = table, self._recent, *elsewhere, self._language, self.tail
+        self.sources = table, *elsewhere, self._language, self.tail
 
     def written(self, filling: str) -> bytes:
         """The text up to the end of `filling`, as the tables have it."""
@@ -123,10 +120,6 @@ class MatchFinder:
             kept = (lengths >= shortest) & shelf.counts[shelf.table.passages_at(ends)]
             for end, length in zip(ends[kept].tolist(), lengths[kept].tolist(), strict=True):
                 yield _Place(shelf.table.text, end, length, scope, 0 if scope else end - self._cursor)
-        if self._recent:
-            for end, length in zip(*(column.tolist() for column in self._recent.find(written)), strict=True):
-                if length >= shortest:
-                    yield _Place(self._recent.text, end, length, 0, _JUST_ABOVE, _RECENT_TRUST)
 
     def _renamed(self, written: bytes) -> Iterator[_Place]:
         """The similar block's line votes as if it stood just above the cursor."""
@@ -136,7 +129,7 @@ class MatchFinder:
         if copy and copy.text.startswith(typed):
             start = b"\n" + typed.encode()
             text = b"\n" + copy.text.encode() + b"\n" + BARRIER
-            yield _Place(text, len(start), len(start), 0, _JUST_ABOVE, _COPY_TRUST * copy.likeness**2)
+            yield _Place(text, len(start), len(start), 0, _JUST_ABOVE, copy.likeness**2)
 
 
 @functools.lru_cache(maxsize=4)

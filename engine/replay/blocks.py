@@ -33,7 +33,6 @@ class AddedBlock:
     text: str  # without its last line break
     below: str  # without the commit's later hunks
     is_code: tuple[bool, ...]  # for each line of `text`; the others are blank or comments
-    earlier_hunks: tuple[str, ...]  # the old and the new text of each, from the top
 
     @property
     def name(self) -> str:
@@ -73,18 +72,15 @@ def source_text(content: bytes | None, path: str) -> str:
 
 def _insertions(
     old: list[str], new: list[str], language: Language
-) -> Iterator[tuple[str, str, str, tuple[bool, ...], tuple[str, ...]]]:
-    earlier: list[str] = []
-    for kind, old_start, old_stop, start, stop in difflib.SequenceMatcher(None, old, new).get_opcodes():
+) -> Iterator[tuple[str, str, str, tuple[bool, ...]]]:
+    for kind, old_start, _, start, stop in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if kind == "insert" and stop - start <= MOST_LINES and old_start < len(old):
             shift = _natural_shift(old, new, old_start, start, stop)
             lines = new[start + shift : stop + shift]
             above, text = "".join(f"{line}\n" for line in new[: start + shift]), "\n".join(lines)
             is_code = _code_lines(above, text, language)
             if sum(is_code) >= LEAST_CODE_LINES and max(map(len, lines)) <= _LONGEST_LINE:
-                yield above, text, "\n" + "\n".join(old[old_start + shift :]), is_code, tuple(earlier)
-        if kind != "equal":
-            earlier += filter(None, ("\n".join(old[old_start:old_stop]), "\n".join(new[start:stop])))
+                yield above, text, "\n" + "\n".join(old[old_start + shift :]), is_code
 
 
 def _natural_shift(old: list[str], new: list[str], old_start: int, start: int, stop: int) -> int:

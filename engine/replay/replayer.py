@@ -25,7 +25,6 @@ from spanfill.engine.syntax.languages import language_for_id, language_for_path
 KEY_SECONDS, LINE_SECONDS = 0.2, 1.0  # until the next key of a typist who does not wait
 # With a time limit the model builds on the last key's work, as it does in an editor. This one never passes.
 _AN_HOUR_MS = 3_600_000
-_RECENT_LINES = 32  # about as many as the language server remembers
 _FOREIGN_FOLDERS = ("node_modules", "vendor", "third_party", "site-packages")
 
 
@@ -67,15 +66,11 @@ class BlockHoles:
     def at(self, offset: int) -> Hole:
         """The hole when the block is typed up to there."""
         block, prefix = self.block, self.block.above + self.block.text[:offset]
-        path, recent = block.root / block.path, self.recent_lines(offset)
-        elsewhere = self._index.elsewhere(path, block.language)
-        hole = Hole(prefix, block.below, block.language.id, elsewhere=elsewhere, path=path, recent=recent)
+        path, language = block.root / block.path, block.language
+        hole = Hole(
+            prefix, block.below, language.id, elsewhere=self._index.elsewhere(path, language), path=path
+        )
         return replace(hole, awaits_partner="for a block")
-
-    def recent_lines(self, offset: int) -> str:
-        """What the typist has changed before the cursor's line."""
-        typed = self.block.text[:offset].rpartition("\n")[0]
-        return "\n".join("\n".join([*self.block.earlier_hunks, typed]).split("\n")[-_RECENT_LINES:])
 
 
 def unhurried(settings: Settings) -> Settings:

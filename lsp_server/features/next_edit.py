@@ -41,7 +41,6 @@ _REACH = 100_000  # characters either side of the last change that are searched
 _REACH_OF_ALL = 500_000  # the same, when the user asks for all the sites
 _MAX_SUGGESTED_LINES = 40  # a longer insertion is a paste, and its imports are left to the user
 _IMPORT_COST = 1  # from here on, the name is more likely a variable that has yet to be defined
-_RECENT_LINES = 16  # that completion is shown
 _MAX_OTHER_FILES = 8
 _REST_SECONDS = 0.4  # without a key, before the model is given work that a completion would wait for
 _MENU_SECONDS = 1  # that a menu of code actions waits for the model
@@ -144,16 +143,6 @@ class NextEdits:
         if is_accepted:
             trail.history.finish()
         trail.inserted = _inserted_words(hunks) or trail.inserted
-
-    def recent_lines(self, document: Document, row: int) -> str:
-        """The old and then the new text of the lines that were changed last, apart from the cursor's row."""
-        trail = self._trails.get(document.key)
-        changes = sorted(
-            trail.history.changes[-_RECENT_LINES:] if trail else (), key=lambda change: change.row
-        )
-        added = (change.new for change in changes if change.row != row)
-        old = (change.old for change in changes if change.row != row or not change.new.startswith(change.old))
-        return "\n".join(filter(None, (*old, *added)))
 
     def forget(self, document: Document) -> None:
         self._trails.pop(document.key, None)

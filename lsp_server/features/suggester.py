@@ -43,9 +43,8 @@ class Ask:
 
 
 class Suggester:
-    def __init__(self, session: Session, recent_edits: Callable[[Document, int], str]) -> None:
-        """`recent_edits` gives the lines that the user has just changed, apart from the given row."""
-        self._session, self._recent_edits = session, recent_edits
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._trail: tuple[Key | None, Trail] = None, Trail()
         self._cache = TypingCache()
         self._preparing: asyncio.Task[None] | None = None
@@ -204,9 +203,7 @@ class Suggester:
         return completion
 
     def _hole(self, document: Document, start: int, stop: int) -> Hole:
-        hole = _hole_at(document, start, stop, self._session.documents.cells_above(document))
-        recent = self._recent_edits(document, document.text.position(start).line)
-        return dataclasses.replace(hole, recent=recent)
+        return _hole_at(document, start, stop, self._session.documents.cells_above(document))
 
     async def _run(
         self,

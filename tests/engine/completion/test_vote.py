@@ -45,9 +45,3 @@ def test_a_similar_block_votes_with_its_names_carried_over():
     assert (
         vote(f"{block}min_size = config.read('min_size')\nreq‸\n").draft() == "uire(min_size, MinSizeError)"
     )
-
-
-@pytest.mark.parametrize("name", ["first", "second", "deleted"])
-def test_what_the_user_just_wrote_or_deleted_counts_for_more(name):
-    lines = "a = queue.first\nb = queue.second\n" + "pass\n" * 100 + "print(queue.‸\n"
-    assert vote(lines, recent=f"c = queue.{name}").poll([""])[0].words[0] == name

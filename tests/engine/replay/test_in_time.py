@@ -11,7 +11,7 @@ from spanfill.engine.replay.replayer import BlockHoles, saved_in_time
 from spanfill.engine.syntax.languages import language_for_id
 from tests.scripted import ScriptedDenoiser
 
-BLOCK = AddedBlock(Path(), "", "", "a.py", language_for_id("python"), "", "x = compute(1)", "\n", (1,), ())
+BLOCK = AddedBlock(Path(), "", "", "a.py", language_for_id("python"), "", "x = compute(1)", "\n", (1,))
 NO_PROJECT = SimpleNamespace(index=SimpleNamespace(elsewhere=lambda *_: None))
 
 

@@ -9,7 +9,7 @@ from spanfill.engine.replay.typist import TypingCounts, type_block
 from spanfill.engine.syntax.languages import language_for_id
 
 TEXT = "  a = one()\n\n  # note\n  b = two(a)\n  c = 3"
-BLOCK = AddedBlock(Path(), "", "", "", language_for_id("python"), "", TEXT, "", (1, 0, 0, 1, 1), ())
+BLOCK = AddedBlock(Path(), "", "", "", language_for_id("python"), "", TEXT, "", (1, 0, 0, 1, 1))
 UNAIDED = TypingCounts(characters=24, keys=24)
 
 
