@@ -1,5 +1,3 @@
-import pytest
-
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.completion.matches import MatchFinder
 from spanfill.engine.completion.vote import Vote
