@@ -77,7 +77,8 @@ def search(
             dead_ends -= 1
         elif not state.faults:
             return state
-        else:
+        # One step may undo another, as "Remove `)`" does "Insert `)`", and the two would go round for ever.
+        elif all(state.revision.text != earlier.revision.text for earlier, _ in state.path):
             may_go_on = len(state.path) < MAX_STEPS and judge.budget > 0
             pending.append(map(state.after, steps(state) if may_go_on else ()))
     return None

@@ -2,7 +2,7 @@ from spanfill.engine.models.interface import never
 from spanfill.engine.repairs.result import Fix
 from spanfill.engine.repairs.revision import Revision
 from spanfill.engine.repairs.search import Judge, Progress, RepairStep, search
-from spanfill.engine.text.edits import insertion
+from spanfill.engine.text.edits import Edit, insertion
 
 
 def found(goals, dead_ends, budget=10**6):
@@ -30,3 +30,14 @@ def test_it_gives_up_after_too_many_dead_ends():
 
 def test_it_goes_no_deeper_once_the_budget_is_spent():
     assert found({"aa"}, 9, budget=1) is None
+
+
+def test_a_step_that_undoes_the_last_is_not_followed():
+    asked = []
+
+    def steps(state):
+        asked.append(word := state.revision.text)
+        yield RepairStep(Fix("", (Edit(0, 1, "b" if word == "a" else "a"),)), ["wrong"])
+
+    assert search(Progress(Revision.of("a"), ["wrong"]), Judge(list, 10**6, never), steps, 9) is None
+    assert asked == ["a", "b"]
