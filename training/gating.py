@@ -116,7 +116,8 @@ def fit_later_lines(recordings: Sequence[Recording]) -> tuple[float, float]:
         chances = numpy.exp(values @ weights).clip(1e-4, 0.97)
         return float(numpy.log(numpy.where(rights, chances, 1 - chances)).sum())
 
-    return max(itertools.product([step / 20 for step in range(41)], repeat=2), key=likelihood)
+    steps = [step / 20 for step in range(41)]
+    return max(itertools.product(steps, steps), key=likelihood)
 
 
 def _truth(block: AddedBlock, offset: int) -> str:
