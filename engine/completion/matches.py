@@ -34,6 +34,8 @@ _JUST_ABOVE = -500  # characters; where a copy is taken to stand
 class Match(NamedTuple):
     rest: bytes  # of its line, with the line break unless a barrier comes first
     length: int  # of the match, which may reach back across lines
+    text: bytes  # of its table
+    stop: int  # where `rest` ends in that
     trust: float  # multiplies its votes; 1 unless it is a renamed copy
 
 
@@ -60,10 +62,11 @@ class MatchFinder:
         self.is_bare = sum(shelf.table.starts[-1] - shelf.table.starts[0] for shelf in self._shelves) < _THIN
         self._cursor = int(table.starts[1])
         self._above = bytes(table.passage(0)[-_LAST_LINES:])
-        self._next_line = bytes(table.passage(1)[1 : 1 + _COMPARED]).partition(b"\n")[0]
+        self.below = bytes(table.passage(1)[1 : 3 * LONGEST_MATCH]).split(b"\n")[:-1]
         self._typed = to_plain(prefix[max(start, len(prefix) - 2 * LONGEST_MATCH) :]).lstrip("\ufeff")
         self.tail = to_plain(suffix[: min(end, LONGEST_MATCH)]).rstrip().encode()
-        self.sources = table, *elsewhere, self._language, self.tail
+        self.is_asked = hole.explicit
+        self.sources = table, *elsewhere, self._language, self.tail, self.is_asked
 
     def written(self, filling: str) -> bytes:
         """The text up to the end of `filling`, as the tables have it."""
@@ -73,7 +76,7 @@ class MatchFinder:
     def after(self, written: bytes) -> tuple[list[Match], Floats]:
         """The matches, and the evidence for each as [matches, FEATURES]."""
         *_, previous, line = (b"\n" + written).split(b"\n")
-        previous_start, next_start = _number(previous), _number(self._next_line)
+        previous_start, next_start = _number(previous), _number(b"".join(self.below[:1]))
         found, evidence = [], []
         shared = (math.log1p(len(line)) / 3, line[-1:].isalnum(), bool(self.tail))
         for text, end, length, scope, distance, trust in (
@@ -86,7 +89,7 @@ class MatchFinder:
                 continue
             start = text.rfind(b"\n", 0, end)
             before = text.rfind(b"\n", 0, max(0, start)) + 1
-            found.append(Match(text[end:stop], length, trust))
+            found.append(Match(text[end:stop], length, text, stop, trust))
             evidence.append(
                 (
                     length,

@@ -1,4 +1,4 @@
-"""The repository's vote: what a line's matches say of its next word and its end."""
+"""The repository's vote: what a line's matches say of its next word, its end, and the lines after it."""
 
 import functools
 import re
@@ -16,6 +16,9 @@ _WORD = re.compile(rb"\n| ?[A-Za-z\x80-\xff]{1,24}| ?\d{1,8}| ?[^\sA-Za-z\d\x80-
 # Chosen, not fitted.
 _MOST_WORDS, _MOST_KEPT = 10, 400
 _LEAST_DRAFT_SHARE = 0.3
+_LONGEST_BLOCK = 12  # lines
+_TELLING = 8  # characters; a shorter line, such as a lone brace, occurs anywhere
+_BLOCK_DOUBT = 0.3  # as many matches again are taken to speak against a block
 _LEAST_ENDINGS, _ENDING_SHARE = 3, 0.85
 _EDGE = re.compile(rb"(?<![\w\x80-\xff])|(?![\w\x80-\xff])")
 
@@ -65,6 +68,7 @@ class Vote:
             words=tuple(distinct[number].decode(errors="ignore") for number in best),
             weights=tuple(map(tuple, sums[best].round(3).tolist())),
             totals=tuple(sums.sum(0).round(3).tolist()),
+            goes_on=self._goes_on(written, found),
             rest=self._agreed_rest(found, weights),
         )
 
@@ -81,6 +85,26 @@ class Vote:
             return match.rest
         before, found, _ = match.rest.rpartition(tail)
         return before + b"\n" if found else match.rest.rstrip(b"\n")
+
+    def _goes_on(self, written: bytes, found: list[Match]) -> float:
+        """The share of a finished line's matches that go on with the same lines, up to the code below."""
+        *_, previous, line = (b"\n" + written).split(b"\n")
+        below = self._finder.below[:2]
+        if not self._finder.is_asked or self._finder.tail or not line:  # unasked, none passes the gate
+            return 0.0
+        is_telling = sum(map(len, below)) >= _TELLING
+        reach = len(line) + (0 if is_telling and len(line) >= _TELLING else len(previous) + 1)
+        blocks: Counter[tuple[bytes, ...]] = Counter()
+        for one in found:
+            if one.trust == 1 and one.rest == b"\n" and one.length > min(reach, len(written) - 1, 90):
+                lines = one.text[one.stop : one.stop + 100 * _LONGEST_BLOCK].partition(b"\0")[0].split(b"\n")
+                rows = range(min(_LONGEST_BLOCK, len(lines)) if below else 0)
+                met = next((row for row in rows if lines[row : row + len(below)] == below), 0)
+                blocks[tuple(lines[:met])] += 1
+        for block, count in blocks.most_common(1):
+            if block and () not in blocks:
+                return count / (blocks.total() + _BLOCK_DOUBT)
+        return 0.0
 
 
 @functools.lru_cache(maxsize=2)

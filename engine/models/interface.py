@@ -99,6 +99,7 @@ class TokenVotes:
     words: tuple[str, ...] = ()  # a line break stands for the end of the line or of the filling
     weights: tuple[tuple[float, ...], ...] = ()  # of each word, in each of the ways that votes are counted
     totals: tuple[float, ...] = ()  # with the words that are left out
+    goes_on: float = 0.0  # the chance that more lines are missing, if this one ends here
     rest: str = ""  # of the line, if enough matches agree on it
 
 

@@ -54,6 +54,10 @@ class Mixer:
         row[allowed] += moved[-1] - options.values[-1]
         row[options.tokens[:-2]] = moved[:-2] + mass
         row[self._ends] = ends
+        if token_votes.goes_on and not wanted:
+            end, (newline,) = self._end, self._vocabulary.encode("\n")
+            row[newline] = numpy.logaddexp(row[newline], row[end] + numpy.log(token_votes.goes_on))
+            row[end] += numpy.log1p(-token_votes.goes_on)
 
     def options(self, row: Floats, voted: list[int], wanted: bytes, starts_line: bool) -> Options | None:
         """None where the indentation comes next, of which the vote knows nothing."""

@@ -1,6 +1,7 @@
 """The partner writes a block: its likeliest token at each step, after the repository's vote has moved it."""
 
 import math
+from dataclasses import replace
 
 import numpy
 
@@ -72,5 +73,5 @@ def _with_vote(own: Floats, mixer: Mixer, votes: TokenVotes, written: str, wante
     row, line = own.copy(), written.rpartition("\n")[2]
     if line.isspace() and not wanted:  # the indentation's last space is part of the next word's token
         wanted = b" "
-    mixer.mix(row, votes, wanted, starts_line=not line)
+    mixer.mix(row, replace(votes, goes_on=0.0), wanted, starts_line=not line)
     return row

@@ -1,6 +1,7 @@
 """Mixes the repository's vote into the prediction for a hole's first mask, as is done for ModernBERT."""
 
 import math
+from dataclasses import replace
 
 import numpy
 
@@ -28,7 +29,7 @@ def with_vote(
     row = numpy.full(len(vocabulary.bytes_of), math.log(rest / len(vocabulary.bytes_of)))
     own = [token for token, _ in choices]
     row[own] = [value for _, value in choices]
-    mixer.mix(row, votes, wanted, starts_line=not line)
+    mixer.mix(row, replace(votes, goes_on=0.0), wanted, starts_line=not line)
     voted = [token for word in votes.words if (token := mixer.token_for(wanted, word)) >= 0]
     mixed = ((token, min(0.0, float(row[token]))) for token in dict.fromkeys([*own, *voted]))
     return tuple(sorted(mixed, key=lambda choice: -choice[1]))

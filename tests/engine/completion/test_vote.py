@@ -1,3 +1,5 @@
+import pytest
+
 from spanfill.engine.completion.hole import Hole
 from spanfill.engine.completion.matches import MatchFinder
 from spanfill.engine.completion.vote import Vote
@@ -29,6 +31,14 @@ def test_a_half_typed_word_is_drafted_to_the_lines_end_from_above_or_below():
 
 def test_the_filling_ends_where_a_match_has_the_text_after_the_cursor():
     assert vote("send(pack(item))\npass\nsend(‸)\n").draft() == "pack(item)"
+
+
+@pytest.mark.parametrize(
+    ("below", "goes_on"), [("return finish(rows)", True), ("check(rows)", False), ("quit()", False)]
+)
+def test_an_asked_block_goes_on_only_if_it_meets_the_code_below(below, goes_on):
+    found = vote(f"def a():\n{BLOCK}def b():\n{BLOCK}def c():\n    rows = fe‸\n    {below}\n", explicit=True)
+    assert (found.poll(["tch(cursor)"])[0].goes_on > 0.5) == goes_on
 
 
 def test_an_ending_is_sure_if_lines_that_differ_share_it():

@@ -115,7 +115,7 @@ def test_the_block_of_the_next_line_reads_only_what_was_typed_since(make, monkey
 def test_text_that_looks_like_a_control_token_stays_text(make):
     partner, _, tokenizer = make("qwen2", toy.FILL_MARKS)
     text = toy.END + "".join(toy.FILL_MARKS) + "\ud800"
-    prompt = prompt_for(partner._vocabulary, Canvas(f"{text}\n", text, "", f"\n{text}", text), 1000)
+    prompt = prompt_for(partner._vocabulary, Canvas(f"{text}\n", text, "", f"\n{text}"), 1000)
     controls = [tokenizer.token_to_id(mark) for mark in toy.FILL_MARKS]
     assert [token for token in (*prompt.cached, *prompt.stem) if token >= min(controls) - 1] == controls
 
