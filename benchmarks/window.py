@@ -50,7 +50,9 @@ class Window:
         self._versions = itertools.count(2)
 
     def wait_until_ready(self) -> None:
-        self.client.notification("spanfill/status", lambda status: status["state"] == "ready")
+        status = self.client.notification("spanfill/status", lambda one: one["state"] in ("ready", "error"))
+        if status["state"] == "error":
+            raise SystemExit(f"the server has no model: {status}")
 
     def close(self) -> None:
         self.client.hang_up()
