@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spanfill.engine.errors import InputError
 from spanfill.engine.models.interface import Denoiser
-from spanfill.engine.replay.figures import FIGURES, estimate
+from spanfill.engine.replay.figures import FIGURES, difference, estimate
 from spanfill.engine.replay.typist import TypingCounts
 from spanfill.training.gating import Recording, typed_again
 
@@ -48,7 +48,15 @@ def try_correction(
         return merits.index(max(merits))
 
     held_out = [tallies[best(without=half)][hunk] for hunk, half in enumerate(halves)]
-    return Trial(corrections[best(None)], held_out, _merit(held_out, _ENOUGH) > _merit(in_use, _ENOUGH))
+    return Trial(corrections[best(None)], held_out, is_improvement(held_out, in_use))
+
+
+def is_improvement(new: Sequence[TypingCounts], old: Sequence[TypingCounts]) -> bool:
+    """The figure that decides has to gain beyond chance."""
+    merit, old_merit = _merit(new, _ENOUGH), _merit(old, _ENOUGH)
+    keys, right = FIGURES[:2]
+    gain = difference(keys if merit[0] == old_merit[0] else right, new, old)
+    return merit > old_merit and (gain is None or gain.is_beyond_chance)
 
 
 def _merit(tallies: Sequence[TypingCounts], enough: float) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from spanfill.engine.completion.hole import Hole
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.replay.figures import FIGURES, difference
 from spanfill.engine.replay.typist import TypingCounts
+from spanfill.training.correction import is_improvement
 from tests.scripted import ScriptedDenoiser, TokenDenoiser
 
 OLD = "import os\n\n\ndef first():\n    return 1\n\n\ndef last():\n    return 3\n"
@@ -97,6 +98,20 @@ def test_a_difference_is_judged_hunk_by_hunk():
     assert gain(2, 3, 2, 1, 2, 2).is_beyond_chance
     assert not gain(15, -9, 8, -6, 2, 2).is_beyond_chance
     assert not gain(9, 9).is_beyond_chance
+
+
+@pytest.mark.parametrize(
+    ("keys", "right", "is_kept"),
+    [
+        ((44, 53, 47, 54, 46, 53), 15, False),  # half a point of keys, which may be chance
+        ((46, 47, 46, 45, 46, 47), 15, True),
+        ((46, 47, 46, 45, 46, 47), 13, False),  # too few are right
+    ],
+)
+def test_a_correction_has_to_gain_beyond_chance(keys, right, is_kept):
+    in_use = [TypingCounts(100, 50, offers=20, right_offers=16)] * len(keys)
+    corrected = [TypingCounts(100, count, offers=20, right_offers=right) for count in keys]
+    assert is_improvement(corrected, in_use) == is_kept
 
 
 def test_a_correction_silences_a_model_that_is_sure_and_wrong(tmp_path, monkeypatch, capsys):
