@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import gc
 import json
 import math
 import os
@@ -69,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     arguments.paths = arguments.paths or [STDIN if arguments.stdin_filename else "."]
     _check_usage(arguments)
+    gc.set_threshold(20_000)  # at Python's default, collections take a tenth of a search's time
     screen = Screen()
     say_once = functools.cache(lambda problem: screen.say(str(problem)))
     flags = flag_settings(arguments) | {"extend_safe_fixes": arguments.extend_safe_fixes}

@@ -169,6 +169,8 @@ class JsonSearch:
             yield state.to(start + 1, "value", inside, self._removal(start, 1.0))
         elif inside is not None or char in "\"'“":
             yield from self._scalar(state, start, "next")
+        if inside is not None and min(self._unclosed.values()) >= 0:
+            return  # no opener is missing
         for opener, closer in (("{", "}"), ("[", "]")):
             fits = _KEY_AHEAD.match(self._text, start) or char == "}" if closer == "}" else True
             wrapping = inside is None and closer == "]" and char == "{" and not self._is_record

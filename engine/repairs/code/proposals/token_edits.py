@@ -74,7 +74,7 @@ class _Editor:
         self._sums = [0.0, *itertools.accumulate(map(self._table.cost, ngrams))]
         counts = Counter(token.text for token in site.tokens if token.text in BRACKETS)
         self._excess = {opener: counts[opener] - counts[closer] for opener, closer in CLOSER_OF.items()}
-        self._spacer = Spacer(site)
+        self._spacer, self._imbalance = Spacer(site), cache(self._change_of_balance)
         self._is_python = site.language.is_python
         self._vocabulary = self._choose_vocabulary()
 
@@ -257,7 +257,7 @@ class _Editor:
             or cost(left + symbol) + cost(symbol + right) < _MAX_PAIR_COST
         ]
 
-    def _imbalance(self, removed: str, added: str) -> float:
+    def _change_of_balance(self, removed: str, added: str) -> float:
         if removed not in BRACKETS and added not in BRACKETS:
             return 0.0
         excess = dict(self._excess)
