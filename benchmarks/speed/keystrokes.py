@@ -1,6 +1,7 @@
 """A key's latency and processor time, while replayed commits are typed into the real language server.
 
 The typist waits for each answer, so that it can be timed, and never presses more than five keys a second.
+As in our editors, a suggestion that the server announces before the next key replaces the first.
 Every setup has a server and an engine of its own, and they take each hunk in turn.
 """
 
@@ -8,6 +9,7 @@ import argparse
 import contextlib
 import itertools
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -20,9 +22,11 @@ from benchmarks.window import Window, add_model_argument, engine_process, own_en
 from spanfill.engine.files.settings import Settings
 from spanfill.engine.index.indexer import is_source_name
 from spanfill.engine.replay.blocks import AddedBlock
+from spanfill.engine.replay.figures import FIGURES, estimate
 from spanfill.engine.replay.git import Repository
 from spanfill.engine.replay.replayer import KEY_SECONDS, LINE_SECONDS, Replayer
-from spanfill.engine.replay.typist import type_block
+from spanfill.engine.replay.typist import TypingCounts, type_block
+from spanfill.lsp_server.features.suggester import READY
 from tests.lsp_client import Json
 
 _QUIET_SECONDS = 0.5
@@ -33,6 +37,7 @@ class TimedTypist:
     def __init__(self, editor: Window, engine: psutil.Process) -> None:
         self._editor, self._processes = editor, (editor.process, engine)
         self.ms: list[float] = []
+        self.tallies: list[TypingCounts] = []
         self.seconds = [0.0, 0.0]  # of processor time, in the server and in the engine
 
     def type(self, block: AddedBlock, root: Path) -> None:
@@ -43,15 +48,16 @@ class TimedTypist:
 
         def suggest(offset: int) -> Sequence[str]:
             nonlocal typed
-            pressed = time.perf_counter()
+            pressed, seen = time.perf_counter(), len(editor.client.received)
             editor.type(block.text[typed:offset])
             shown, typed = editor.ask()[:1], offset
             self.ms.append(1000 * (time.perf_counter() - pressed))
             starts_line = not block.text[:offset].rpartition("\n")[2].strip()
             time.sleep(max(0, pressed + (LINE_SECONDS if starts_line else KEY_SECONDS) - time.perf_counter()))
-            return shown
+            news = (one["params"] for one in editor.client.received[seen:] if one.get("method") == READY)
+            return editor.ask()[:1] if any(one["position"] == editor.cursor for one in news) else shown
 
-        type_block(block, suggest)
+        self.tallies.append(type_block(block, suggest))
         self._wait_until_idle()
         spent = zip(self.seconds, before, self._cpu_seconds(), strict=True)
         self.seconds = [total + stop - start for total, start, stop in spent]
@@ -59,7 +65,8 @@ class TimedTypist:
     def row(self) -> list[object]:
         deciles = statistics.quantiles(self.ms, n=10)
         costs = (1000 * seconds / len(self.ms) for seconds in self.seconds)
-        return [len(self.ms), *map(round, (deciles[4], deciles[8], *costs))]
+        quality = (estimate(figure, self.tallies) for figure in FIGURES[:2])
+        return [len(self.ms), *map(round, (deciles[4], deciles[8], *costs, sum(self.seconds))), *quality]
 
     def _cpu_seconds(self) -> list[float]:
         return [sum(process.cpu_times()[:4]) for process in self._processes]
@@ -98,7 +105,9 @@ def run(arguments: argparse.Namespace) -> None:
                 for name, typist in typists.items():
                     with editors[name].in_folder(root):
                         typist.type(block, root)
-    header = ["", "Keys", "Median (ms)", "90th percentile", "Server (processor ms a key)", "Engine"]
+                    print(f"{block.path}, {name}:", *typist.row(), file=sys.stderr)
+    header = ["", "Requests", "Median (ms)", "90th percentile", "Server (processor ms a request)", "Engine"]
+    header += ["Processor seconds", *(figure.label for figure in FIGURES[:2])]
     print_table(header, ([name, *typist.row()] for name, typist in typists.items()))
 
 
