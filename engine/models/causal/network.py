@@ -5,11 +5,17 @@ from typing import Protocol
 
 from torch import Tensor
 
+from spanfill.engine.models.interface import IsCancelled, never
+
 
 class CausalNetwork(Protocol):
     """Each token that is run leaves a column of keys and values, which later tokens may attend to."""
 
-    def run(self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor) -> Tensor:
+    chunk_tokens: int  # of a prompt, in one run
+
+    def run(
+        self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor, cancelled: IsCancelled = never
+    ) -> Tensor:
         """A row for each token, to pass to `logits`.
 
         `visible` is [rows, columns + rows]. Any later columns are forgotten.

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy
 import torch
@@ -10,38 +11,60 @@ from torch import Tensor
 from torch.nn import functional
 
 from spanfill.engine.models.devices.linear import quantized
-from spanfill.engine.models.devices.onnx_graph import OnnxGraph, OnnxSession, Read
+from spanfill.engine.models.devices.onnx_graph import OnnxGraph, OnnxSession, OnnxSteps, Read
+from spanfill.engine.models.interface import IsCancelled, never, stop_if
 from spanfill.engine.models.qwen2.network import Qwen2Shape
 
 _COLUMN_STEP = 64  # the cache is copied only when it outgrows a multiple of this
 _MIXED_CHANNELS = 64
+_STEP_LAYERS = 4  # a key waits for one step at most. With steps of one layer, a pass takes a third longer
 _EMBEDDINGS = "model.embed_tokens.weight"
 
 
+@dataclass
+class _Pass:
+    arguments: object
+    hidden: Tensor
+    added: list[Tensor] = field(default_factory=list)  # keys and values of the layers that have run
+
+
 class OnnxNetwork:
-    """It keeps the thread count that torch had when it was made."""
+    """It keeps the thread count that torch had when it was made. A cancelled run goes on if repeated."""
+
+    chunk_tokens = 128  # a token costs a third more in chunks of 32, and no less in longer ones
 
     def __init__(self, shape: Qwen2Shape, read: Read) -> None:
         self._shape = shape
         self._head = _head_session(shape, read)
-        self._layers = _layers_session(shape, read)
+        self._steps = _layer_steps(shape, read)
         self._embeddings = read(_EMBEDDINGS).clone()
         self._frequencies = shape.rope_theta ** -(torch.arange(0, shape.head_size, 2) / shape.head_size)
         self._cache = [torch.zeros(shape.key_heads, 0, shape.head_size)] * (2 * shape.layers)
+        self._pass: _Pass | None = None
 
-    def run(self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor) -> Tensor:
-        rows = len(tokens)
-        columns = visible.shape[1] - rows
-        room = self._resize(columns)
+    def run(
+        self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor, cancelled: IsCancelled = never
+    ) -> Tensor:
+        rows, columns = len(tokens), visible.shape[1] - len(tokens)
+        arguments = list(tokens), list(positions), visible.numpy().tobytes()
+        if self._pass is None or self._pass.arguments != arguments:
+            self._pass = _Pass(arguments, self._embeddings[torch.tensor(tokens)].float())
+        room, now = self._resize(columns), self._pass
         seen = torch.cat((functional.pad(visible[:, :columns], (0, room - columns)), visible[:, columns:]), 1)
         angles = torch.tensor(positions)[:, None] * self._frequencies
-        inputs = [self._embeddings[torch.tensor(tokens)].float(), angles.cos(), angles.sin()]
-        inputs += [torch.arange(rows)[None], torch.where(seen, 0.0, -torch.inf), torch.tensor([room, rows])]
-        hidden, *added = self._layers.run([*inputs, *self._cache])
+        shared = [angles.cos(), angles.sin(), torch.arange(rows)[None], torch.where(seen, 0.0, -torch.inf)]
+        shared.append(torch.tensor([room, rows]))
+        width = 2 * _STEP_LAYERS
+        while parts := self._cache[len(now.added) :][:width]:
+            stop_if(cancelled)
+            parts += parts[:1] * (width - len(parts))  # the last step may have fewer layers
+            now.hidden, *added = self._steps.run(len(now.added) // width, [now.hidden, *shared, *parts])
+            now.added += added
         self._resize(columns + rows)
-        for part, new in zip(self._cache, added, strict=True):
-            part.numpy()[:, columns : columns + rows] = new
-        return torch.from_numpy(hidden)
+        for part, new in zip(self._cache, now.added, strict=True):
+            part.numpy()[:, columns : columns + rows] = new.numpy()
+        self._pass = None
+        return now.hidden
 
     def logits(self, hidden: Tensor) -> Tensor:
         return torch.from_numpy(self._head.run([hidden])[0])
@@ -54,22 +77,31 @@ class OnnxNetwork:
         return room
 
 
-def _layers_session(shape: Qwen2Shape, read: Read) -> OnnxSession:
-    """(embedded, cos, sin, row numbers, bias, counts of columns and rows, each layer's keys and values) ->
+def _layer_steps(shape: Qwen2Shape, read: Read) -> OnnxSteps:
+    """(hidden, cos, sin, row numbers, bias, counts of columns and rows, the step's keys and values) ->
     hidden states, and the rows' own keys and values."""
-    graph, added = _Graph(shape, read), []
-    hidden, cos, sin = map(graph.input, ("embedded", "cos", "sin"))
+    graph = _Graph(shape, read)
+    before, cos, sin = map(graph.input, ("hidden", "cos", "sin"))
     turn = (graph.input("numbers", "int64"), cos, sin)
     bias, counts = graph.input("bias"), graph.input("counts", "int64")
-    for layer in range(shape.layers):
-        name = f"model.layers.{layer}"
-        query, *own = graph.heads(hidden, name, turn)
-        cached = [graph.input(f"{part} {layer}") for part in ("keys", "values")]
-        attended = graph.attention(query, cached, own, bias, counts)
-        hidden = graph.op("Add", hidden, graph.mixed(attended, read(f"{name}.self_attn.o_proj.weight")))
-        hidden = graph.op("Add", hidden, graph.mlp(hidden, name))
-        added += own
-    return OnnxSession(graph, [hidden, *added])
+    caches = [
+        [graph.input(f"{part} {place}") for part in ("keys", "values")] for place in range(_STEP_LAYERS)
+    ]
+
+    def step(first: int) -> list[str]:
+        hidden, added = before, []
+        for layer, cached in zip(range(first, shape.layers), caches, strict=False):
+            name = f"model.layers.{layer}"
+            query, *own = graph.heads(hidden, name, turn)
+            attended = graph.attention(query, cached, own, bias, counts)
+            hidden = graph.op("Add", hidden, graph.mixed(attended, read(f"{name}.self_attn.o_proj.weight")))
+            hidden = graph.op("Add", hidden, graph.mlp(hidden, name))
+            added += own
+        return [hidden, *added]
+
+    return OnnxSteps(
+        graph, [functools.partial(step, first) for first in range(0, shape.layers, _STEP_LAYERS)]
+    )
 
 
 def _head_session(shape: Qwen2Shape, read: Read) -> OnnxSession:

@@ -22,6 +22,7 @@ from spanfill.engine.models.devices.padding import (
     filled,
     widened,
 )
+from spanfill.engine.models.interface import IsCancelled, never, stop_if
 from spanfill.engine.models.supply.checkpoint import Checkpoint
 
 _USUAL_ROWS = (32, 64, 128)
@@ -55,6 +56,8 @@ def load_stock_model(checkpoint: Checkpoint, device: torch.device, dtype: torch.
 
 
 class StockNetwork:
+    chunk_tokens = 32  # a key waits for a whole run
+
     def __init__(self, model: Any, name: str, padded: bool) -> None:
         """Raises ModelError for a model that cannot run a tree of tokens."""
         self._cache: Tensor
@@ -76,8 +79,11 @@ class StockNetwork:
             self.step.warm(self._signature(rows, size) for rows in _USUAL_ROWS for size in _USUAL_COLUMNS)
 
     @torch.inference_mode()
-    def run(self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor) -> Tensor:
+    def run(
+        self, tokens: Sequence[int], positions: Sequence[int], visible: Tensor, cancelled: IsCancelled = never
+    ) -> Tensor:
         """Gives the logits already, since layouts differ in what they do after the last layer."""
+        stop_if(cancelled)
         own, kept = len(tokens), visible.shape[1] - len(tokens)
         rows, columns = (bucket(own, LEAST_ROWS), context_bucket(kept)) if self._padded else (own, kept)
         self._cache = widened(self._cache, context_bucket(kept + rows))

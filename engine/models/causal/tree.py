@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from spanfill.engine.models.causal.network import CausalNetwork
-from spanfill.engine.models.interface import IsCancelled, stop_if
+from spanfill.engine.models.interface import IsCancelled
 
-_CHUNK_TOKENS = 32  # of a prompt; a keystroke waits for one chunk at most
 _PASS_ROWS = 128
 _DRAFTED = (0, 0, 1, 2, 3, 4, 6)  # tokens, by the length of the match. A row costs a sixth of a pass on a CPU
 _LONGEST_MATCH = len(_DRAFTED) - 1
@@ -35,18 +34,17 @@ class PromptCache:
 
         Rounding depends on where chunks start. So a `reproducible` prompt reuses only whole chunks.
         """
-        kept = len(os.path.commonprefix([self._tokens, list(prompt)]))
+        kept, chunk = len(os.path.commonprefix([self._tokens, list(prompt)])), self.network.chunk_tokens
         if reproducible and not kept == self._aligned == len(prompt) == len(self._tokens):
-            kept = min(kept, self._aligned) // _CHUNK_TOKENS * _CHUNK_TOKENS
+            kept = min(kept, self._aligned) // chunk * chunk
         del self._tokens[kept:]  # a tree is about to take the later columns
         self._aligned = min(self._aligned, kept)
         while (start := len(self._tokens)) < len(prompt):
-            stop_if(cancelled)
-            stop = min(len(prompt), (start // _CHUNK_TOKENS + 1) * _CHUNK_TOKENS)
+            stop = min(len(prompt), (start // chunk + 1) * chunk)
             visible = torch.ones(stop - start, stop, dtype=torch.bool).tril(start)
-            self.network.run(prompt[start:stop], range(start, stop), visible)
+            self.network.run(prompt[start:stop], range(start, stop), visible, cancelled)
             self._tokens += prompt[start:stop]
-            if start == self._aligned and not start % _CHUNK_TOKENS:
+            if start == self._aligned and not start % chunk:
                 self._aligned = stop
 
 
@@ -81,7 +79,6 @@ class TokenTree:
     def after(self, node: Node) -> Tensor:
         """The log probability of each next token. If `node` has yet to run, all that is new runs with it."""
         while node.following is None:
-            stop_if(self._cancelled)
             self._run(self._nodes[self._columns : self._columns + _PASS_ROWS])
         return node.following
 
@@ -92,7 +89,7 @@ class TokenTree:
         for row, node in zip(visible.numpy(), nodes, strict=True):
             row[start:][list(node.columns)] = True
         positions = [start + len(node.columns) - 1 for node in nodes]
-        hidden = self._network.run([node.token for node in nodes], positions, visible)
+        hidden = self._network.run([node.token for node in nodes], positions, visible, self._cancelled)
         first = max(0, self._unread - self._columns)
         self._columns += len(nodes)
         if nodes[first:]:

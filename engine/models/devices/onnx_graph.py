@@ -24,7 +24,7 @@ _RUNTIME_OPERATORS = (
     "MultiHeadAttention",
     "Gelu",
 )
-_INLINE_BYTES = 1024
+_INLINE_BYTES = 100_000
 _ZERO_LEVEL = numpy.uint8(128)
 
 
@@ -49,22 +49,41 @@ class OnnxSession:
         options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
         options.enable_mem_pattern = False  # it would keep a plan for every shape
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU use between passes
+        # Threads that sleep between operators save a sixth of the processor time, and add 7% to a pass.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.set_denormal_as_zero", "1")  # on its own threads
         weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in graph.weights.values()]
         options.add_external_initializers(list(graph.weights), weights)
+        outside = [onnx_format.tensor(name, array, inline=False) for name, array in graph.weights.items()]
         model = onnx_format.model(
-            onnx_format.graph("main", graph.nodes, outputs, graph.inputs, graph.constants)
+            onnx_format.graph("main", graph.nodes, outputs, graph.inputs, graph.constants + outside)
         )
         with _flushing_denormals():  # the runtime would leave that on for this thread too
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._names = [name for name, _ in graph.inputs]
         graph.weights.clear()  # the runtime has its own copy
 
-    def run(self, inputs: Sequence[Tensor]) -> list[numpy.ndarray]:
+    def run(self, inputs: Sequence[Tensor], outputs: list[str] | None = None) -> list[numpy.ndarray]:
         feed = {name: tensor.numpy() for name, tensor in zip(self._names, inputs, strict=True)}
         with _flushing_denormals():
-            return list(self._session.run(None, feed))
+            return list(self._session.run(outputs, feed))
+
+
+class OnnxSteps:
+    """Parts of a graph that run one at a time. They share a session, since each has threads and memory."""
+
+    def __init__(self, graph: "OnnxGraph", steps: Sequence[Callable[[], list[str]]]) -> None:
+        chosen = graph.input("step", "int64")
+        # The conditions stand side by side. If they were nested, the runtime would pack weights at each call.
+        self._outputs = [
+            graph.only_if(graph.op("Equal", chosen, graph.constant(number)), step)
+            for number, step in enumerate(steps)
+        ]
+        self._session = OnnxSession(graph, [name for names in self._outputs for name in names])
+
+    def run(self, step: int, inputs: Sequence[Tensor]) -> list[Tensor]:
+        outputs = self._session.run([*inputs, torch.tensor(step)], self._outputs[step])
+        return list(map(torch.from_numpy, outputs))
 
 
 class OnnxGraph:
@@ -92,17 +111,17 @@ class OnnxGraph:
         """Each row of either factor has its own scale, so rows that share a pass do not affect each other."""
         return self._multiplied(*self._levels(rows), levels, scales)
 
-    def choose(self, number: str, branches: Sequence[Callable[[], list[str]]], first: int = 0) -> list[str]:
-        """The results of only that branch which has the `number`. All give equally many, in float32."""
-        if len(branches) == 1:
-            return branches[0]()
-        half, outer, graphs = len(branches) // 2, self.nodes, {}
-        for side, start, stop in (("then_branch", 0, half), ("else_branch", half, None)):
-            self.nodes = []
-            results = self.choose(number, branches[start:stop], first + start)
-            graphs[side] = onnx_format.graph(side, self.nodes, results)
-        self.nodes = outer
-        return self._node("If", [self.op("Less", number, self.constant(first + half))], graphs, len(results))
+    def only_if(self, condition: str, build: Callable[[], list[str]]) -> list[str]:
+        """The results of `build`, in float32. Without the condition it does not run, and they are zeros."""
+        outer = self.nodes, self.constants
+        self.nodes, self.constants = [], []
+        results = build()
+        taken = onnx_format.graph("then", self.nodes, results, constants=self.constants)
+        self.constants = []
+        zeros = [self.constant(numpy.float32(0)) for _ in results]
+        skipped = onnx_format.graph("else", [], zeros, constants=self.constants)
+        self.nodes, self.constants = outer
+        return self._node("If", [condition], {"then_branch": taken, "else_branch": skipped}, len(results))
 
     def read(self, name: str) -> str:
         return self.constant(self._read(name).float().clone().numpy())
@@ -112,11 +131,11 @@ class OnnxGraph:
         return name
 
     def constant(self, value: Any) -> str:
-        array, name = numpy.asarray(value), f"constant {len(self.constants)}"
-        is_small = array.nbytes <= _INLINE_BYTES
-        if not is_small:  # inside the graph, it would be copied whole several times
+        array, name = numpy.asarray(value), f"constant {next(self._numbers)}"
+        if array.nbytes <= _INLINE_BYTES:
+            self.constants.append(onnx_format.tensor(name, array, inline=True))
+        else:  # inside the graph, it would be copied whole several times
             self.weights[name] = array
-        self.constants.append(onnx_format.tensor(name, array, inline=is_small))
         return name
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
@@ -149,8 +168,7 @@ class OnnxGraph:
 class Int8Products:
     """Turns weights into int8 matrix products that can be called one by one, as training needs.
 
-    The products share one session, because each session has its own threads. It is built at the first call
-    of a product, so give all the weights before that.
+    Their session is built at the first call of a product, so give all the weights before that.
     """
 
     def __init__(self) -> None:
@@ -158,18 +176,18 @@ class Int8Products:
 
     def __call__(self, weight: Tensor) -> Linear:
         """`weight` is [out, in]. The product takes float32, and has no gradient."""
-        number = torch.tensor(len(self._weights))
+        number = len(self._weights)
         self._weights.append(quantized(weight))
-        return lambda rows: torch.from_numpy(self._session.run([rows.detach().contiguous(), number])[0])
+        return lambda rows: self._steps.run(number, [rows.detach().contiguous()])[0]
 
     @functools.cached_property
-    def _session(self) -> OnnxSession:
+    def _steps(self) -> OnnxSteps:
         graph = OnnxGraph(lambda name: torch.empty(0))
-        rows, number = graph.input("rows"), graph.input("number", "int64")
+        rows = graph.input("rows")
 
         def product(levels: numpy.ndarray, scales: numpy.ndarray) -> list[str]:
             return [graph.product(rows, levels, scales)]
 
-        outputs = graph.choose(number, [functools.partial(product, *weight) for weight in self._weights])
+        steps = OnnxSteps(graph, [functools.partial(product, *weight) for weight in self._weights])
         del self._weights  # the session keeps its own copy, and takes no more
-        return OnnxSession(graph, outputs)
+        return steps

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from spanfill.engine.models.devices.onnx_graph import OnnxSession, Read
+from spanfill.engine.models.devices.onnx_graph import OnnxSteps, Read
 from spanfill.engine.models.modernbert.network import Encoder, KeysValues, Shape
 from spanfill.engine.models.modernbert.onnx_layers import EMBEDDINGS, LayerGraph
 
@@ -20,7 +20,7 @@ class OnnxEncoder(Encoder):
     def __init__(self, shape: Shape, read: Read) -> None:
         super().__init__(shape, torch.device("cpu"), torch.float32)
         self._embeddings = read(EMBEDDINGS).to(torch.float16, copy=True)
-        self._session = _ContextGraph(shape, read).session()
+        self._steps = _ContextGraph(shape, read).steps()
 
     def cache(self, tokens: Sequence[int]) -> KeysValues:
         layers = self.begin(tokens)
@@ -37,7 +37,7 @@ class OnnxEncoder(Encoder):
         visible = (rows[:, :, None] - columns[:, None]).abs() <= window
         by_head = columns[:, None] + size * torch.arange(heads)[:, None]
         inputs = [torch.arange(size).float()[:, None], rows, by_head, self.bias(visible)[:, None]]
-        return LayerRunner(self._session, self.embed(tokens), inputs)
+        return LayerRunner(self._steps, self.embed(tokens), inputs)
 
     def embed(self, tokens: Sequence[int]) -> Tensor:
         return self._embeddings[torch.tensor(tokens)].float()
@@ -46,31 +46,28 @@ class OnnxEncoder(Encoder):
 class LayerRunner:
     """A context pass that has begun."""
 
-    def __init__(self, session: OnnxSession, embedded: Tensor, inputs: list[Tensor]) -> None:
-        self._session, self._hidden, self._inputs, self._layer = session, embedded, inputs, 0
+    def __init__(self, steps: OnnxSteps, embedded: Tensor, inputs: list[Tensor]) -> None:
+        self._steps, self._hidden, self._inputs, self._layer = steps, embedded, inputs, 0
 
     def run_next(self) -> tuple[Tensor, Tensor]:
         """The next layer's keys and values."""
-        outputs = self._session.run([torch.tensor(self._layer), self._hidden, *self._inputs])
-        self._hidden, keys, values = map(torch.from_numpy, outputs)
+        self._hidden, keys, values = self._steps.run(self._layer, [self._hidden, *self._inputs])
         self._layer += 1
         return keys, values
 
 
 class _ContextGraph(LayerGraph):
-    """One session holds all layers, since each session has threads and working memory of its own."""
-
     def __init__(self, shape: Shape, read: Read) -> None:
         super().__init__(shape, read)
-        self._number, self._hidden = self.input("layer", "int64"), self.input("hidden")
+        self._hidden = self.input("hidden")
         self._rotations = self.rotations(self.input("positions"))
         self._band_rows = self.input("band rows", "int64")  # [bands, rows]
         self._band_columns = self.input("band columns", "int64")  # [bands, heads, columns]
         self._band_bias = self.input("band bias")  # [bands, 1, rows, columns]
 
-    def session(self) -> OnnxSession:
+    def steps(self) -> OnnxSteps:
         layers = [functools.partial(self._layer, layer) for layer in range(len(self.shape.is_local))]
-        return OnnxSession(self, self.choose(self._number, layers))
+        return OnnxSteps(self, layers)
 
     def _layer(self, layer: int) -> list[str]:
         """The next hidden states, and this layer's keys and values."""

@@ -1,5 +1,7 @@
 """The partner's opinions, against stock transformers on tiny checkpoints with random weights."""
 
+import contextlib
+import itertools
 import json
 from dataclasses import replace
 
@@ -25,8 +27,8 @@ CANVAS = Canvas(ABOVE, "y = u", "", "\n  z = f(y) + g(y) * 2 + h(y, z) * 3 + 4\n
 def make(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "choose_dtype", lambda _: torch.float32)
 
-    def make(layout="llama", controls=(), int8=False):
-        model, tokenizer = toy.write(tmp_path, layout, controls)
+    def make(layout="llama", controls=(), int8=False, **settings):
+        model, tokenizer = toy.write(tmp_path, layout, controls, **settings)
         monkeypatch.setattr(loading, "prefers_int8", lambda _: int8)
         return partners.load_partner(Checkpoint(str(tmp_path)), torch.device("cpu")), model, tokenizer
 
@@ -44,9 +46,13 @@ def stock_rows(model, tokenizer, text):
 def rows_run(partner, monkeypatch):
     network, counts = partner._cache.network, []
     run = network.run
-    monkeypatch.setattr(
-        network, "run", lambda tokens, *rest: counts.append(len(tokens)) or run(tokens, *rest)
-    )
+
+    def counted(tokens, *rest):
+        hidden = run(tokens, *rest)
+        counts.append(len(tokens))
+        return hidden
+
+    monkeypatch.setattr(network, "run", counted)
     return counts
 
 
@@ -128,6 +134,22 @@ def test_an_answer_does_not_depend_on_what_was_asked_before(make, int8):
     for above in (ABOVE * 2, ABOVE[:90], "", ABOVE[:-3] + "\n"):
         partner.consult(replace(request, canvas=replace(CANVAS, prefix=above)))
         assert partner.consult(request) == first
+
+
+def test_a_partner_that_is_interrupted_at_every_step_still_gets_to_the_same_answer(make):
+    partner, *_ = make(int8=True, num_hidden_layers=9)
+    request = ConsultRequest(replace(CANVAS, prefix=ABOVE * 2), ("se(1)", "p"), max_tokens=0)
+    expected = partner.consult(request)
+
+    def one_step(request):
+        calls = itertools.count()
+        with contextlib.suppress(Cancelled):
+            return partner.consult(request, lambda: next(calls) > 0)
+
+    other = replace(request, canvas=replace(CANVAS, prefix=ABOVE.replace("v", "w") * 2))
+    assert one_step(other) is None  # it leaves a pass of the same shape unfinished
+    answers = [one_step(request) for _ in range(30)]
+    assert answers[0] is None and expected in answers
 
 
 def test_the_prompt_is_mostly_kept_from_line_to_line(make, monkeypatch):

@@ -11,13 +11,13 @@ _ODDITIES = {"qwen3": {"head_dim": 16}, "granite": {"logits_scaling": 4.0, "resi
 _MERGES = [("Ċ", "Ġ"), ("ĊĠ", "Ġ"), ("u", "s"), ("us", "e"), ("Ġ", "x")]
 
 
-def write(folder, layout, controls=()):
+def write(folder, layout, controls=(), **settings):
     """Returns the stock model and tokenizer."""
     pieces = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, _MERGES)]
     tokenizer = Tokenizer(models.BPE({text: at for at, text in enumerate(pieces)}, _MERGES))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.add_special_tokens([END, *controls])
-    model = stock_model(layout)
+    model = stock_model(layout, **settings)
     model.save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     return model, tokenizer
