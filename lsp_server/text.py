@@ -7,7 +7,8 @@ every key.
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from functools import lru_cache
+from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -175,8 +176,13 @@ class Text:
     def _line_break(self, line: int) -> tuple[int, int]:
         """The offsets of the break that ends `line`."""
         index = bisect_left(self._breaks, line + 1) - 1
-        found = next(islice(LINE_BREAK.finditer(self._chunks[index].text), line - self._breaks[index], None))
-        return self._characters[index] + found.start(), self._characters[index] + found.end()
+        start, stop = _breaks_in(self._chunks[index].text)[line - self._breaks[index]]
+        return self._characters[index] + start, self._characters[index] + stop
+
+
+@lru_cache(maxsize=4)  # a key asks about the same chunk a dozen times
+def _breaks_in(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in LINE_BREAK.finditer(text)]
 
 
 def _chunked(text: str, encoding: Encoding) -> Iterator[_Chunk]:

@@ -1,5 +1,6 @@
 """Pairs brackets without a parser, and compares the pairs with the indentation."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -70,6 +71,7 @@ class Nesting:
         return "".join(CLOSER_OF[bracket] for at, bracket in reversed(self.openers) if after <= at < before)
 
 
+@functools.lru_cache(maxsize=8)  # the checks of one suggestion ask about the same texts
 def nesting_of(text: str, language: Language) -> Nesting:
     """`text` has LF line ends, and may be half typed: a lone quote starts a string."""
     pattern, brackets = delimiter_pattern(language), []

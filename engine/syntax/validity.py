@@ -4,6 +4,7 @@ Python is judged by CPython's own parser, which stops at its first error, and th
 """
 
 import ast
+import functools
 import re
 import warnings
 from collections.abc import Iterator
@@ -93,6 +94,7 @@ def _endings(line: str, above: str, was_unfinished: bool, language: Language) ->
     return list(dict.fromkeys(endings))
 
 
+@functools.lru_cache(maxsize=8)  # the checks of one suggestion ask about the same texts
 def _errors(text: str, language: Language) -> list[tuple[int, int]]:
     """Byte ranges."""
     tree = parse(to_source(text), language)
