@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, field, replace
 from typing import Protocol, runtime_checkable
 
+import torch
 from torch import Tensor
 
 from spanfill.engine.models.context import ContextTokens, fit
@@ -124,7 +125,7 @@ class ContextStore:
             parts = []
             for columns in seen_columns(encoder.shape, local, tokens, tokens.gaps[0]):
                 # Copied in the order that the span's graph reads, which also frees the rest.
-                parts += [keys[:, columns].contiguous(), values[:, columns].mT.contiguous().mT]
+                parts += [_copied(keys[:, columns]), _copied(values[:, columns].mT).mT]
             context.layers.append(parts)
             context.size += sum(part.nbytes for part in parts)
         sides = list(zip(*context.layers, strict=True))
@@ -136,3 +137,8 @@ class ContextStore:
         for context in sorted(others, key=lambda one: one.encoded is not None):
             if context.encoded is None or sum(one.size for one in self._contexts.values()) > _MOST_BYTES:
                 del self._contexts[context.tokens]
+
+
+def _copied(part: Tensor) -> Tensor:
+    """`contiguous` would not copy an empty part, which would keep its whole layer in memory."""
+    return part.clone(memory_format=torch.contiguous_format)

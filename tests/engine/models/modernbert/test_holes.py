@@ -132,5 +132,11 @@ def test_memory_is_bounded_and_other_work_leaves_the_cursor_its_context(typist, 
     assert typist.reused
 
 
+def test_a_context_at_the_end_of_a_file_holds_no_more_than_it_counts(model, vocabulary):
+    canvas = build_canvas(ABOVE + "x", "\n", language_for_id("python"), 384)
+    context = contexts.ContextStore(model.base, vocabulary).exact(canvas, 384, never)
+    assert sum(part.untyped_storage().nbytes() for layer in context.layers for part in layer) == context.size
+
+
 def test_a_hole_may_have_nothing_on_either_side(typist):
     assert typist.ask("", above="", below="").isfinite().all()
