@@ -7,7 +7,6 @@ from pathlib import Path
 import psutil
 
 from spanfill.engine.files.settings import Settings
-from spanfill.engine.files.source import read_source
 from spanfill.engine.index.workspace import WorkspaceIndex
 from spanfill.engine.models.modernbert.vocabulary import Vocabulary
 from spanfill.engine.models.supply.catalog import BASE
@@ -28,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
     store = index._store
     assert store
     vocabulary = Vocabulary(Checkpoint(BASE.name).folder / "tokenizer.json")
-    tokens = sum(len(vocabulary.encode(read_source(path).text)) for path in store.files)
+    tokens = sum(len(vocabulary.encode(path.read_text("utf-8", "replace"))) for path in store.files)
     print(f"{len(store.files)} files, {tokens / 1e6:.1f}M tokens, in {seconds:.1f} s of processor time")
     print(f"stored: {store.size / 2**20:.0f} of {settings.index_memory_mb} MB")
     print(f"the process grew by {growth / 2**20:.0f} MB, grammars included")

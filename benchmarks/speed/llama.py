@@ -1,6 +1,7 @@
 """Side by side with llama.cpp on replayed commits: the first suggestion at a new place, and blocks.
 
 llama.cpp has as many threads, keeps its prompt cache, and writes as many tokens as we did.
+Build it for this processor: conda-forge's has no AVX, and writes at half the speed.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import itertools
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -58,6 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
                     holes = replayer.holes(block)
                     places.append(_new_place(holes, denoiser, small, vocabulary))
                     blocks += _shown_blocks(holes, denoiser, large)
+                    print(f"{block.path}: {len(blocks)} blocks so far", file=sys.stderr)
     rows = []
     for name, times in (("First suggestion at a new place", places), ("A block that is shown", blocks)):
         ours, theirs = map(statistics.median, zip(*times, strict=True))
