@@ -68,8 +68,11 @@ class _RestlessEditor(Window):
             unanswered=len(self._requests.keys() - arrival.keys()), doubled=len(replies) - len(arrival)
         )
         for reply in replies:
-            if "error" in reply:
-                found["cancelled" if reply["error"]["code"] in _EXPECTED_ERRORS else "failed"] += 1
+            if "error" in reply and reply["error"]["code"] in _EXPECTED_ERRORS:
+                found["cancelled"] += 1
+            elif "error" in reply:
+                found["failed"] += 1
+                print("a request failed:", reply["error"])
             elif (request := self._requests.get(reply["id"])) and (items := reply["result"]["items"]):
                 is_late = arrival.get(request.witness, len(replies)) < arrival[reply["id"]]
                 is_stale = is_late or items[0]["range"]["start"] != request.position
@@ -119,7 +122,10 @@ def _repair_until(done: threading.Event, root: Path, flags: list[str]) -> Counte
     while not done.is_set():
         command = [*SPANFILL, "repair", str(root), "--diff", "--unsafe-fixes", *flags]
         run = subprocess.run(command, capture_output=True, check=False)
-        counts["repairs" if run.returncode == 1 and run.stdout else "failed"] += 1
+        has_failed = not (run.returncode == 1 and run.stdout)
+        counts["failed" if has_failed else "repairs"] += 1
+        if has_failed:
+            print(f"a repair ended with {run.returncode}:", run.stderr.decode(errors="replace"))
     return counts
 
 
