@@ -8,6 +8,7 @@ import subprocess
 import zipfile
 
 import pytest
+from playwright.sync_api import TimeoutError as PageTimeout
 
 from tests.editors import driving
 from tests.editors.driving import (
@@ -154,9 +155,12 @@ def test_tab_carries_a_rename_through_and_undo_takes_back_one_place(code, projec
 
 def choose_quick_fix(code, title):
     def menu():
-        code.press("Escape")  # on a busy machine, the first menu may come too late to name the edit
+        code.press("Escape")  # on a busy machine, the first menu may lack the edit, or never open
         code.press("Control+.")
-        return code.page.locator(".action-widget .focused").text_content()
+        try:
+            return code.page.locator(".action-widget .focused").text_content(timeout=10_000)
+        except PageTimeout:
+            return ""
 
     code.editor.locator(".squiggly-error").first.wait_for()
     code.press("End")
